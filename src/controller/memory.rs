@@ -65,6 +65,11 @@ impl<M> Recollection<M> {
         std::mem::replace(&mut self.request, request) != self.request
     }
 
+    /// Whether no pass of this process has come far enough to say where the object stands.
+    pub fn is_unreported(&self) -> bool {
+        self.counted.is_none()
+    }
+
     /// A pass that ended early has not looked up everything, so the last whole one's watch stays too.
     pub fn keep_watching(&mut self, watch: Arc<Watch>, is_whole: bool) {
         self.watches.truncate(usize::from(!is_whole));

@@ -22,6 +22,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Context, environment, service};
 use crate::api::{EcsEnvironment, EcsService, StringMap};
+use crate::aws::inventory::Watch;
 use crate::model::config::SourceKind;
 use crate::model::names::ServiceName;
 
@@ -96,6 +97,11 @@ impl Wakers {
         if let Some(sender) = in_scope(&self.services, name) {
             sender.unbounded_send(reference(name)).ok();
         }
+    }
+
+    pub fn service_watch(&self, name: &ServiceName) -> Arc<Watch> {
+        let (wake, name) = (self.clone(), name.clone());
+        Watch::new(move || wake.service(&name))
     }
 
     pub fn environment(&self, name: &str) {

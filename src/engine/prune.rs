@@ -131,6 +131,11 @@ impl Sieve<'_> {
 }
 
 impl Engine<'_> {
+    /// Asks for all of a service's resources, which a walk would come to one after another.
+    pub fn look_ahead(&self) {
+        OF_A_SERVICE.iter().copied().flatten().for_each(|survey| drop(survey(&self.site)));
+    }
+
     /// Adds to the report of a walk. Doubt means keep: a tier that cannot be read stops it.
     pub async fn prune(&self, report: &mut Report, pruning: &Pruning) {
         let site = Site { view: self.site.view.unhurried(), ..self.site_after(report) };

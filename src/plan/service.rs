@@ -68,12 +68,10 @@ fn check_update(given: &EcsService, live: &EcsService) -> Result<(), Note> {
 
 /// The one write that is made to a service whose failed revision is kept.
 fn scaling(scene: &Scene, revision: &Revision, overrides: &Overrides) -> Result<Option<Step>, Stop> {
-    let name = revision.service_name();
-    let live = scene.view.get::<LiveService>(&(revision.placement.cluster.clone(), name.clone()))?;
-    let now = live.filter(|live| !live.draining && scene.owner.owns(&live.tags)).map(|live| live.activity.desired);
+    let now = scene.live_service(revision)?.filter(|live| scene.owner.owns(&live.tags)).map(|it| it.activity.desired);
     Ok(now.zip(overrides.count()).filter(|(now, count)| now != count).map(|(now, count)| {
         let fields = fields::between("desiredCount", &now.into(), &count.into());
-        Step { action: Action::Change, kind: Kind::Service, name, replaces: None, fields }
+        Step { action: Action::Change, kind: Kind::Service, name: revision.service_name(), replaces: None, fields }
     }))
 }
 

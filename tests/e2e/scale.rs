@@ -101,6 +101,26 @@ async fn each_service_costs_its_writes_and_few_reads_of_its_own() {
     t.finish().await;
 }
 
+#[tokio::test]
+async fn preflight_is_not_repeated_while_a_first_write_waits() {
+    let t = Test::start().await;
+    let write = t.aws.inject(Fault::on("logs", "CreateLogGroup").times(1).hold_after());
+    let worker = t.worker("worker", "").await;
+    t.within_timeout("the first write", write.reached()).await;
+
+    let polls = async |count| {
+        let mark = t.mark();
+        t.eventually("health polls", async || t.calls_since(&mark).action("DescribeServices").len() >= count).await;
+        t.calls_since(&mark)
+    };
+    polls(2).await;
+    assert_eq!(polls(3).await.action("SimulatePrincipalPolicy").len(), 0);
+
+    t.aws.clear_faults();
+    worker.ready().await;
+    t.finish().await;
+}
+
 /// AWS's clock runs five times as fast, and the operator takes its limits for twice what they are.
 #[tokio::test]
 async fn a_hundred_new_images_wait_for_the_limit_on_registrations_and_none_rolls_back() {

@@ -23,7 +23,19 @@ pub struct Entry<T> {
     misses: u32,
     /// Someone was told to wait, and has to be woken even if nothing changes.
     awaited: bool,
-    watchers: Vec<(Weak<Watch>, Option<Duration>)>,
+    watchers: Vec<Watcher>,
+}
+
+struct Watcher {
+    watch: Weak<Watch>,
+    every: Option<Duration>,
+    awaits_first_reading: bool,
+}
+
+impl Watcher {
+    fn is_alive(&self) -> bool {
+        self.watch.strong_count() > 0
+    }
 }
 
 struct Reading<T> {
@@ -67,22 +79,25 @@ impl<T: Record> Entry<T> {
     }
 
     pub fn watch(&mut self, watch: &Arc<Watch>, every: Option<Duration>) {
-        let watch = Arc::downgrade(watch);
+        let weak = Arc::downgrade(watch);
         // Thousands share an entry such as the cluster's, so only the newest are searched.
-        match self.watchers.iter_mut().rev().take(8).find(|(known, _)| known.ptr_eq(&watch)) {
-            Some((_, known)) => *known = known.iter().copied().chain(every).min(),
-            None => {
-                if self.watchers.len() == self.watchers.capacity() {
-                    self.drop_gone_watchers();
-                    self.watchers.reserve_exact(self.watchers.len() + 1);
-                }
-                self.watchers.push((watch, every));
-            }
+        if let Some(known) = self.watchers.iter_mut().rev().take(8).find(|known| known.watch.ptr_eq(&weak)) {
+            known.every = known.every.into_iter().chain(every).min();
+            return;
         }
+        if self.watchers.len() == self.watchers.capacity() {
+            self.drop_gone_watchers();
+            self.watchers.reserve_exact(self.watchers.len() + 1);
+        }
+        let awaits_first_reading = self.reading.is_none() && self.error.is_none() && self.dirty.is_none();
+        if awaits_first_reading {
+            watch.await_first_reading();
+        }
+        self.watchers.push(Watcher { watch: weak, every, awaits_first_reading });
     }
 
     fn drop_gone_watchers(&mut self) {
-        self.watchers.retain(|(watch, _)| watch.strong_count() > 0);
+        self.watchers.retain(Watcher::is_alive);
     }
 
     pub fn is_wanted(&mut self) -> bool {
@@ -100,7 +115,11 @@ impl<T: Record> Entry<T> {
 
     /// The shortest interval at which anyone follows it.
     pub fn followed_every(&self) -> Option<Duration> {
-        self.watchers.iter().filter(|(watch, _)| watch.strong_count() > 0).filter_map(|(_, every)| *every).min()
+        self.watchers.iter().filter(|it| it.is_alive()).filter_map(|it| it.every).min()
+    }
+
+    pub fn read_at(&self) -> Option<Instant> {
+        self.reading.as_ref().map(|reading| reading.at)
     }
 
     /// How long to wait before reading again, if the last read settled nothing.
@@ -163,7 +182,13 @@ impl<T: Record> Entry<T> {
 
     fn end_wait(&mut self) -> Vec<Arc<Watch>> {
         self.awaited = false;
-        self.watchers.iter().filter_map(|(watch, _)| watch.upgrade()).collect()
+        let has_failed = self.error.is_some();
+        let woken = self.watchers.iter_mut().filter_map(|watcher| {
+            let watch = watcher.watch.upgrade()?;
+            let awaits_others = std::mem::take(&mut watcher.awaits_first_reading) && !watch.note_first_reading();
+            (has_failed || !awaits_others).then_some(watch)
+        });
+        woken.collect()
     }
 
     fn lags(&self, value: Option<&T>, now: Instant) -> bool {
@@ -283,5 +308,16 @@ mod tests {
         let woken = [(3, 2), (4, 2), (5, 3)]
             .map(|(second, version)| entry.record(at(second), at(second), Ok(Some(Version(version)))).len());
         assert_eq!(woken, [1, 0, 1]);
+    }
+
+    #[test]
+    fn of_several_first_readings_the_last_wakes_and_so_does_a_failure_or_a_change() {
+        let (watch, now) = (Watch::new(|| ()), Instant::now());
+        let mut entries = [(); 4].map(|()| Entry::default());
+        entries.iter_mut().for_each(|entry| entry.watch(&watch, None));
+        let denied = AwsError::reported(Class::Denied, "reading", "AccessDenied", "no");
+
+        let reads = [(0, Ok(None)), (1, Err(denied)), (0, Ok(Some(Version(1)))), (2, Ok(None)), (3, Ok(None))];
+        assert_eq!(reads.map(|(entry, result)| entries[entry].record(now, now, result).len()), [0, 1, 1, 0, 1]);
     }
 }

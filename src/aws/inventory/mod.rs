@@ -7,6 +7,7 @@
 mod agenda;
 mod entry;
 mod table;
+mod watch;
 
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
@@ -16,10 +17,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use self::table::Table;
+pub use self::watch::{Watch, settle};
 use super::{Aws, AwsError, Class, Result};
 use crate::runtime::Timing;
 
@@ -42,6 +43,11 @@ pub trait Record: PartialEq + Send + Sync + Sized + 'static {
 
     /// A key that is left out of the result is absent.
     fn read(aws: &Aws, keys: &[Self::Key]) -> impl Future<Output = Result<Vec<(Self::Key, Self)>>> + Send;
+
+    /// Whether one call can read both. Keys of which this holds have to sort next to each other.
+    fn is_read_with(_one: &Self::Key, _other: &Self::Key) -> bool {
+        true
+    }
 
     /// Whether this reading can only have been taken after a write that started from `before`.
     fn shows_write(&self, before: &Self) -> bool {
@@ -109,35 +115,6 @@ impl Inventory {
     }
 }
 
-/// Wakes someone when anything that they looked up changes, for as long as it is kept.
-pub struct Watch(Box<dyn Fn() + Send + Sync>);
-
-impl Watch {
-    pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Arc<Self> {
-        Arc::new(Self(Box::new(wake)))
-    }
-
-    pub fn wake(&self) {
-        (self.0)();
-    }
-}
-
-/// Runs `pass` each time that something it looked up changes, until it has an answer. For commands,
-/// which have no controller to wake them.
-pub async fn settle<T>(mut pass: impl AsyncFnMut(Arc<Watch>) -> Option<T>) -> T {
-    let woken = Arc::new(Notify::new());
-    let watch = Watch::new({
-        let woken = woken.clone();
-        move || woken.notify_one()
-    });
-    loop {
-        if let Some(answer) = pass(watch.clone()).await {
-            return answer;
-        }
-        woken.notified().await;
-    }
-}
-
 #[derive(Clone)]
 pub struct View {
     inventory: Arc<Inventory>,
@@ -150,6 +127,11 @@ pub struct View {
 impl View {
     pub fn new(inventory: Arc<Inventory>, watch: Arc<Watch>) -> Self {
         Self { inventory, watch, not_before: None, every: None, is_unhurried: false }
+    }
+
+    /// A view whose lookups last, and wake, as `watch` does.
+    pub fn watched_by(&self, watch: Arc<Watch>) -> Self {
+        Self { watch, ..self.clone() }
     }
 
     /// A view in which whatever was read before `instant` is read again first.

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::sleep_until;
 
-use super::agenda::Agenda;
+use super::agenda::{Agenda, oldest_first};
 use super::entry::Entry;
 use super::{ALL, Cadence, Read, Record, Unread, Watch};
 use crate::aws::{Aws, AwsError, Caller, Class, Result};
@@ -177,20 +177,21 @@ impl<T: Record> Table<T> {
         loop {
             sleep_until((started + interval).into()).await;
             started = Instant::now();
-            let keys = {
+            let entries = {
                 let mut state = self.state.lock();
                 state.entries.retain(|_, entry| entry.is_wanted());
-                state.entries.keys().cloned().collect_vec()
+                state.entries.iter().map(|(key, entry)| (entry.read_at().unwrap_or(started), key.clone())).collect_vec()
             };
-            let batches = keys.chunks(T::BATCH).map(|keys| self.read(&aws, keys)).collect_vec();
-            let failures: Vec<_> = futures::stream::iter(batches).buffer_unordered(READS_IN_FLIGHT).collect().await;
+            let (count, batches) = (entries.len(), oldest_first(entries, T::BATCH, T::is_read_with));
+            let reads = batches.iter().map(|keys| self.read(&aws, keys)).collect_vec();
+            let failures: Vec<_> = futures::stream::iter(reads).buffer_unordered(READS_IN_FLIGHT).collect().await;
 
             // A sweep that AWS has throttled is soon over, but leaves entries as old as they were.
             if !failures.contains(&Some(Class::Throttled)) {
                 last_whole = started;
             }
             let took = last_whole.elapsed();
-            aws.metrics().sweep(&aws.location, T::NAME, keys.len(), took.max(interval), interval);
+            aws.metrics().sweep(&aws.location, T::NAME, count, took.max(interval), interval);
             match took > interval + HICCUP {
                 true => overruns.lock().insert(T::NAME, took),
                 false => overruns.lock().remove(T::NAME),

@@ -39,6 +39,9 @@ impl Pass<'_> {
         let applicant = &mut self.memory.own.applicant;
         applicant.take_if(|(known, _)| *known != hash);
         let applied_at = applicant.get_or_insert_with(|| (hash.clone(), Instant::now())).1;
+        // Not the pass's own watch, which would repeat the checks for as long as its writes wait at a rate limit.
+        let checks = self.memory.own.checks.insert(self.context.wake.service_watch(&self.name));
+        let scene = &Scene { view: scene.view.watched_by(checks.clone()), ..scene.clone() };
 
         let stack = stack_to_admit(revision, overrides, &history)?;
         let brief = Brief { secret_copy: inputs.copy.clone(), ..self.brief(scene, &revision.placement) };
@@ -101,7 +104,7 @@ impl Pass<'_> {
         let mut entry = self.next_attempt(&self.history(), revision, live.as_ref());
         entry.attempt.preflight = preflight;
         self.save(entry).await?;
-        self.memory.own.applicant = None;
+        (self.memory.own.applicant, self.memory.own.checks) = (None, None);
         self.context.ledger.forgive(&scene.owner);
         Ok(())
     }

@@ -27,12 +27,13 @@ use crate::aws::inventory::{View, Watch};
 use crate::aws::{Access, Account, Aws, AwsError, Caller};
 use crate::engine::{Engine, Mode};
 use crate::model::names::{Owner, ServiceName};
-use crate::model::revision::{Overrides, service_name};
+use crate::model::revision::{Overrides, Revision, service_name};
 use crate::model::setting::Placement;
 use crate::model::stack::Stack;
 use crate::model::{Problems, validate};
 use crate::preflight::{Preflight, Verdict};
-use crate::resources::{Brief, KeepLogs, Note, Site};
+use crate::resources::service::LiveService;
+use crate::resources::{Brief, KeepLogs, Known, Note, Site};
 use crate::rollout::diagnosis::Diagnosis;
 use crate::rollout::history::History;
 use crate::runtime::Timing;
@@ -44,6 +45,8 @@ pub struct Memory {
     missing_since: Option<Instant>,
     /// The revision that waits to be admitted, and since when.
     applicant: Option<(String, Instant)>,
+    /// Follows what the last pass checked for that revision.
+    checks: Option<Arc<Watch>>,
     /// Since when it has lacked tasks, or been rolling out.
     unsettled_since: Option<Instant>,
     /// When its attempt was first seen to have ended.
@@ -57,11 +60,9 @@ pub(super) async fn reconcile(object: Arc<ServiceObject>, context: Arc<Context>)
     context.objects.ready().await;
     context.turnstile.pass().await;
     let (started, subject, name) = (Instant::now(), Subject::new::<EcsService>(object.meta()), name_of(&object));
-    let watch = Watch::new({
-        let (wake, name) = (context.wake.clone(), name.clone());
-        move || wake.service(&name)
-    });
+    let watch = context.wake.service_watch(&name);
     let mut memory = context.services.take(&name, &subject);
+    memory.own.checks = None;
     let mut pass = Pass {
         context: &context,
         subject,
@@ -126,6 +127,7 @@ struct Pass<'a> {
 }
 
 /// The service in its environment, with the way to AWS.
+#[derive(Clone)]
 pub struct Scene<'a> {
     pub spec: &'a EcsServiceSpec,
     pub environment: &'a EcsEnvironmentSpec,
@@ -140,6 +142,13 @@ pub struct Scene<'a> {
 impl Scene<'_> {
     pub fn is_suspended(&self) -> bool {
         self.spec.suspend == Some(true) || self.environment.suspend == Some(true)
+    }
+
+    /// The ECS service in a revision's place, if it is this one's or is to be adopted.
+    pub fn live_service(&self, revision: &Revision) -> Known<Option<LiveService>> {
+        let live = self.view.get::<LiveService>(&(revision.placement.cluster.clone(), revision.service_name()))?;
+        let is_ours = |live: &LiveService| self.owner.owns(&live.tags) || self.spec.adopt.is_some();
+        Ok(live.filter(|live| !live.draining && is_ours(live)).map(Arc::unwrap_or_clone))
     }
 
     /// What every walk for this service needs to know.

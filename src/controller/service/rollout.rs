@@ -115,14 +115,7 @@ impl Pass<'_> {
 
     /// The ECS service in the place that history names.
     fn live_service(&self, scene: &Scene) -> Known<Option<LiveService>> {
-        let history = self.history();
-        let Some(revision) = history.latest_revision() else {
-            return Ok(None);
-        };
-        let live = scene.view.get::<LiveService>(&(revision.placement.cluster.clone(), revision.service_name()))?;
-        Ok(live
-            .filter(|live| !live.draining && (scene.owner.owns(&live.tags) || scene.spec.adopt.is_some()))
-            .map(std::sync::Arc::unwrap_or_clone))
+        self.history().latest_revision().map_or(Ok(None), |revision| scene.live_service(revision))
     }
 
     /// Reports what serves, for a pass that has no revision to walk.
@@ -168,6 +161,9 @@ impl Pass<'_> {
             ..self.brief(scene, placement)
         };
         let engine = self.engine(scene, scene.site(placement, &stack, &brief));
+        if course == Course::Maintain && self.memory.is_unreported() {
+            engine.look_ahead();
+        }
         if let Some(note) = holder::held_elsewhere(&engine.site)? {
             return Err(Stop::Stalled(note));
         }

@@ -88,6 +88,10 @@ impl Record for LiveGroup {
         }
         Ok(found)
     }
+
+    fn is_read_with((one, _): &Self::Key, (other, _): &Self::Key) -> bool {
+        one == other
+    }
 }
 
 async fn describe(aws: &Aws, vpc: &str, which: Filter) -> Result<Vec<sdk::SecurityGroup>> {

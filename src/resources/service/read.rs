@@ -53,6 +53,10 @@ impl Record for LiveService {
         Ok(found)
     }
 
+    fn is_read_with((one, _): &Self::Key, (other, _): &Self::Key) -> bool {
+        one == other
+    }
+
     fn shows_write(&self, before: &Self) -> bool {
         // Counts and events move by themselves. A deployment that ECS has already undone leaves only its event.
         let ended = |service: &Self| {
