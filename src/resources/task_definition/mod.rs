@@ -157,8 +157,9 @@ impl Live for LiveDefinition {
             site.is_forecast() && site.stack.of_kind(Kind::TaskDefinition).any(|it| site.existing(&it.id).is_none());
         let limit = site.brief.history_limit.saturating_sub(is_superseded.into());
         let (family, deregistered) = (site.view.get::<Family>(&site.names().base()), Deregistered::to_delete(site)?);
-        let active = family?.map(|family| family.0.clone()).unwrap_or_default();
-        let arns = deregistered.iter().chain(&active).unique().collect_vec();
+        let family = family?;
+        let active = family.as_ref().map_or(&[][..], |family| &family.0);
+        let arns = deregistered.iter().chain(active).unique().collect_vec();
         if arns.len() <= limit {
             return Ok(Vec::new());
         }
