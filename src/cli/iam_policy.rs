@@ -10,7 +10,7 @@ use crate::model::arn::{Location, partition_of};
   ecs-operator iam-policy --installation-id prod --account-id 123456789012 > policy.json
   ecs-operator iam-policy --read-only")]
 pub struct Args {
-    /// The installation whose resources it may change
+    /// The installation whose resources it may change; required without --read-only
     #[arg(long, env = "ECS_OPERATOR_INSTALLATION_ID", value_parser = flags::installation_id, required_unless_present = "read_only")]
     installation_id: Option<String>,
     /// Print the policy for plan, status and logs instead, which allows only reading
