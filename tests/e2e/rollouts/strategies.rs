@@ -90,7 +90,9 @@ async fn a_service_switches_from_rolling_and_back_whichever_group_is_live() {
     let mark = t.settle().await;
     web.annotate("reconcile", "1").await;
     web.wait_for("a whole pass", |it| it["status"]["lastHandledReconcile"] == "1").await;
+    t.settle().await;
     t.assert_no_aws_writes_since(&mark);
+    assert_eq!(t.kube_writes_since(&mark).len(), 1, "more was written than lastHandledReconcile");
 
     assert_eq!(strategy().await, "ROLLING");
     assert_eq!(live_group(&t, &back).await, back.id("TargetGroup"));
