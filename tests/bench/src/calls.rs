@@ -1,7 +1,6 @@
 //! The AWS calls that it takes to create, check, change and destroy a fleet.
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
@@ -9,7 +8,7 @@ use itertools::Itertools;
 use sandbox::aws::Calls;
 
 use crate::fleet::Fleet;
-use crate::operator::{Flags, Memory, STATUS_INTERVAL, throttled};
+use crate::operator::{Flags, Memory, STATUS_INTERVAL, by_action, throttled};
 
 pub const PHASES: [&str; 4] = ["Create", "Full drift check", "Image change", "Destroy"];
 const POLL: &str = "DescribeServices";
@@ -40,13 +39,10 @@ pub async fn measure_all(binary: &Path, sizes: &[usize]) -> Result<Vec<Run>> {
     try_join_all(sizes.iter().map(run)).await
 }
 
-/// A drift check must not fall into another phase.
-const WITHOUT_DRIFT: Flags = Flags { drift_interval: Duration::from_secs(24 * 3600), ..Flags::DEFAULT };
-
 /// Its own fleet, so that each service has one task definition when it is destroyed, as in OpenTofu.
 async fn create_and_destroy(binary: &Path, size: usize) -> Result<(Calls, Calls, Memory)> {
     let fleet = Fleet::prepare(binary, size, 1).await?;
-    let operator = fleet.start_operator(WITHOUT_DRIFT).await?;
+    let operator = fleet.start_operator(Flags::WITHOUT_DRIFT).await?;
     fleet.deploy(0..size, 1).await?;
     operator.all_ready(size).await?;
     fleet.settle().await?;
@@ -70,7 +66,7 @@ async fn check_and_change(binary: &Path, size: usize) -> Result<(Calls, Calls, (
     let peak = operator.peak_memory()?;
     drop(operator);
 
-    let operator = fleet.start_operator(WITHOUT_DRIFT).await?;
+    let operator = fleet.start_operator(Flags::WITHOUT_DRIFT).await?;
     operator.all_ready(size).await?;
     let mark = fleet.aws.mark();
     fleet.deploy(0..size, 2).await?;
@@ -113,7 +109,6 @@ fn print(run: &Run, measured: &Measured) {
     println!("Peak memory: {}", measured.peak_memory);
     println!("Writes from a restart through a drift check: {to_aws} to AWS, {to_kubernetes} to the API server\n");
     for (phase, calls) in PHASES.iter().zip(&measured.phases) {
-        let counts = calls.actions().into_iter().counts().into_iter().map(|(action, count)| (count, action));
-        println!("{phase}: {}", counts.sorted().rev().map(|(count, action)| format!("{count} {action}")).join(", "));
+        println!("{phase}: {}", by_action(calls));
     }
 }

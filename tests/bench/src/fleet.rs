@@ -79,10 +79,10 @@ impl Fleet {
         Running::start(&self.binary, &self.cluster, &self.release, &self.aws, flags).await
     }
 
-    /// Creates the whole fleet with the rate limits lifted, and returns the operator that did.
+    /// Creates the whole fleet with the rate limits lifted and no events added, and returns the operator that did.
     pub async fn create_quickly(&self) -> Result<Running> {
-        self.aws.configure(|settings| settings.rate_limits = None);
-        let operator = self.start_operator(Flags { rate_factor: 1000.0, ..Flags::DEFAULT }).await?;
+        self.aws.configure(|settings| (settings.rate_limits, settings.pad_events) = (None, false));
+        let operator = self.start_operator(Flags { rate_factor: 1000.0, ..Flags::WITHOUT_DRIFT }).await?;
         // In waves, since moto takes one write at a time and a long queue for it would time out.
         for first in (0..self.size).step_by(WAVE) {
             let end = self.size.min(first + WAVE);
@@ -96,7 +96,7 @@ impl Fleet {
             Ok(audit.requests()?.iter().all(|request| !request.is_write()).then_some(()))
         })
         .await?;
-        self.aws.configure(|settings| settings.rate_limits = Some(1.0));
+        self.aws.configure(|settings| (settings.rate_limits, settings.pad_events) = (Some(1.0), true));
         Ok(operator)
     }
 

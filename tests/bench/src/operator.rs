@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use sandbox::aws::{Aws, Calls, Mark};
 use sandbox::cluster::AuditLog;
 use sandbox::{Cluster, Operator, Release, http_get};
@@ -22,6 +23,8 @@ pub struct Flags {
 impl Flags {
     /// The operator's own.
     pub const DEFAULT: Self = Self { rate_factor: 0.5, drift_interval: Duration::from_secs(300) };
+    /// So that no drift check falls into what is measured.
+    pub const WITHOUT_DRIFT: Self = Self { drift_interval: Duration::from_secs(24 * 3600), ..Self::DEFAULT };
 }
 
 /// In MiB.
@@ -122,6 +125,12 @@ impl Running {
     fn proc_file(&self, name: &str) -> Result<String> {
         Ok(std::fs::read_to_string(format!("/proc/{}/{name}", self.operator.process.id()))?)
     }
+}
+
+/// How many calls there are of each action, the most frequent first.
+pub fn by_action(calls: &Calls) -> String {
+    let counts = calls.actions().into_iter().counts().into_iter().map(|(action, count)| (count, action));
+    counts.sorted().rev().map(|(count, action)| format!("{count} {action}")).join(", ")
 }
 
 pub fn throttled(calls: &Calls) -> usize {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use sandbox::aws::Calls;
 
 use crate::fleet::Fleet;
-use crate::operator::{Flags, STATUS_INTERVAL, throttled};
+use crate::operator::{Flags, STATUS_INTERVAL, by_action, throttled};
 
 /// Long enough for the first drift check of 5,000 services to end.
 const WATCHED_FOR: Duration = Duration::from_secs(480);
@@ -34,6 +34,8 @@ async fn observe_settled(fleet: &Fleet) -> Result<()> {
     operator.all_ready(size).await?;
     let (seconds, cpu) = (operator.started.elapsed().as_secs_f64(), operator.cpu_seconds()?);
     println!("Restarted at the rate factor 0.9: every resource compared in {seconds:.1} s, with {cpu:.1} s of CPU");
+    let passes = operator.metric("reconciles_total", &[("kind", "EcsService")]).await? / size as f64;
+    println!("- {passes:.1} passes for each service, and {}", by_action(&operator.aws_calls(&fleet.aws)));
     operator.reach_age(WATCHED_FOR).await;
     let (calls, (to_aws, to_kubernetes)) = (operator.aws_calls(&fleet.aws), operator.writes(&fleet.aws)?);
     println!("In its first {} s, which include a drift check:", WATCHED_FOR.as_secs());
