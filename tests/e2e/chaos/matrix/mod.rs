@@ -17,7 +17,7 @@ use sandbox::aws::Calls;
 
 use self::points::{Reaper, Sequel};
 use self::story::{ENVIRONMENT, Phase, SERVICE, Story};
-use super::campaign::{Journal, OnFailure, in_lanes};
+use super::campaign::{Journal, OnFailure, in_lanes, setting};
 use super::mortal::Mortal;
 use super::oracle::EndState;
 use super::scenery::Scenery;
@@ -47,7 +47,8 @@ async fn a_sample_of_fault_points() {
 #[test]
 #[ignore = "the long run: scripts/chaos"]
 fn every_fault_point() {
-    let (stories, journal) = (Story::all(), Arc::new(Journal::open()));
+    let (phase, journal) = (setting("CHAOS_PHASE"), Arc::new(Journal::open()));
+    let stories = if phase.is_empty() { Story::all() } else { vec![Story::with(&phase)] };
     let jobs = [Sequel::Restart, Sequel::Delete].into_iter().cartesian_product(&stories).collect();
     in_lanes(jobs, async |(sequel, story)| {
         let scenery = Scenery::new(DRIFT_INTERVAL).await;

@@ -49,7 +49,8 @@ impl Story {
 
     /// The first story that has this phase.
     pub fn with(title: &str) -> Self {
-        Self::all().into_iter().find(|story| story.phases.iter().any(|it| it.title == title)).expect(title)
+        let story = Self::all().into_iter().find(|story| story.phases.iter().any(|it| it.title == title));
+        story.unwrap_or_else(|| panic!("no phase in stories.yaml has the title {title:?}"))
     }
 
     pub fn phases(&self) -> Vec<Phase<'_>> {
