@@ -92,7 +92,10 @@ async fn a_service_switches_from_rolling_and_back_whichever_group_is_live() {
     web.wait_for("a whole pass", |it| it["status"]["lastHandledReconcile"] == "1").await;
     t.settle().await;
     t.assert_no_aws_writes_since(&mark);
-    assert_eq!(t.kube_writes_since(&mark).len(), 1, "more was written than lastHandledReconcile");
+    // A pass that overtakes the cache repeats the write, which is refused as a conflict.
+    let mut writes = t.kube_writes_since(&mark);
+    writes.retain(|write| write.code != 409);
+    assert_eq!(writes.len(), 1, "more was written than lastHandledReconcile: {writes:?}");
 
     assert_eq!(strategy().await, "ROLLING");
     assert_eq!(live_group(&t, &back).await, back.id("TargetGroup"));
