@@ -38,6 +38,12 @@ pub fn is_status(error: &anyhow::Error, codes: &[u16]) -> bool {
     matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if codes.contains(&status.code))
 }
 
+/// Drops the parts that are large and never read.
+pub(super) fn slim(meta: &mut ObjectMeta) {
+    meta.managed_fields = None;
+    meta.annotations.iter_mut().for_each(|all| all.retain(|name, _| name.starts_with("ecs-operator.dev/")));
+}
+
 pub struct ApiServer {
     pub client: Client,
     fence: Fence,
@@ -53,6 +59,12 @@ pub struct Subject {
 impl Subject {
     pub fn new<K: Resource<DynamicType = ()>>(meta: &ObjectMeta) -> Self {
         Self { resource: ApiResource::erase::<K>(&()), meta: meta.clone() }
+    }
+
+    /// Takes a newer version's metadata.
+    pub fn refresh(&mut self, meta: ObjectMeta) {
+        self.meta = meta;
+        slim(&mut self.meta);
     }
 
     pub fn name(&self) -> &str {
@@ -141,7 +153,8 @@ impl ApiServer {
         let patch = Patch::Merge(
             json!({"metadata": {"resourceVersion": subject.meta.resource_version, "finalizers": finalizers}}),
         );
-        subject.meta = self.write(self.api(subject).patch(subject.name(), &params(), &patch)).await?.metadata;
+        let patched = self.write(self.api(subject).patch(subject.name(), &params(), &patch)).await?;
+        subject.refresh(patched.metadata);
         Ok(())
     }
 

@@ -20,6 +20,7 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
+use super::api_server::slim;
 use super::{Context, environment, service};
 use crate::api::{EcsEnvironment, EcsService, StringMap};
 use crate::aws::inventory::Watch;
@@ -136,25 +137,18 @@ pub fn prepare(namespaces: &[String]) -> (Objects, Wakers, Feeds) {
     )
 }
 
-/// Watches for ever, without the parts of an object that are large and never read.
+/// Watches for ever.
 fn watch<K>(api: Api<K>) -> impl Stream<Item = Result<Event<K>, watcher::Error>> + Send + use<K>
 where
     K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    let slim = |object: &mut K| {
-        object.meta_mut().managed_fields = None;
-        object
-            .meta_mut()
-            .annotations
-            .iter_mut()
-            .for_each(|all| all.retain(|name, _| name.starts_with("ecs-operator.dev/")));
-    };
     let log = |event: &Result<_, watcher::Error>| {
         if let Err(error) = event {
             tracing::warn!(%error, "a watch failed, and starts again");
         }
     };
-    watcher::watcher(api, watcher::Config::default().page_size(250)).default_backoff().modify(slim).inspect(log)
+    let events = watcher::watcher(api, watcher::Config::default().page_size(250)).default_backoff();
+    events.modify(|object| slim(object.meta_mut())).inspect(log)
 }
 
 impl Feeds {

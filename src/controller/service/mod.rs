@@ -8,6 +8,7 @@ mod rollout;
 mod status;
 mod teardown;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -190,7 +191,7 @@ impl<'a> Pass<'a> {
             return Ok(None);
         }
         let previous = match &object.0 {
-            Ok(service) => service.status.clone(),
+            Ok(service) => service.status.as_ref().map(Cow::Borrowed),
             Err(_) => self
                 .context
                 .api

@@ -1,6 +1,8 @@
 //! Removing what a service owns: when it is deleted, and when its first deployment fails.
 
 use kube::ResourceExt;
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::{Pass, Scene};
 use crate::api::{DeletionPolicy, EcsServiceSpec, Reason};
@@ -18,6 +20,11 @@ fn blocked(message: impl std::fmt::Display) -> Stop {
     Stop::Stalled(Note::new(Reason::DeletionBlocked, message))
 }
 
+/// Takes the whole object, so that its status is not kept while the teardown waits at a rate limit.
+fn spec_of(object: Value) -> serde_json::Result<EcsServiceSpec> {
+    EcsServiceSpec::deserialize(&object["spec"])
+}
+
 impl Pass<'_> {
     pub(super) async fn tear_down(&mut self) -> Result<Option<Standing>, Stop> {
         let api = &self.context.api;
@@ -26,11 +33,11 @@ impl Pass<'_> {
         else {
             return Err(Stop::Reading);
         };
-        self.subject.meta = current.metadata.clone();
+        self.subject.refresh(current.metadata);
         if !self.subject.has_finalizer() {
             return Ok(None);
         }
-        let Ok(spec) = serde_json::from_value::<EcsServiceSpec>(current.data["spec"].clone()) else {
+        let Ok(spec) = spec_of(current.data) else {
             return self.release(Some("its spec cannot be read")).await;
         };
         if api.is_definition_going(&self.subject).await? {
