@@ -1,9 +1,10 @@
 //! The client for moto. It remembers reads until the next write, so a settled fleet costs moto nothing.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::sync::RwLock;
 
 use super::{
     AwsError,
@@ -24,6 +25,8 @@ pub struct Moto {
 struct Cache {
     writes: u64,
     replies: HashMap<String, Result>,
+    /// moto has no locks of its own: a read fails if a write changes what it is going through.
+    access: Arc<RwLock<()>>,
 }
 
 impl Moto {
@@ -38,7 +41,9 @@ impl Moto {
     }
 
     pub async fn call(&self, request: &Request) -> Result {
+        let access = self.cache(request, |cache| cache.access.clone());
         if request.is_write() {
+            let _alone = access.write().await;
             let reply = self.send(request).await;
             self.cache(request, |cache| {
                 cache.writes += 1;
@@ -51,6 +56,7 @@ impl Moto {
         if let Some(reply) = known {
             return reply;
         }
+        let _shared = access.read().await;
         let reply = self.read_all_pages(request).await;
         // A certificate's status moves with the clock.
         let lasting = request.service != Service::Acm && !reply.as_ref().is_err_and(|error| error.code == NOT_EMULATED);
