@@ -98,7 +98,7 @@ pub async fn reconcile(object: Arc<EnvironmentObject>, context: Arc<Context>) ->
         status: previous.clone(),
         report: None,
         preflight: None,
-        stretched: Vec::new(),
+        stretched: None,
         subject,
         memory: &mut memory,
     };
@@ -122,7 +122,7 @@ struct Pass<'a> {
     status: EcsEnvironmentStatus,
     report: Option<Report>,
     preflight: Option<Result<Note, Note>>,
-    stretched: Vec<&'static str>,
+    stretched: Option<Vec<&'static str>>,
 }
 
 pub(super) fn stalled(reason: Reason, message: impl std::fmt::Display) -> Stop {
@@ -332,12 +332,16 @@ impl Pass<'_> {
             }
             None => drop(conditions.keep(|name| name == "PreflightPassed")),
         }
-        if !self.stretched.is_empty() {
-            let message = format!(
-                "AWS's rate limits slow the reading of {}; raise --aws-rate-factor or the intervals",
-                self.stretched.join(", ")
-            );
-            conditions.set("IntervalsStretched", true, &Note::new(Reason::RateLimited, message));
+        match self.stretched.as_deref() {
+            Some([]) => {}
+            Some(tables) => {
+                let message = format!(
+                    "AWS's rate limits slow the reading of {}; raise --aws-rate-factor or the intervals",
+                    tables.join(", ")
+                );
+                conditions.set("IntervalsStretched", true, &Note::new(Reason::RateLimited, message));
+            }
+            None => drop(conditions.keep(|name| name == "IntervalsStretched")),
         }
         conditions.set_kinds(self.report.as_ref());
         self.memory.check_since = None;

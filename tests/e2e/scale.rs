@@ -1,6 +1,7 @@
 //! What a fleet costs in calls, and how it behaves at AWS's rate limits.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use sandbox::aws::Calls;
@@ -195,6 +196,24 @@ async fn a_metric_and_the_environment_say_while_an_interval_is_stretched() {
 
     t.aws.use_up_rate_limits("ecs", 0.0);
     environment.wait_for("no stretching", |state| !state.is("IntervalsStretched")).await;
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_restart_keeps_saying_that_an_interval_is_stretched_until_it_knows_better() {
+    let t = Test::setup().values("{statusInterval: 1s}").start().await;
+    t.worker("worker", "").await.ready().await;
+    let environment = t.environment_named("default");
+    t.aws.use_up_rate_limits("ecs", 1.0);
+    environment.wait_for("stretched", |state| state.is("IntervalsStretched")).await;
+
+    t.kill_operators();
+    t.aws.use_up_rate_limits("ecs", 0.0);
+    let restarted = Instant::now();
+    t.start_operator().await;
+
+    environment.wait_for("no stretching", |state| !state.is("IntervalsStretched")).await;
+    assert!(restarted.elapsed() >= Duration::from_secs(10), "it was dropped within ten status intervals");
     t.finish().await;
 }
 

@@ -31,6 +31,8 @@ pub const ALL: usize = usize::MAX;
 const WRITES_OF_ONE_SERVICE: u32 = 5;
 /// From this backlog on, an unhurried read waits as long as it may.
 const FULL_BACKLOG: u32 = 8;
+/// A sweep shows its overrun only when it ends, so for this many status intervals none may be known.
+const INTERVALS_TO_FIRST_OVERRUN: u32 = 10;
 
 /// One kind of fact about AWS, and how to read many of them at once.
 pub trait Record: PartialEq + Send + Sync + Sized + 'static {
@@ -74,6 +76,7 @@ pub type Read<T> = Result<T, Unread>;
 pub struct Inventory {
     aws: Aws,
     timing: Timing,
+    started: Instant,
     tables: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
     /// By table, how long its last sweep took, if that was longer than its interval.
     overruns: Arc<Mutex<HashMap<&'static str, Duration>>>,
@@ -88,6 +91,7 @@ impl Inventory {
         Self {
             aws,
             timing,
+            started: Instant::now(),
             tables: Mutex::default(),
             overruns: Arc::default(),
             writes: Arc::default(),
@@ -95,11 +99,13 @@ impl Inventory {
         }
     }
 
-    /// The tables that the rate limits keep from being swept as often as they should be.
-    pub fn stretched(&self) -> Vec<&'static str> {
+    /// The tables that the rate limits keep from being swept as often as they should be, or `None`
+    /// while it is too early to tell.
+    pub fn stretched(&self) -> Option<Vec<&'static str>> {
         let mut tables: Vec<_> = self.overruns.lock().keys().copied().collect();
         tables.sort_unstable();
-        tables
+        let is_early = self.started.elapsed() / INTERVALS_TO_FIRST_OVERRUN < self.timing.status;
+        (!is_early || !tables.is_empty()).then_some(tables)
     }
 
     fn table<T: Record>(&self) -> Arc<Table<T>> {
