@@ -47,9 +47,8 @@ async fn names_are_valid_distinct_and_stable_across_namespaces_and_regions() {
     t.finish().await;
 }
 
-#[tokio::test]
-async fn another_account_is_reached_through_a_role_whose_credentials_are_renewed() {
-    let t = Test::start().await;
+/// A new account's id, and its role, which the test's own account may assume with the external id `agreed`.
+async fn other_account(t: &Test) -> (String, String) {
     let other = t.aws.new_account();
     let trust = json!({"Version": "2012-10-17", "Statement": [{
         "Effect": "Allow",
@@ -59,24 +58,29 @@ async fn another_account_is_reached_through_a_role_whose_credentials_are_renewed
     }]});
     let role = json!({"RoleName": "deployer", "AssumeRolePolicyDocument": trust.to_string()});
     let role = other.call("iam", "CreateRole", role).await.unwrap();
-    let role = text(&role["Role"]["Arn"]);
     let linked = json!({"AWSServiceName": "ecs.amazonaws.com"});
-    let linked = other.call("iam", "CreateServiceLinkedRole", linked);
-    linked.await.unwrap();
+    other.call("iam", "CreateServiceLinkedRole", linked).await.unwrap();
+    (other.account_id().to_owned(), text(&role["Role"]["Arn"]).to_owned())
+}
+
+#[tokio::test]
+async fn another_account_is_reached_through_a_role_whose_credentials_are_renewed() {
+    let t = Test::start().await;
+    let (other, role) = other_account(&t).await;
 
     let command = format!("iam-policy --installation-id sandbox --assume-role {role}");
     let policy = offline_cli(&command, "").await.success();
     t.aws.enforce_policy(Some(serde_json::from_str(&policy).unwrap()));
 
-    let spec = json!({"accountId": other.account_id(), "assumeRole": {"roleArn": role}});
+    let spec = json!({"accountId": other, "assumeRole": {"roleArn": role}});
     let environment = t.environment("other", spec).await;
-    environment.wait_for("the refusal", |it| it.is("Stalled") && it.mentions(role)).await;
+    environment.wait_for("the refusal", |it| it.is("Stalled") && it.mentions(&role)).await;
 
     environment.patch("assumeRole: {externalId: agreed}").await;
     let web = t.service("web", "environmentName: other").await;
     web.ready().await;
     let state = environment.ready().await;
-    assert_eq!(state["status"]["accountId"], other.account_id());
+    assert_eq!(state["status"]["accountId"], other);
 
     t.aws.expire_credentials();
     web.set_image("example/web:2").await;
@@ -85,6 +89,26 @@ async fn another_account_is_reached_through_a_role_whose_credentials_are_renewed
     assert!(!web.history().iter().any(|state| state.generation() == 2 && state.is("Stalled")));
     let writes = t.aws.calls().writes().into_iter();
     let accounts = writes.map(|call| call.account).unique().collect_vec();
-    assert_eq!(accounts, [other.account_id()]);
+    assert_eq!(accounts, [other]);
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn commands_read_another_account_through_its_environments_role() {
+    let t = Test::start().await;
+    let (_, role) = other_account(&t).await;
+    t.environment("other", json!({"assumeRole": {"roleArn": role, "externalId": "agreed"}})).await;
+    t.worker("web", "environmentName: other").await.ready().await;
+    t.settle().await;
+    t.kill_operators();
+    let policy = offline_cli(&format!("iam-policy --read-only --assume-role {role}"), "").await.success();
+    t.aws.enforce_policy(Some(policy.parse().unwrap()));
+
+    let scaled = Test::worker_manifest("web", "{environmentName: other, replicas: 3}");
+    let plan = t.cli_with_input("plan -", &scaled.to_string()).await.success();
+    assert_shows(&plan, &["~ desiredCount: 1 → 3", "Plan: 1 to change."]);
+    assert_shows(&t.cli("logs web").await.success(), &["starting example/worker:1"]);
+
+    t.aws.enforce_policy(None);
     t.finish().await;
 }

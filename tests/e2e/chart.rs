@@ -43,6 +43,9 @@ async fn mistaken_values_are_refused() {
         ("driftIntervall: 5m", "driftIntervall"),
         ("driftInterval: often", "driftInterval"),
         ("awsRateFactor: 0", "awsRateFactor"),
+        ("awsRateFactor: half", "awsRateFactor"),
+        ("httpAddress: localhost", "httpAddress"),
+        ("watchNamespaces: ['a,b']", "watchNamespaces"),
         ("aws: {roleArn: operator}", "roleArn"),
         ("leaderElection: false", "replicaCount"),
     ] {

@@ -74,3 +74,25 @@ async fn following_waits_for_the_first_task_and_prints_each_line_once() {
     drop(follower);
     t.finish().await;
 }
+
+#[tokio::test]
+async fn it_warns_of_containers_whose_logs_it_cannot_single_out() {
+    let t = Test::setup().without_operator().start().await;
+    let spec = "
+        containers:
+          - {name: web, image: example/web:1, logConfiguration: {logDriver: awslogs, options: {awslogs-group: shared}}}
+          - {name: audit, image: example/audit:1, logConfiguration: {logDriver: splunk}}";
+    let web = t.worker("web", spec).await;
+    t.call("logs", "CreateLogGroup", json!({"logGroupName": "shared"})).await;
+    log(&t, "shared", "anyone", Timestamp::now(), "hello").await;
+
+    let both = t.cli("logs web --installation-id sandbox").await;
+    assert_shows(&both.stderr, &["web has no stream prefix, so all of shared", "audit does not log to CloudWatch"]);
+    assert_shows(&both.success(), &[" hello\n"]);
+    let audit = t.cli("logs web -c audit --installation-id sandbox").await;
+    assert_shows(&audit.failure(), &["there are no logs to read"]);
+
+    web.delete().await;
+    t.call("logs", "DeleteLogGroup", json!({"logGroupName": "shared"})).await;
+    t.finish().await;
+}

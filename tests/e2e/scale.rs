@@ -167,7 +167,7 @@ async fn when_someone_else_uses_up_the_limit_it_backs_off_fails_nothing_and_reco
 
     let tries = t.calls_since(&mark).action("RegisterTaskDefinition");
     let pauses = tries.iter().take(6).tuple_windows().map(|(first, next)| next.at - first.at);
-    assert!(pauses.sum::<std::time::Duration>().as_secs() >= 3, "it did not back off: {tries}");
+    assert!(pauses.sum::<Duration>().as_secs() >= 3, "it did not back off: {tries}");
     assert!(services[0].get().await.is_ready());
 
     t.aws.use_up_rate_limits("ecs", 0.0);

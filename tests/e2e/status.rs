@@ -92,6 +92,22 @@ async fn watching_ends_with_the_outcome_of_the_latest_change() {
 }
 
 #[tokio::test]
+async fn watching_outlasts_a_restart_of_the_api_server() {
+    let (t, scratch) = (Test::setup().own_cluster().without_operator().start().await, Scratch::new().unwrap());
+    t.worker("web", "").await;
+    let watcher = watch(&t, &scratch, "The operator has yet to report").await;
+
+    t.stop_api_server();
+    t.eventually("a warning", async || watcher.log().contains("trying again")).await;
+    t.start_api_server().await;
+    t.start_operator().await;
+
+    let (code, output) = outcome(&t, watcher).await;
+    assert_eq!((code, output.matches("trying again").count()), (Some(0), 1));
+    t.finish().await;
+}
+
+#[tokio::test]
 async fn kubectl_runs_it_as_a_plugin() {
     let (t, bin) = (Test::setup().without_operator().start().await, Scratch::new().unwrap());
     t.service("web", "").await;
