@@ -40,7 +40,7 @@ pub fn policy(installation: &str, location: &Location, assumed: &[String]) -> Va
                 "cloudwatch:DescribeAlarms",
                 "ec2:DescribeNetworkInterfaces DescribeRegions DescribeRouteTables DescribeSecurityGroupRules DescribeSecurityGroups DescribeSubnets DescribeVpcEndpoints DescribeVpcs",
                 "ec2:DescribeAccountAttributes DescribeInternetGateways",
-                "ecs:DeregisterTaskDefinition DescribeClusters DescribeServiceDeployments DescribeServices DescribeTaskDefinition DescribeTasks ListServices ListTaskDefinitions ListTasks",
+                "ecs:DeregisterTaskDefinition DescribeClusters DescribeServiceDeployments DescribeServices DescribeTaskDefinition DescribeTasks ListClusters ListServices ListTaskDefinitions ListTasks",
                 "elasticloadbalancing:DescribeAccountLimits DescribeListenerCertificates DescribeListeners DescribeLoadBalancerAttributes DescribeLoadBalancers DescribeRules",
                 "elasticloadbalancing:DescribeTags DescribeTargetGroupAttributes DescribeTargetGroups DescribeTargetHealth",
                 "iam:GetAccountAuthorizationDetails GetRole GetRolePolicy ListAttachedRolePolicies ListRolePolicies SimulatePrincipalPolicy",
@@ -303,8 +303,7 @@ mod tests {
         "route53:ListHostedZonesByName",
     ];
     /// The first needs no permission, and the rest are made by commands with the user's own credentials.
-    const NOT_THE_OPERATORS: &[&str] =
-        &["sts:GetCallerIdentity", "ecs:ListClusters", "logs:FilterLogEvents", "route53:ListHostedZones"];
+    const NOT_THE_OPERATORS: &[&str] = &["sts:GetCallerIdentity", "logs:FilterLogEvents", "route53:ListHostedZones"];
 
     fn example() -> Value {
         policy(

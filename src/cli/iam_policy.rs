@@ -13,7 +13,7 @@ pub struct Args {
     /// The installation whose resources it may change; required without --read-only
     #[arg(long, env = "ECS_OPERATOR_INSTALLATION_ID", value_parser = flags::installation_id, required_unless_present = "read_only")]
     installation_id: Option<String>,
-    /// Print the policy for plan, status and logs instead, which allows only reading
+    /// Print the policy for plan, status, logs and orphans instead, which allows only reading
     #[arg(long, conflicts_with_all = ["account_id", "region"])]
     read_only: bool,
     /// Limit it to this account

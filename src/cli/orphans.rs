@@ -20,6 +20,7 @@ use crate::resources::search::{Scope, Unclaimed, search};
 #[command(after_long_help = "Examples:
   ecs-operator orphans
   AWS_REGION=eu-west-1 ecs-operator orphans --installation-id acme -o json")]
+#[command(mut_arg("namespace", |all_are_read| all_are_read.hide(true)))]
 pub struct Args {
     /// [default: the one in the environments' status]
     #[arg(long, env = "ECS_OPERATOR_INSTALLATION_ID", value_parser = flags::installation_id)]

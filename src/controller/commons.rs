@@ -22,8 +22,14 @@ pub struct Commons<'a> {
     pub users: &'a [User],
 }
 
+const IN_A_VPC: [Kind; 4] = [Kind::LoadBalancer, Kind::LoadBalancerSecurityGroup, Kind::Subnets, Kind::Discovery];
+
+fn owned(status: &EcsEnvironmentStatus) -> impl Iterator<Item = Kind> {
+    status.resources.iter().filter(|resource| resource.ownership == Ownership::Shared).map(|resource| resource.kind)
+}
+
 pub(super) fn owns_anything(status: &EcsEnvironmentStatus) -> bool {
-    status.resources.iter().any(|resource| resource.ownership == Ownership::Shared)
+    owned(status).next().is_some()
 }
 
 impl Commons<'_> {
@@ -60,13 +66,17 @@ impl Commons<'_> {
     /// Refuses a placement other than the one in which resources are owned.
     pub fn check_placement(&self, placement: &Placement) -> Result<(), Stop> {
         let status = self.status;
+        // A restored environment finds some of what it owns wherever its spec points, and that pins nothing.
+        let owns = |kinds: &[Kind]| owned(status).any(|kind| kinds.contains(&kind));
         let reported = (|| {
             let location = Location {
                 account: status.account_id.clone()?,
                 region: status.region.clone()?,
                 ..placement.location.clone()
             };
-            Some(Placement { location, vpc_id: status.vpc_id.clone()?, cluster: status.cluster_name.clone()? })
+            let vpc_id = status.vpc_id.as_ref().filter(|_| owns(&IN_A_VPC)).unwrap_or(&placement.vpc_id);
+            let cluster = status.cluster_name.as_ref().filter(|_| owns(&[Kind::Cluster])).unwrap_or(&placement.cluster);
+            Some(Placement { location, vpc_id: vpc_id.clone(), cluster: cluster.clone() })
         })();
         let needed = self.users.iter().flat_map(|user| &user.needs).map(|needs| &needs.placement);
         let change = needed
@@ -98,6 +108,7 @@ impl Commons<'_> {
     pub fn stack(&self, setting: &Setting, view: &View, brief: &mut Brief) -> Result<Stack, Stop> {
         let balancers = LiveBalancer::of_environment(view, setting.names().balancing_prefix(), &brief.balancer_names)?;
         let balancers: Vec<_> = balancers.into_iter().filter(|balancer| setting.owner.owns(&balancer.tags)).collect();
+        check_vpc(setting, &balancers)?;
         check_schemes(setting, &balancers)?;
         let mut open_ports = BTreeMap::new();
         for balancer in &balancers {
@@ -109,6 +120,14 @@ impl Commons<'_> {
         }
         shared::stack(setting, self.users, &open_ports).map_err(|problems| stalled(Reason::InvalidSpec, problems))
     }
+}
+
+/// Stands in for the status that a restored environment has lost.
+fn check_vpc(setting: &Setting, live: &[LiveBalancer]) -> Result<(), Stop> {
+    live.iter().find(|live| live.vpc_id != setting.vpc.id).map_or(Ok(()), |LiveBalancer { name, vpc_id, .. }| {
+        let message = format!("its load balancer {name} is in {vpc_id}, not in {}; set network.vpcId", setting.vpc.id);
+        Err(stalled(Reason::EnvironmentChanged, message))
+    })
 }
 
 /// ELB cannot change a scheme, and a replacement would move every route to a new address.

@@ -11,7 +11,7 @@ use crate::api::{EcsService, Kind, Reason, annotation, compact};
 use crate::aws::inventory::{View, settle};
 use crate::controller::Stop;
 use crate::controller::service::inputs::Inputs;
-use crate::controller::service::{Scene, admission, invalid, stack_of};
+use crate::controller::service::{Scene, admission, invalid, restored, stack_of};
 use crate::engine::{Engine, Ledger, Mode, Report};
 use crate::model::arn::last_part;
 use crate::model::claims::{LiveRule, Quotas};
@@ -126,8 +126,9 @@ async fn foresee(ground: &Ground<'_>, candidate: &Candidate<'_>, scene: &Scene<'
     preflight?;
     held?;
     let live = live?.filter(|live| !live.draining);
-    admission::check_adoption(revision, live.is_some(), history)?;
     let report = complete(report)?;
+    restored::check_placement(&engine.site, &inputs.setting.vpc, &report, history)?;
+    admission::check_adoption(revision, live.is_some(), history)?;
 
     outlook.needs = (course != Course::RollBack).then(|| Needs::of(revision));
     if outlook.needs.as_ref().is_some_and(|needs| history.needs().iter().all(|known| **known != *needs)) {
@@ -145,6 +146,9 @@ async fn foresee(ground: &Ground<'_>, candidate: &Candidate<'_>, scene: &Scene<'
         succession.replace_definition(&mut object.changes, live);
         if let Some((before, _)) = &before {
             succession.replace_target_groups(&mut object.changes, before, revision);
+        }
+        if object.changes.iter().any(|step| step.kind == Kind::TargetGroup && step.replaces.is_some()) {
+            object.notes.push(steps::HANDOVER.into());
         }
         object.restarts_tasks = live.activity.desired > 0 && restarts(&report);
     }

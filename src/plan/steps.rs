@@ -11,6 +11,8 @@ use crate::model::arn::last_part;
 use crate::model::stack::{Id, Stack};
 use crate::model::tags;
 
+pub const HANDOVER: &str =
+    "A target group is replaced. If the operator is away when the new tasks turn healthy, its route answers 503.";
 pub const SUSPENDED: &str = "It is suspended, so none of this happens until it is resumed.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]

@@ -7,7 +7,8 @@ use aws_sdk_ecs::types::{CapacityProviderStrategyItem, ClusterField, ClusterSett
 use super::{Changes, Keep, Known, Live, Note, Progress, Resource, Site, Title, ecs, output, text};
 use crate::api::{Kind, Reason};
 use crate::aws::inventory::Record;
-use crate::aws::{Aws, Request, Result, Tolerate};
+use crate::aws::{Aws, Paged, Request, Result, Tolerate};
+use crate::model::arn::last_part;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
 use crate::model::wanted::Cluster;
@@ -65,6 +66,22 @@ impl LiveCluster {
 
     fn with_fargate(&self) -> BTreeSet<String> {
         self.providers.iter().cloned().chain(PROVIDERS.map(Into::into)).collect()
+    }
+}
+
+/// The names of all the clusters in the region.
+#[derive(Debug, PartialEq)]
+pub struct ClusterNames(pub BTreeSet<String>);
+
+impl Record for ClusterNames {
+    type Key = ();
+    const NAME: &'static str = "cluster_names";
+    const BATCH: usize = 1;
+
+    async fn read(aws: &Aws, _: &[()]) -> Result<Vec<((), Self)>> {
+        let pages = aws.ecs.list_clusters().pages(aws, "the region's clusters").await?;
+        let arns = pages.iter().flat_map(|page| page.cluster_arns());
+        Ok(vec![((), Self(arns.map(|arn| last_part(arn).to_owned()).collect()))])
     }
 }
 

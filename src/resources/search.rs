@@ -10,7 +10,7 @@ use futures::future::join_all;
 use itertools::Itertools;
 
 use super::autoscaling::LiveScaling;
-use super::cluster::LiveCluster;
+use super::cluster::{ClusterNames, LiveCluster};
 use super::listener::Listeners;
 use super::role::LiveRole;
 use super::rule::AllRules;
@@ -108,8 +108,8 @@ impl Search<'_> {
     }
 
     async fn clusters_and_services(&self) -> Found {
-        let pages = self.aws.ecs.list_clusters().pages(self.aws, "the region's clusters").await?;
-        let clusters = || pages.iter().flat_map(|page| page.cluster_arns()).map(|arn| last_part(arn).to_owned());
+        let listed = self.read::<ClusterNames>([()]).await?;
+        let clusters = || listed.iter().flat_map(|(_, names)| &names.0).cloned();
         let names = self.read::<ServiceNames>(clusters()).await?;
         let services = names.iter().flat_map(|(cluster, names)| names.0.iter().map(|it| (cluster.clone(), it.clone())));
         Ok([self.live::<LiveCluster>(clusters()).await?, self.live::<LiveService>(services).await?].concat())

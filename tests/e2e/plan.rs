@@ -167,7 +167,12 @@ async fn it_predicts_a_first_deployment_a_new_image_and_a_new_target_group() {
     assert_eq!(replaced.outline(), expected);
     assert_shows(
         &text,
-        &["~ port: 8080 → 9090", "- ingress: tcp 8080 from default-", "+ ingress: tcp 9090 from default-"],
+        &[
+            "~ port: 8080 → 9090",
+            "- ingress: tcp 8080 from default-",
+            "+ ingress: tcp 9090 from default-",
+            "answers 503",
+        ],
     );
     t.finish().await;
 }

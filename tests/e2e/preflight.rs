@@ -122,11 +122,7 @@ async fn missing_permissions_are_found_before_the_first_write() {
 async fn a_warning_or_a_check_that_cannot_be_made_stops_nothing() {
     let t = Test::setup().without_operator().start().await;
     t.aws.deny("iam:SimulatePrincipalPolicy");
-    let vpc = t.create_vpc("10.9.0.0/16").await;
-    for (zone, cidr) in [("us-east-1a", "10.9.0.0/24"), ("us-east-1b", "10.9.1.0/24")] {
-        let subnet = json!({"VpcId": vpc, "CidrBlock": cidr, "AvailabilityZone": zone});
-        t.call("ec2", "CreateSubnet", subnet).await;
-    }
+    let vpc = t.create_closed_vpc().await;
     t.environment("default", json!({"network": {"vpcId": vpc}, "loadBalancers": [{"name": "internal"}]})).await;
     t.start_operator().await;
 

@@ -7,7 +7,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use super::inputs::Inputs;
-use super::{Pass, Scene, invalid};
+use super::{Pass, Scene, invalid, restored};
 use crate::api::{Reason, annotation};
 use crate::aws::inventory::{Unread, View};
 use crate::controller::Stop;
@@ -87,6 +87,7 @@ impl Pass<'_> {
         if rehearsal.is_reading() {
             return Err(Stop::Reading);
         }
+        restored::check_placement(&engine.site, &inputs.setting.vpc, &rehearsal, &history)?;
         check_adoption(revision, live.is_some(), &history)?;
         if scene.is_suspended() {
             self.findings.report = Some(rehearsal);

@@ -4,6 +4,7 @@ pub mod admission;
 mod explanation;
 mod failure;
 pub mod inputs;
+pub mod restored;
 mod rollout;
 mod status;
 mod teardown;

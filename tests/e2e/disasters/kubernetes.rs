@@ -73,7 +73,8 @@ async fn deleting_the_crds_keeps_the_fleet_and_deleting_a_namespace_does_not() {
         t.kubectl(&format!("delete crd {kind}.{GROUP} --timeout=3m")).await.success();
         t.settle().await;
     }
-    t.kubectl("apply --server-side --filename crds").await.success();
+    let upgrade = "upgrade ecs-operator charts/ecs-operator --namespace ecs-operator --reset-then-reuse-values";
+    t.helm(&format!("{upgrade} --set defaultEnvironment.create=false")).await.success();
     t.kubectl("wait --for condition=Established --timeout=3m --filename crds").await.success();
     shop.apply_environment().await;
     shop.create().await;

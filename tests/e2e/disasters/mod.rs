@@ -6,3 +6,4 @@ mod hostile;
 mod kubernetes;
 mod orphans;
 mod shop;
+mod wrong_environment;

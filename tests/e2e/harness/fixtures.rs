@@ -35,6 +35,16 @@ impl Test {
         text(&reply["vpc"]["vpcId"]).to_owned()
     }
 
+    /// Returns the id of a VPC with two subnets and no way out.
+    pub async fn create_closed_vpc(&self) -> String {
+        let vpc = self.create_vpc("10.9.0.0/16").await;
+        for (zone, cidr) in [("us-east-1a", "10.9.0.0/24"), ("us-east-1b", "10.9.1.0/24")] {
+            let subnet = json!({"VpcId": vpc, "CidrBlock": cidr, "AvailabilityZone": zone});
+            self.foreign_call("ec2", "CreateSubnet", subnet).await;
+        }
+        vpc
+    }
+
     /// Returns its id.
     pub async fn create_security_group(&self, vpc_id: &str, name: &str) -> String {
         let params = json!({"VpcId": vpc_id, "GroupName": name, "Description": "foreign"});
