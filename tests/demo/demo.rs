@@ -90,8 +90,10 @@ fn invite(cluster: &Cluster, aws: &Aws, operator: &Operator, binary: PathBuf) ->
     println!(
         "
     source {script}    # points kubectl and AWS clients at the sandbox
-    kubectl describe ecsservice hello
+    ecs-operator status hello
     kubectl scale ecsservice hello --replicas 3
+    ecs-operator plan examples/hello.yaml
+    kubectl describe ecsservice hello
     kubectl explain ecsservice.spec
     kubectl delete ecsservice hello
     tail -f {log}
