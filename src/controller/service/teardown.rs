@@ -140,7 +140,8 @@ impl Pass<'_> {
                 || spec.network.as_ref().is_some_and(|it| it.create_security_group == Some(false))
         };
         let awaits_tasks = specs().any(|spec| !spec.pre_deploy().is_empty() || lacks_group(spec));
-        Ok(Brief { history_limit: 0, balancers, awaits_tasks, ..self.brief(scene, placement) })
+        let namespace = scene.environment.discovery.as_ref().map(|it| it.namespace.clone());
+        Ok(Brief { history_limit: 0, balancers, namespace, awaits_tasks, ..self.brief(scene, placement) })
     }
 
     /// Lets the object go, leaving its resources in AWS if there is a reason to.

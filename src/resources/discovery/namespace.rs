@@ -48,9 +48,18 @@ impl Record for Namespaces {
 }
 
 /// The namespaces that an environment has made, as of the last listing.
-pub(super) fn of_environment(site: &Site) -> Known<Vec<LiveNamespace>> {
+fn of_environment(site: &Site) -> Known<Vec<LiveNamespace>> {
     let description = site.owner().shared().names(&site.placement.location.region).description();
     Ok(site.view.get::<Namespaces>(&Query::Owner(description))?.map(|found| found.0.clone()).unwrap_or_default())
+}
+
+/// The ids of the namespaces in which a service may have a registry.
+pub(super) fn possible_homes(site: &Site) -> Known<BTreeSet<String>> {
+    // The last listing may have lagged behind a new namespace. No registry is made until that has been
+    // read by its name, so there is no read to wait for.
+    let as_known = Site { view: site.view.of_any_age(), ..site.clone() };
+    let current = site.brief.namespace.as_ref().and_then(|name| named(name, &as_known).ok().flatten());
+    Ok(of_environment(site)?.iter().chain(&current).map(LiveNamespace::short_id).collect())
 }
 
 fn named(name: &str, site: &Site) -> Known<Option<LiveNamespace>> {
@@ -113,7 +122,7 @@ impl Resource for Namespace {
 }
 
 impl LiveNamespace {
-    pub(super) fn short_id(&self) -> String {
+    fn short_id(&self) -> String {
         last_part(&self.arn).into()
     }
 }

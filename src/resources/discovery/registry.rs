@@ -1,5 +1,3 @@
-use std::collections::BTreeSet;
-
 use aws_sdk_servicediscovery::types::{
     self as sdk, DnsRecord, RecordType, RoutingPolicy, ServiceFilter, ServiceFilterName,
 };
@@ -180,7 +178,7 @@ impl Live for LiveRegistry {
     }
 
     fn survey(site: &Site) -> Known<Vec<Self>> {
-        let mut ids: BTreeSet<String> = namespace::of_environment(site)?.iter().map(|it| it.short_id()).collect();
+        let mut ids = namespace::possible_homes(site)?;
         let wanted = site.stack.nodes.iter().filter(|node| matches!(node.want, Want::Namespace(_)));
         ids.extend(wanted.filter_map(|node| site.existing(&node.id)).map(|arn| last_part(arn).into()));
         let found = site

@@ -35,6 +35,20 @@ async fn a_write_is_not_repeated_while_reads_fail_to_show_it() {
 }
 
 #[tokio::test]
+async fn a_discovery_name_is_deleted_though_the_last_listing_missed_its_namespace() {
+    let t = Test::setup().values("driftInterval: 10m").start().await;
+    t.environment("default", "discovery: {namespace: prod.internal}").await.ready().await;
+    t.aws.inject(Fault::on("servicediscovery", "ListNamespaces").lag(Duration::from_secs(3)));
+    let worker = t.worker("worker", "discovery: {name: orders}").await;
+    worker.ready().await;
+
+    worker.delete().await;
+
+    assert!(t.snapshot().await.of_kind("DiscoveryService").is_empty(), "the name was left in Cloud Map");
+    t.finish().await;
+}
+
+#[tokio::test]
 async fn a_task_definition_is_deleted_whatever_comes_after_its_deregistration() {
     let t = Test::start().await;
     let (crashed, unheard) = (t.worker("crashed", "").await, t.worker("unheard", "").await);
