@@ -13,6 +13,7 @@ pub enum Cause {
     ImageNotFound,
     RegistryUnreachable,
     SecretNotReadable,
+    LogsNotWritable,
     RoleNotAssumable,
     NoCapacity,
     OutOfMemory,
@@ -34,6 +35,7 @@ impl Cause {
             Self::ImageNotFound
                 | Self::RegistryUnreachable
                 | Self::SecretNotReadable
+                | Self::LogsNotWritable
                 | Self::RoleNotAssumable
                 | Self::NoCapacity
         )
@@ -48,6 +50,7 @@ impl Cause {
             Self::SecretNotReadable => {
                 "Check that it exists, and that the execution role may read it and use its KMS key"
             }
+            Self::LogsNotWritable => "Check that the log group exists, and that tasks can reach it and may write to it",
             Self::RoleNotAssumable => "A new role takes a moment; an existing one has to trust ecs-tasks.amazonaws.com",
             Self::NoCapacity => "Add capacity, ask for less, or check the account's Fargate quota",
             Self::OutOfMemory => "Raise the memory of the task or of the container",
@@ -204,6 +207,8 @@ fn of_task(task: &Task, complaint: Option<&str>, definition: Option<&TaskDefinit
         (Cause::RegistryUnreachable, format!("Tasks have no route to the image's registry: {said}"))
     } else if says(&["cannotpullcontainer"]) {
         (Cause::ImageNotFound, format!("The image of the container {name} was not found: {said}"))
+    } else if says(&["cloudwatch log stream", "cloudwatch log group", "log group does not exist"]) {
+        (Cause::LogsNotWritable, format!("Tasks cannot write to their log group: {said}"))
     } else if says(&["resourceinitializationerror"]) && says(&["secret", "ssm", "parameter", "env file"]) {
         (Cause::SecretNotReadable, format!("A secret or parameter cannot be read: {said}"))
     } else if says(&["outofmemory"]) {

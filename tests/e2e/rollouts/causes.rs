@@ -46,6 +46,25 @@ async fn tasks_that_are_blocked_from_outside_are_explained_and_come_up_unaided()
 }
 
 #[tokio::test]
+async fn a_log_group_that_is_deleted_under_a_rollout_is_not_blamed_on_the_revision() {
+    let t = Test::start().await;
+    let deployment = t.aws.inject(Fault::on("ecs", "CreateService").hold_before());
+    let worker = t.worker("worker", "").await;
+    t.within_timeout("the deployment", deployment.reached()).await;
+    // A drift check would otherwise be free to repair it before the tasks have failed.
+    let repair = t.aws.inject(Fault::on("logs", "CreateLogGroup").server_error());
+    let group = t.snapshot().await.of_kind("LogGroup")[0].name.clone();
+    t.call("logs", "DeleteLogGroup", json!({"logGroupName": group})).await;
+    deployment.release();
+
+    worker.wait_for("the failure", |it| it.is("Stalled") && last_failure(it)["reason"] == "LogsNotWritable").await;
+    repair.clear();
+
+    assert_eq!(worker.ready().await.generation(), 1);
+    t.finish().await;
+}
+
+#[tokio::test]
 async fn an_update_to_an_image_that_is_pushed_late_rolls_out_unaided() {
     let t = Test::start().await;
     t.aws.set_image("example/web:2", Behaviour::ImageNotFound);
