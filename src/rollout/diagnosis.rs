@@ -207,7 +207,10 @@ fn of_task(task: &Task, complaint: Option<&str>, definition: Option<&TaskDefinit
         (Cause::RegistryUnreachable, format!("Tasks have no route to the image's registry: {said}"))
     } else if says(&["cannotpullcontainer"]) {
         (Cause::ImageNotFound, format!("The image of the container {name} was not found: {said}"))
-    } else if says(&["cloudwatch log stream", "cloudwatch log group", "log group does not exist"]) {
+    } else if says(&["cloudwatch log stream", "cloudwatch log group", "log group does not exist"])
+        // With no route to CloudWatch, Fargate may say only that its check timed out.
+        || (says(&["logger args"]) && says(&["signal: killed"]))
+    {
         (Cause::LogsNotWritable, format!("Tasks cannot write to their log group: {said}"))
     } else if says(&["resourceinitializationerror"]) && says(&["secret", "ssm", "parameter", "env file"]) {
         (Cause::SecretNotReadable, format!("A secret or parameter cannot be read: {said}"))

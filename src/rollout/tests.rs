@@ -1,4 +1,5 @@
-use super::evidence::{Carrier, Deployment};
+use super::diagnosis::{Cause, Evidence, diagnose};
+use super::evidence::{Carrier, Deployment, Task};
 use super::history::Entry;
 use super::*;
 
@@ -110,4 +111,22 @@ fn an_attempt_stored_in_format_1_opens_whole() {
     });
     let attempt: Attempt = serde_json::from_value(stored.clone()).unwrap();
     assert_eq!(crate::api::compact(&attempt), stored);
+}
+
+#[test]
+fn logs_that_cannot_be_written_block_a_revision_and_wrong_log_options_fail_it() {
+    let cause = |detail: &str| {
+        let stopped_reason = format!("ResourceInitializationError: failed to validate logger args: {detail}");
+        let task = Task { stop_code: "TaskFailedToStart".into(), stopped_reason, ..Task::default() };
+        let evidence = Evidence { tasks: vec![&task], events: &[], since: at(0), complaint: None, definition: None };
+        diagnose(&evidence).unwrap().cause
+    };
+    for detail in [
+        "failed to create Cloudwatch log stream: AccessDeniedException: on log-group:/secrets",
+        "The task cannot find the Amazon CloudWatch log group defined in the task definition",
+        ": signal: killed",
+    ] {
+        assert_eq!(cause(detail), Cause::LogsNotWritable, "{detail}");
+    }
+    assert_eq!(cause("unknown log opt 'awslogs-grup'"), Cause::TaskFailedToStart);
 }
