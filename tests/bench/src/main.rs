@@ -16,7 +16,7 @@ use clap::{Parser, ValueEnum};
 const CALL_SIZES: [usize; 3] = [5, 25, 100];
 
 #[derive(Parser)]
-#[command(name = "scripts/bench")]
+#[command(name = "scripts/bench", override_usage = "scripts/bench [OPTIONS] [PARTS]...")]
 struct Options {
     /// What to measure [default: everything]
     parts: Vec<Part>,
