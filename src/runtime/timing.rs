@@ -37,6 +37,11 @@ impl Timing {
         (self.status * 4).clamp(Duration::from_secs(10), Duration::from_secs(120))
     }
 
+    /// How long after a start reads may still hide what the process before wrote last.
+    pub fn handover(&self) -> Duration {
+        self.status.min(Duration::from_secs(30))
+    }
+
     /// The oldest reading that a deletion may rest on.
     pub fn freshness(&self) -> Duration {
         self.status.clamp(Duration::from_secs(5), Duration::from_secs(30))

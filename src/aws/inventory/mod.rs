@@ -150,6 +150,11 @@ impl View {
         Instant::now().checked_sub(age).map_or_else(|| self.clone(), |instant| self.since(instant))
     }
 
+    /// Before this, a read that finds nothing may lag behind a write that an earlier process made.
+    pub fn shows_absence_from(&self) -> Instant {
+        self.inventory.started + self.inventory.timing.handover()
+    }
+
     pub fn of_any_age(&self) -> Self {
         Self { not_before: None, ..self.clone() }
     }

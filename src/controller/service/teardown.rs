@@ -1,5 +1,7 @@
 //! Removing what a service owns: when it is deleted, and when its first deployment fails.
 
+use std::time::Instant;
+
 use kube::ResourceExt;
 use serde::Deserialize;
 use serde_json::Value;
@@ -7,14 +9,14 @@ use serde_json::Value;
 use super::{Pass, Scene};
 use crate::api::{DeletionPolicy, EcsServiceSpec, Reason};
 use crate::aws::Access;
-use crate::controller::Stop;
 use crate::controller::status::Standing;
-use crate::engine::{Pruning, Report, holder};
+use crate::controller::{LAST_LOOK, Stop};
+use crate::engine::{Engine, Pruning, Report, holder};
 use crate::model::setting::Placement;
 use crate::model::stack::Stack;
 use crate::preflight::{Preflight, Verdict};
 use crate::resources::load_balancer::LiveBalancer;
-use crate::resources::{Brief, Halt, KeepLogs, Note};
+use crate::resources::{Brief, Halt, KeepLogs, Note, Site};
 
 fn blocked(message: impl std::fmt::Display) -> Stop {
     Stop::Stalled(Note::new(Reason::DeletionBlocked, message))
@@ -93,6 +95,18 @@ impl Pass<'_> {
         let mut report = Report::default();
         engine.prune(&mut report, &Pruning::default()).await;
         self.note_report(&report).await;
+        if report.is_pruned() {
+            // Nothing looks again once the object has gone.
+            let trusted = scene.view.shows_absence_from();
+            if let Some(wait) = trusted.checked_duration_since(Instant::now()) {
+                self.look_again_in(wait);
+                return Err(Stop::Waiting(Note::new(Reason::Deleting, LAST_LOOK)));
+            }
+            let site = Site { view: scene.view.since(trusted), ..engine.site.clone() };
+            report = Report::default();
+            Engine { site, ..engine }.prune(&mut report, &Pruning::default()).await;
+            self.note_report(&report).await;
+        }
         if report.is_pruned() {
             return self.release(None).await;
         }

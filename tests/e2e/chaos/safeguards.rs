@@ -49,6 +49,26 @@ async fn a_discovery_name_is_deleted_though_the_last_listing_missed_its_namespac
 }
 
 #[tokio::test]
+async fn teardown_finds_the_last_write_of_a_dead_operator_though_reads_lag() {
+    let t = Test::setup().values("statusInterval: 12s").start().await;
+    let creation = t.aws.inject(Fault::on("ec2", "CreateSecurityGroup").hold_after());
+    t.aws.inject(Fault::on("ec2", "DescribeSecurityGroups").lag(Duration::from_secs(10)));
+    let worker = t.worker("worker", "").await;
+    t.within_timeout("the creation", creation.reached()).await;
+    t.kill_operators();
+    worker.start_deleting().await;
+
+    t.start_operator().await;
+    worker.gone().await;
+
+    assert!(
+        t.owned_by("default/worker").await.of_kind("SecurityGroup").is_empty(),
+        "the security group was left behind"
+    );
+    t.finish().await;
+}
+
+#[tokio::test]
 async fn a_task_definition_is_deleted_whatever_comes_after_its_deregistration() {
     let t = Test::start().await;
     let (crashed, unheard) = (t.worker("crashed", "").await, t.worker("unheard", "").await);
