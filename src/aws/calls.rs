@@ -22,8 +22,12 @@ impl Call {
     }
 
     pub fn is_write(&self) -> bool {
-        !["Describe", "Filter", "Get", "List", "Simulate"].iter().any(|verb| self.builder.starts_with(verb))
+        is_write(self.builder)
     }
+}
+
+pub(super) fn is_write(action: &str) -> bool {
+    !["Describe", "Filter", "Get", "List", "Simulate"].iter().any(|verb| action.starts_with(verb))
 }
 
 macro_rules! calls {

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use super::calls::Call;
 use super::credentials::Cached;
 use super::error::{Answer, AwsError, Class, Result, causes};
+use super::fenced::FencedWrites;
 use super::limits::{Limits, Ticket};
 use crate::model::arn::Location;
 use crate::runtime::{Fence, Metrics};
@@ -84,20 +85,26 @@ impl Aws {
         credentials: Cached,
         door: Arc<Door>,
     ) -> Result<Self> {
+        macro_rules! fenced {
+            ($sdk:ident) => {{
+                let config = $sdk::config::Builder::from(config).interceptor(FencedWrites(door.fence.clone()));
+                $sdk::Client::from_conf(config.build())
+            }};
+        }
         let clients = Clients {
-            ecs: aws_sdk_ecs::Client::new(config),
-            elb: aws_sdk_elasticloadbalancingv2::Client::new(config),
-            ec2: aws_sdk_ec2::Client::new(config),
-            iam: aws_sdk_iam::Client::new(config),
-            logs: aws_sdk_cloudwatchlogs::Client::new(config),
-            route53: aws_sdk_route53::Client::new(config),
-            scaling: aws_sdk_applicationautoscaling::Client::new(config),
-            cloud_map: aws_sdk_servicediscovery::Client::new(config),
-            secrets: aws_sdk_secretsmanager::Client::new(config),
-            ssm: aws_sdk_ssm::Client::new(config),
-            tagging: aws_sdk_resourcegroupstagging::Client::new(config),
-            acm: aws_sdk_acm::Client::new(config),
-            sts: aws_sdk_sts::Client::new(config),
+            ecs: fenced!(aws_sdk_ecs),
+            elb: fenced!(aws_sdk_elasticloadbalancingv2),
+            ec2: fenced!(aws_sdk_ec2),
+            iam: fenced!(aws_sdk_iam),
+            logs: fenced!(aws_sdk_cloudwatchlogs),
+            route53: fenced!(aws_sdk_route53),
+            scaling: fenced!(aws_sdk_applicationautoscaling),
+            cloud_map: fenced!(aws_sdk_servicediscovery),
+            secrets: fenced!(aws_sdk_secretsmanager),
+            ssm: fenced!(aws_sdk_ssm),
+            tagging: fenced!(aws_sdk_resourcegroupstagging),
+            acm: fenced!(aws_sdk_acm),
+            sts: fenced!(aws_sdk_sts),
             credentials,
             door,
             memos: Mutex::default(),

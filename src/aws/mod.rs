@@ -5,6 +5,7 @@ mod calls;
 mod credentials;
 mod door;
 mod error;
+mod fenced;
 pub mod inventory;
 mod limits;
 pub mod permissions;

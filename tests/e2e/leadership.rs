@@ -17,7 +17,7 @@ async fn a_standby_takes_over_from_a_paused_leader_which_then_writes_nothing() {
     let held = t.aws.inject(Fault::on("iam", "CreateRole").times(1).hold_after());
     let worker = t.worker("worker", "").await;
     t.within_timeout("CreateRole", held.reached()).await;
-    // No other write may be past the leadership check and not yet sent.
+    // No other write may be on its way.
     t.settle().await;
     first.pause();
     held.release();

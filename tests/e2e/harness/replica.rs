@@ -113,8 +113,9 @@ impl Replica {
     /// SIGSTOP. It may exit once resumed, as it can have lost its lease.
     pub fn pause(&self) {
         self.may_exit();
-        self.signal(Signal::STOP);
-        self.0.lock().paused = true;
+        let mut replica = self.0.lock();
+        replica.operator.process.pause().unwrap();
+        replica.paused = true;
     }
 
     pub fn resume(&self) {
