@@ -124,6 +124,7 @@ fn logs_that_cannot_be_written_block_a_revision_and_wrong_log_options_fail_it() 
     for detail in [
         "failed to create Cloudwatch log stream: AccessDeniedException: on log-group:/secrets",
         "The task cannot find the Amazon CloudWatch log group defined in the task definition",
+        "ResourceNotFoundException: The specified log group does not exist.",
         ": signal: killed",
     ] {
         assert_eq!(cause(detail), Cause::LogsNotWritable, "{detail}");
