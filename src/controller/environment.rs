@@ -11,7 +11,7 @@ use super::commons::{self, Commons};
 use super::memory::Recollection;
 use super::status::{self, Conditions, Standing};
 use super::watches::{EnvironmentObject, name_of};
-use super::{Context, LAST_LOOK, Stop};
+use super::{Context, Stop};
 use crate::api::{EcsEnvironment, EcsEnvironmentSpec, EcsEnvironmentStatus, FINALIZER, Reason, annotation, compact};
 use crate::aws::inventory::{View, Watch};
 use crate::aws::{Access, Account, Caller};
@@ -268,15 +268,8 @@ impl Pass<'_> {
         let grace = Duration::from_secs(
             spec.keep_unused_seconds.filter(|_| !self.subject.is_deleted()).unwrap_or(0).unsigned_abs().into(),
         );
-        let pruning = Pruning { created_by: None, grace, counted_at: Some(counted_at) };
-        // The last look before an environment goes must not be an old one, even if it finds nothing.
-        let is_going = self.subject.is_deleted() && self.census.admitted == 0;
-        let (view, trusted) = (&engine.site.view, engine.site.view.shows_absence_from());
-        if is_going && Instant::now() < trusted {
-            return Err(Stop::Waiting(Note::new(Reason::Deleting, LAST_LOOK)));
-        }
-        let view = if is_going { view.since(counted_at.max(trusted)) } else { view.clone() };
-        let engine = Engine { site: Site { view, ..engine.site.clone() }, ..engine.clone() };
+        let is_last = self.subject.is_deleted() && self.census.admitted == 0;
+        let pruning = Pruning { created_by: None, grace, counted_at: Some(counted_at), is_last };
 
         engine.observing().prune(report, &pruning).await;
         if engine.mode == Mode::Write && report.leftovers.iter().any(|leftover| leftover.action.is_some()) {

@@ -71,8 +71,6 @@ impl Context {
     }
 }
 
-const LAST_LOOK: &str = "The operator has just started, and waits for AWS to show the last writes before that";
-
 /// Why a pass ends early.
 #[derive(Debug)]
 pub enum Stop {

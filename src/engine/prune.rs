@@ -59,6 +59,8 @@ pub struct Pruning {
     pub grace: Duration,
     /// When its users last changed. No earlier reading can show that something is unused.
     pub counted_at: Option<Instant>,
+    /// Whether its owner goes once nothing is left, so that nothing will look again.
+    pub is_last: bool,
 }
 
 /// A [`Live`] of any kind.
@@ -138,6 +140,26 @@ impl Engine<'_> {
 
     /// Adds to the report of a walk. Doubt means keep: a tier that cannot be read stops it.
     pub async fn prune(&self, report: &mut Report, pruning: &Pruning) {
+        self.prune_tiers(report, pruning).await;
+        if pruning.is_last && report.is_pruned() {
+            self.look_a_last_time(report, pruning).await;
+        }
+    }
+
+    /// That nothing is left has to be shown by reads which cannot be hiding anything.
+    async fn look_a_last_time(&self, report: &mut Report, pruning: &Pruning) {
+        let trusted = self.site.view.shows_absence_from();
+        if let Some(wait) = trusted.checked_duration_since(Instant::now()) {
+            let message = "is not certain yet: the operator has just started, and AWS may not show the last writes";
+            let waiting = State::Waiting(Note::new(Reason::Deleting, message));
+            (report.surveyed, report.survey, report.survey_again_in) = (false, Some(waiting), Some(wait));
+            return;
+        }
+        let view = self.site.view.since(pruning.counted_at.map_or(trusted, |at| at.max(trusted)));
+        Engine { site: Site { view, ..self.site.clone() }, ..self.clone() }.prune_tiers(report, pruning).await;
+    }
+
+    async fn prune_tiers(&self, report: &mut Report, pruning: &Pruning) {
         let site = Site { view: self.site.view.unhurried(), ..self.site_after(report) };
         let view = site.view.no_older_than(site.timing.freshness());
         let fresh = Site { view: pruning.counted_at.map_or(view.clone(), |at| view.since(at)), ..site.clone() };

@@ -143,6 +143,7 @@ pub struct Report {
     pub surveyed: bool,
     /// Why that search is incomplete, if it was tried.
     pub survey: Option<State>,
+    pub survey_again_in: Option<Duration>,
 }
 
 impl Report {
@@ -179,6 +180,6 @@ impl Report {
     }
 
     pub fn retry_in(&self) -> Option<Duration> {
-        self.outcomes().filter_map(|outcome| outcome.retry_in).min()
+        self.outcomes().filter_map(|outcome| outcome.retry_in).chain(self.survey_again_in).min()
     }
 }

@@ -1,7 +1,5 @@
 //! Removing what a service owns: when it is deleted, and when its first deployment fails.
 
-use std::time::Instant;
-
 use kube::ResourceExt;
 use serde::Deserialize;
 use serde_json::Value;
@@ -9,14 +7,14 @@ use serde_json::Value;
 use super::{Pass, Scene};
 use crate::api::{DeletionPolicy, EcsServiceSpec, Reason};
 use crate::aws::Access;
+use crate::controller::Stop;
 use crate::controller::status::Standing;
-use crate::controller::{LAST_LOOK, Stop};
-use crate::engine::{Engine, Pruning, Report, holder};
+use crate::engine::{Pruning, Report, holder};
 use crate::model::setting::Placement;
 use crate::model::stack::Stack;
 use crate::preflight::{Preflight, Verdict};
 use crate::resources::load_balancer::LiveBalancer;
-use crate::resources::{Brief, Halt, KeepLogs, Note, Site};
+use crate::resources::{Brief, Halt, KeepLogs, Note};
 
 fn blocked(message: impl std::fmt::Display) -> Stop {
     Stop::Stalled(Note::new(Reason::DeletionBlocked, message))
@@ -93,20 +91,8 @@ impl Pass<'_> {
             return self.release(Some("another Kubernetes cluster holds them")).await;
         }
         let mut report = Report::default();
-        engine.prune(&mut report, &Pruning::default()).await;
+        engine.prune(&mut report, &Pruning { is_last: true, ..Pruning::default() }).await;
         self.note_report(&report).await;
-        if report.is_pruned() {
-            // Nothing looks again once the object has gone.
-            let trusted = scene.view.shows_absence_from();
-            if let Some(wait) = trusted.checked_duration_since(Instant::now()) {
-                self.look_again_in(wait);
-                return Err(Stop::Waiting(Note::new(Reason::Deleting, LAST_LOOK)));
-            }
-            let site = Site { view: scene.view.since(trusted), ..engine.site.clone() };
-            report = Report::default();
-            Engine { site, ..engine }.prune(&mut report, &Pruning::default()).await;
-            self.note_report(&report).await;
-        }
         if report.is_pruned() {
             return self.release(None).await;
         }

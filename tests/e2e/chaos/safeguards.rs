@@ -69,6 +69,26 @@ async fn teardown_finds_the_last_write_of_a_dead_operator_though_reads_lag() {
 }
 
 #[tokio::test]
+async fn an_environments_teardown_finds_the_last_write_of_a_dead_operator_though_reads_lag() {
+    let t = Test::setup().values("statusInterval: 12s").start().await;
+    let creation = t.aws.inject(Fault::on("ecs", "CreateCluster").hold_after());
+    t.aws.inject(Fault::on("ecs", "DescribeClusters").lag(Duration::from_secs(10)));
+    let (worker, environment) = (t.worker("worker", "").await, t.environment_named("default"));
+    t.within_timeout("the creation", creation.reached()).await;
+    t.kill_operators();
+    // The service's own teardown would outlast the lag.
+    worker.remove_finalizers().await;
+    worker.delete().await;
+    environment.start_deleting().await;
+
+    t.start_operator().await;
+    environment.gone().await;
+
+    assert!(t.snapshot().await.of_kind("Cluster").is_empty(), "the cluster was left behind");
+    t.abandon();
+}
+
+#[tokio::test]
 async fn a_task_definition_is_deleted_whatever_comes_after_its_deregistration() {
     let t = Test::start().await;
     let (crashed, unheard) = (t.worker("crashed", "").await, t.worker("unheard", "").await);
