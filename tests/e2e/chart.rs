@@ -42,6 +42,9 @@ async fn mistaken_values_are_refused() {
     for (values, expected) in [
         ("driftIntervall: 5m", "driftIntervall"),
         ("driftInterval: often", "driftInterval"),
+        ("driftInterval: 0s", "driftInterval is 0s"),
+        ("driftInterval: 6d24h1ms", "driftInterval is 6d24h1ms"),
+        ("statusInterval: 99ms", "statusInterval is 99ms"),
         ("awsRateFactor: 0", "awsRateFactor"),
         ("awsRateFactor: half", "awsRateFactor"),
         ("httpAddress: localhost", "httpAddress"),
@@ -51,6 +54,16 @@ async fn mistaken_values_are_refused() {
     ] {
         let refusal = template(REQUIRED, values).await.failure();
         assert!(refusal.contains(expected), "{values}: {refusal}");
+    }
+}
+
+#[tokio::test]
+async fn the_shortest_and_the_longest_interval_reach_the_operator() {
+    let objects = render("{statusInterval: 100ms, driftInterval: 6d24h}").await;
+
+    let args = pod(&objects)["containers"][0]["args"].as_array().unwrap();
+    for expected in ["--status-interval=100ms", "--drift-interval=6d24h"] {
+        assert!(args.contains(&expected.into()), "{args:?}");
     }
 }
 

@@ -37,3 +37,16 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) }}
 {{- end }}
 {{- end }}
+
+{{/* Takes a value's name and its text. The operator would not start with one out of range, which no schema can express. */}}
+{{- define "ecs-operator.interval" -}}
+{{- $units := dict "ms" 1 "s" 1000 "m" 60000 "h" 3600000 "d" 86400000 }}
+{{- $milliseconds := 0.0 }}
+{{- range regexFindAll "[0-9]+[a-z]+" .text -1 }}
+{{- $milliseconds = mulf (regexFind "[0-9]+" .) (regexFind "[a-z]+" . | get $units) | addf $milliseconds }}
+{{- end }}
+{{- if or (lt $milliseconds 100.0) (gt $milliseconds (mulf 7 $units.d)) }}
+{{- fail (printf "%s is %s: give an interval from 100ms to 7d" .name .text) }}
+{{- end }}
+{{- .text }}
+{{- end }}

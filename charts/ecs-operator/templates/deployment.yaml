@@ -40,8 +40,8 @@ spec:
           args:
             - run
             - {{ required "installationId is required: choose a name for this installation, and keep it" .Values.installationId | printf "--installation-id=%s" | quote }}
-            - --status-interval={{ .Values.statusInterval }}
-            - --drift-interval={{ .Values.driftInterval }}
+            - --status-interval={{ include "ecs-operator.interval" (dict "name" "statusInterval" "text" .Values.statusInterval) }}
+            - --drift-interval={{ include "ecs-operator.interval" (dict "name" "driftInterval" "text" .Values.driftInterval) }}
             - --aws-rate-factor={{ .Values.awsRateFactor }}
             - --leader-election={{ .Values.leaderElection }}
             - --http-address={{ .Values.httpAddress }}
