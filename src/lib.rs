@@ -1,5 +1,5 @@
 //! The `ecs-operator` program. Its interface is the two Kubernetes kinds and the command line, so
-//! the library exports nothing but [`main`].
+//! the library exports only [`main`], and [`execute`] to run a command line on another [`Host`].
 
 mod api;
 mod aws;
@@ -15,4 +15,5 @@ mod resources;
 mod rollout;
 mod runtime;
 
-pub use cli::main;
+pub use cli::{Host, KubernetesFlags, execute, main};
+pub use runtime::logging::LogFormat;

@@ -24,11 +24,6 @@ use crate::runtime::{Fence, Metrics, Timing};
 /// So that the services of one environment do not each try again.
 const FAILURE_KEPT: Duration = Duration::from_secs(2);
 
-/// The SDK's configuration, from the usual places.
-pub async fn sdk_config() -> SdkConfig {
-    aws_config::from_env().load().await
-}
-
 /// How to reach an account. The default is the operator's own, in its own region.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Access {
@@ -63,9 +58,9 @@ impl Accounts {
         Self { base, door, timing, slots: Mutex::default() }
     }
 
-    /// For a command that only reads, with AWS configured the usual ways.
-    pub async fn read_only() -> Self {
-        Self::new(sdk_config().await, 0.5, Timing::default(), Arc::default(), Fence::closed())
+    /// For a command that only reads.
+    pub fn read_only(base: SdkConfig) -> Self {
+        Self::new(base, 0.5, Timing::default(), Arc::default(), Fence::closed())
     }
 
     /// The account of an environment, for a command. The user's own credentials are used if they are

@@ -12,7 +12,7 @@ mod limits;
 pub mod permissions;
 pub mod raw;
 
-pub use accounts::{Access, Account, Accounts, sdk_config};
+pub use accounts::{Access, Account, Accounts};
 pub use class::Class;
 pub use door::{Aws, Caller, Paged, Request};
 pub use error::{AwsError, Result, Tolerate};

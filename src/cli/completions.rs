@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, output};
+use super::{Cli, Host};
 
 /// Print a shell's completion script for ecs-operator
 ///
@@ -18,11 +18,11 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "ecs-operator", &mut script);
     // For bash, clap_complete spells the hyphen of the program's name in two ways, which then never match.
     let script = String::from_utf8(script)?.replace("ecs__subcmd__operator", "ecs__operator");
-    output::print(script.trim_end())?;
+    host.print(script.trim_end())?;
     Ok(ExitCode::SUCCESS)
 }

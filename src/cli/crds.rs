@@ -2,7 +2,8 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::output::{self, ManifestFormat};
+use super::Host;
+use super::output::ManifestFormat;
 use crate::api::crd;
 
 /// Print the CustomResourceDefinitions
@@ -15,13 +16,13 @@ pub struct Args {
     output: ManifestFormat,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
     let crds = [crd::environment(), crd::service()];
     match args.output {
-        ManifestFormat::Json => output::print_json(&json!({"apiVersion": "v1", "kind": "List", "items": crds}))?,
+        ManifestFormat::Json => host.print_json(&json!({"apiVersion": "v1", "kind": "List", "items": crds}))?,
         ManifestFormat::Yaml => {
             for crd in &crds {
-                output::print(format_args!("---\n{}", serde_saphyr::to_string(crd)?.trim_end()))?;
+                host.print(format_args!("---\n{}", serde_saphyr::to_string(crd)?.trim_end()))?;
             }
         }
     }

@@ -4,7 +4,8 @@ use anyhow::Context;
 use itertools::Itertools;
 use kube::Api;
 
-use super::flags::{self, Kubernetes};
+use super::Host;
+use super::flags::{self, KubernetesFlags};
 use super::output::{self, Format, FormatFlag};
 use crate::api::{DEFAULT_ENVIRONMENT, EcsEnvironment, EcsEnvironmentSpec, EcsEnvironmentStatus};
 use crate::aws::inventory::{View, settle};
@@ -28,33 +29,38 @@ pub struct Args {
     #[command(flatten)]
     output: FormatFlag,
     #[command(flatten)]
-    kubernetes: Kubernetes,
+    kubernetes: KubernetesFlags,
 }
 
-pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
     let name = &args.environment;
-    let environment = Api::<EcsEnvironment>::all(args.kubernetes.client().await?).get_opt(name).await?;
+    let environment = Api::<EcsEnvironment>::all(host.kube_client(&args.kubernetes).await?).get_opt(name).await?;
     let environment = environment.with_context(|| format!("the EcsEnvironment {name} does not exist"))?;
     let status = environment.status.unwrap_or_default();
     let installation = args.installation_id.clone().or(status.installation_id.clone());
     let installation =
         installation.context("the operator has not seen this environment yet, so give --installation-id")?;
-    let checks = checks(&Owner::environment(&installation, name), &environment.spec, &status).await;
+    let accounts = Accounts::read_only(host.sdk_config().await);
+    let checks = checks(&accounts, &Owner::environment(&installation, name), &environment.spec, &status).await;
 
     match args.output.format {
-        Format::Json => output::print_json(&checks)?,
-        _ => checks.iter().try_for_each(|check| output::print(line(check)))?,
+        Format::Json => host.print_json(&checks)?,
+        _ => checks.iter().try_for_each(|check| host.print(line(check)))?,
     }
     Ok(if checks.iter().any(|check| check.verdict == Verdict::Failed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-async fn checks(owner: &Owner, spec: &EcsEnvironmentSpec, status: &EcsEnvironmentStatus) -> Vec<Check> {
+async fn checks(
+    accounts: &Accounts,
+    owner: &Owner,
+    spec: &EcsEnvironmentSpec,
+    status: &EcsEnvironmentStatus,
+) -> Vec<Check> {
     let failed =
         |subject: &str, message: String| vec![Check { subject: subject.into(), verdict: Verdict::Failed, message }];
     if let Err(problems) = validate::environment_settings(spec) {
         return failed("spec", problems.to_string());
     }
-    let accounts = Accounts::read_only().await;
     let account = match Access::of(spec) {
         // It is the role's permissions that are to be tried, even if the user's own reach its account.
         Access { region, role: role @ Some(_) } => {

@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use super::{flags, output};
+use super::{Host, flags};
 use crate::aws::permissions;
 use crate::model::arn::{Location, partition_of};
 
@@ -30,7 +30,7 @@ pub struct Args {
     assume_role: Vec<String>,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
     let partition = args.partition.as_deref().or(partition_of(&args.region)).unwrap_or("aws");
     let location =
         Location { partition: partition.into(), account: args.account_id.clone(), region: args.region.clone() };
@@ -38,6 +38,6 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Some(installation) => permissions::policy(installation, &location, &args.assume_role),
         None => permissions::read_only_policy(&args.assume_role),
     };
-    output::print_json(&policy)?;
+    host.print_json(&policy)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::output::{self, ManifestFormat, STRONG, WARNING, escaped, escaped_data, styled};
+use super::Host;
+use super::output::{ManifestFormat, STRONG, WARNING, escaped, escaped_data, styled};
 use crate::aws::{Access, Accounts};
 use crate::import::{self, Imported, Kind, Options, live, yaml};
 use crate::manifest::document::{self, Dialect};
@@ -49,14 +50,14 @@ pub struct Args {
     output: ManifestFormat,
 }
 
-pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
     let workloads = if let (Some(cluster), Some(service)) = (&args.cluster, &args.service) {
-        let account = Accounts::read_only().await.connect(&Access::default()).await?;
+        let account = Accounts::read_only(host.sdk_config().await).connect(&Access::default()).await?;
         live::read(&account.aws, cluster, service).await?
     } else {
-        let (documents, unreadable) = document::read(&args.files, Dialect::Template);
+        let (documents, unreadable) = document::read(&args.files, &mut host.stdin(), Dialect::Template);
         if !unreadable.is_empty() {
-            output::remark(unreadable.iter().map(super::validate::line).format("\n"))?;
+            host.remark(unreadable.iter().map(super::validate::line).format("\n"))?;
             return Ok(ExitCode::FAILURE);
         }
         import::workloads(&documents)?
@@ -68,26 +69,24 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         adopt: args.adopt || args.service.is_some(),
     };
     let imported = import::convert(workloads, &options)?;
-    print(&imported, args.output)?;
-    imported.iter().try_for_each(report)?;
+    print(host, &imported, args.output)?;
+    imported.iter().try_for_each(|imported| report(host, imported))?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn print(imported: &[Imported], format: ManifestFormat) -> io::Result<()> {
+fn print(host: &dyn Host, imported: &[Imported], format: ManifestFormat) -> io::Result<()> {
     let manifests = imported.iter().map(|it| &it.manifest).collect_vec();
     match (format, manifests.as_slice()) {
-        (ManifestFormat::Json, [manifest]) => output::print_json(manifest),
-        (ManifestFormat::Json, _) => {
-            output::print_json(&json!({"apiVersion": "v1", "kind": "List", "items": manifests}))
-        }
+        (ManifestFormat::Json, [manifest]) => host.print_json(manifest),
+        (ManifestFormat::Json, _) => host.print_json(&json!({"apiVersion": "v1", "kind": "List", "items": manifests})),
         (ManifestFormat::Yaml, _) => {
             let text = manifests.into_iter().map(yaml::document).join("\n---\n");
-            output::print(escaped_data(&text))
+            host.print(escaped_data(&text))
         }
     }
 }
 
-fn report(imported: &Imported) -> io::Result<()> {
+fn report(host: &dyn Host, imported: &Imported) -> io::Result<()> {
     let name = &imported.name;
     let mut lines = Vec::new();
     for (kind, notes) in &imported.notes.iter().chunk_by(|note| note.kind) {
@@ -106,5 +105,5 @@ fn report(imported: &Imported) -> io::Result<()> {
         let needs = yaml::document(needs);
         lines.extend(needs.lines().map(|line| format!("  {}", escaped_data(line))));
     }
-    lines.into_iter().try_for_each(output::remark)
+    lines.into_iter().try_for_each(|line| host.remark(line))
 }

@@ -4,6 +4,7 @@ mod completions;
 mod crds;
 mod doctor;
 mod flags;
+mod host;
 mod iam_policy;
 mod import;
 mod logs;
@@ -16,10 +17,14 @@ mod status;
 mod target;
 mod validate;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use futures::future::LocalBoxFuture;
 
+pub use self::flags::KubernetesFlags;
+pub use self::host::Host;
 use self::plugin::Invocation;
 
 /// Runs Amazon ECS services from Kubernetes manifests.
@@ -49,29 +54,49 @@ enum Command {
 // One for each of a large node's cores would each keep memory of its own.
 #[tokio::main(worker_threads = 2)]
 pub async fn main() -> ExitCode {
-    let invocation = Invocation::of_process();
-    if invocation == Invocation::PluginCompletion {
-        let words: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-        return ExitCode::from(u8::from(output::print(plugin::completions(Cli::command(), &words)).is_err()));
-    }
-    let matches = invocation.name(Cli::command()).get_matches();
-    let outcome = match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
-        Command::Run(args) => run::run(&args).await,
-        Command::IamPolicy(args) => iam_policy::run(&args),
-        Command::Doctor(args) => doctor::run(&args).await,
-        Command::Orphans(args) => orphans::run(&args).await,
-        Command::Crds(args) => crds::run(&args),
-        Command::Validate(args) => validate::run(&args),
-        Command::Plan(args) => plan::run(&args).await,
-        Command::Status(args) => status::run(&args).await,
-        Command::Logs(args) => logs::run(&args).await,
-        Command::Completions(args) => completions::run(&args),
-        Command::Import(args) => import::run(&args).await,
-    };
-    outcome.unwrap_or_else(|error| {
-        let (label, cause) = (output::styled(output::BAD, "error"), format!("{error:#}"));
-        // With standard error gone too, only the exit status is left to tell.
-        let _ = output::remark(format_args!("{label}: {}", output::escaped(cause)));
-        ExitCode::FAILURE
+    execute(std::env::args_os().collect(), &host::Process).await
+}
+
+/// Runs a command line, whose first word is the program's name. Dropping the future stops the command.
+pub fn execute(arguments: Vec<OsString>, host: &dyn Host) -> LocalBoxFuture<'_, ExitCode> {
+    Box::pin(async move {
+        dispatch(arguments, host).await.unwrap_or_else(|error| {
+            let (label, cause) = (output::styled(output::BAD, "error"), format!("{error:#}"));
+            // With standard error gone too, only the exit status is left to tell.
+            let _ = host.remark(format_args!("{label}: {}", output::escaped(cause)));
+            ExitCode::FAILURE
+        })
     })
+}
+
+async fn dispatch(arguments: Vec<OsString>, host: &dyn Host) -> anyhow::Result<ExitCode> {
+    let invocation = Invocation::of(&arguments);
+    if invocation == Invocation::PluginCompletion {
+        let words: Vec<_> = arguments[1..].iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        host.print(plugin::completions(Cli::command(), &words))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let matches = invocation.name(Cli::command()).try_get_matches_from(arguments);
+    let command = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
+        Ok(cli) => cli.command,
+        // Help and the version end up here too.
+        Err(error) => {
+            let text = error.render().ansi().to_string();
+            if error.use_stderr() { host.remark(text.trim_end()) } else { host.print(text.trim_end()) }?;
+            return Ok(ExitCode::from(u8::try_from(error.exit_code())?));
+        }
+    };
+    match command {
+        Command::Run(args) => run::run(&args, host).await,
+        Command::IamPolicy(args) => iam_policy::run(&args, host),
+        Command::Doctor(args) => doctor::run(&args, host).await,
+        Command::Orphans(args) => orphans::run(&args, host).await,
+        Command::Crds(args) => crds::run(&args, host),
+        Command::Validate(args) => validate::run(&args, host),
+        Command::Plan(args) => plan::run(&args, host).await,
+        Command::Status(args) => status::run(&args, host).await,
+        Command::Logs(args) => logs::run(&args, host).await,
+        Command::Completions(args) => completions::run(&args, host),
+        Command::Import(args) => import::run(&args, host).await,
+    }
 }

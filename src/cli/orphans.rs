@@ -8,7 +8,8 @@ use kube::api::{ApiResource, DynamicObject};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::Serialize;
 
-use super::flags::{self, Kubernetes};
+use super::Host;
+use super::flags::{self, KubernetesFlags};
 use super::output::{self, Format, FormatFlag};
 use crate::api::{DEFAULT_ENVIRONMENT, EcsEnvironment, EcsEnvironmentSpec, EcsEnvironmentStatus, EcsService, Kind};
 use crate::aws::Accounts;
@@ -31,7 +32,7 @@ pub struct Args {
     #[command(flatten)]
     output: FormatFlag,
     #[command(flatten)]
-    kubernetes: Kubernetes,
+    kubernetes: KubernetesFlags,
 }
 
 #[derive(Default, Serialize)]
@@ -62,8 +63,8 @@ struct Listed {
     id: String,
 }
 
-pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let client = args.kubernetes.client().await?;
+pub async fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
+    let client = host.kube_client(&args.kubernetes).await?;
     let objects = Objects::read(&client).await?;
     let installations: BTreeSet<String> = match &args.installation_id {
         Some(id) => [id.clone()].into(),
@@ -79,7 +80,8 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Scope { claimed: objects.claims(&installations), installations, all_installations: args.all_installations };
 
     let mut findings = Findings::default();
-    let mut found = findings.search(objects.places(), &scope).await;
+    let accounts = Accounts::read_only(host.sdk_config().await);
+    let mut found = findings.search(&accounts, objects.places(), &scope).await;
     // An object that was applied during the search may have made resources already.
     let claimed_since = Objects::read(&client).await?.claims(&scope.installations);
     found.retain(|it| !claimed_since.covers(it));
@@ -91,8 +93,8 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     findings.orphans.sort_by_key(|orphans| orphans.service.is_none());
 
     match args.output.format {
-        Format::Json => output::print_json(&findings)?,
-        Format::Text => findings.print()?,
+        Format::Json => host.print_json(&findings)?,
+        Format::Text => findings.print(host)?,
     }
     ensure!(findings.errors.is_empty(), "the list is incomplete: {}", findings.errors.join("; "));
     Ok(ExitCode::SUCCESS)
@@ -155,8 +157,8 @@ async fn list<K: Resource<DynamicType = ()>>(client: &Client) -> anyhow::Result<
 
 impl Findings {
     /// A set, since each region of an account shows the same roles and records.
-    async fn search(&mut self, places: Vec<Place>, scope: &Scope) -> BTreeSet<Unclaimed> {
-        let (accounts, mut found) = (Accounts::read_only().await, BTreeSet::new());
+    async fn search(&mut self, accounts: &Accounts, places: Vec<Place>, scope: &Scope) -> BTreeSet<Unclaimed> {
+        let mut found = BTreeSet::new();
         for (spec, status) in places {
             let aws = match accounts.reach(&spec, &status).await {
                 Ok(account) => account.aws,
@@ -178,7 +180,7 @@ impl Findings {
         found
     }
 
-    fn print(&self) -> std::io::Result<()> {
+    fn print(&self, host: &dyn Host) -> std::io::Result<()> {
         for orphans in &self.orphans {
             let Orphans { installation, environment, .. } = orphans;
             let title = match &orphans.service {
@@ -187,17 +189,17 @@ impl Findings {
                 }
                 None => format!("EcsEnvironment {environment} (installation {installation})"),
             };
-            output::print(output::styled(output::STRONG, title))?;
+            host.print(output::styled(output::STRONG, title))?;
             for Listed { kind, id } in &orphans.resources {
-                output::print(format_args!("  {:<25}  {}", kind.to_string(), output::escaped(id)))?;
+                host.print(format_args!("  {:<25}  {}", kind.to_string(), output::escaped(id)))?;
             }
-            output::print(format_args!("  {}\n", output::styled(output::WARNING, &orphans.advice)))?;
+            host.print(format_args!("  {}\n", output::styled(output::WARNING, &orphans.advice)))?;
         }
         if self.searched.is_empty() {
             return Ok(());
         }
         let total = output::count(self.orphans.iter().map(|it| it.resources.len()).sum(), "orphaned resource");
-        output::print(format_args!("{total} in {}", output::escaped(self.searched.join(", "))))
+        host.print(format_args!("{total} in {}", output::escaped(self.searched.join(", "))))
     }
 }
 

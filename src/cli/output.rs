@@ -9,6 +9,8 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
+use super::Host;
+
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
@@ -55,23 +57,25 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Writes `text` and a line break to standard output.
-pub fn print(text: impl Display) -> io::Result<()> {
-    print_while_read(text).map(drop)
-}
+impl dyn Host + '_ {
+    /// Writes `text` and a line break to standard output.
+    pub(super) fn print(&self, text: impl Display) -> io::Result<()> {
+        self.print_while_read(text).map(drop)
+    }
 
-/// [`print`] for output that has no end. False once its reader has gone.
-pub fn print_while_read(text: impl Display) -> io::Result<bool> {
-    write_line(anstream::stdout(), text)
-}
+    /// [`Self::print`] for output that has no end. False once its reader has gone.
+    pub(super) fn print_while_read(&self, text: impl Display) -> io::Result<bool> {
+        write_line(self.stdout(), text)
+    }
 
-/// Writes `text` and a line break to standard error.
-pub fn remark(text: impl Display) -> io::Result<()> {
-    write_line(anstream::stderr(), text).map(drop)
-}
+    /// Writes `text` and a line break to standard error.
+    pub(super) fn remark(&self, text: impl Display) -> io::Result<()> {
+        write_line(self.stderr(), text).map(drop)
+    }
 
-pub fn print_json(value: &impl Serialize) -> io::Result<()> {
-    print(escaped_data(&serde_json::to_string_pretty(value)?))
+    pub(super) fn print_json(&self, value: &impl Serialize) -> io::Result<()> {
+        self.print(escaped_data(&serde_json::to_string_pretty(value)?))
+    }
 }
 
 /// For a stream of values, one on each line.

@@ -6,8 +6,10 @@ use anyhow::ensure;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::flags::{self, Kubernetes};
-use super::output::{self, BAD, FAINT, Format, FormatFlag, GOOD, STRONG, WARNING, count, escaped, styled};
+use super::Host;
+use super::flags::{self, KubernetesFlags};
+use super::output::{BAD, FAINT, Format, FormatFlag, GOOD, STRONG, WARNING, count, escaped, styled};
+use crate::aws::Accounts;
 use crate::manifest::{Finding, Manifests};
 use crate::plan::{self, Action, Field, Object, Step};
 
@@ -38,31 +40,33 @@ pub struct Args {
     #[command(flatten)]
     output: FormatFlag,
     #[command(flatten)]
-    kubernetes: Kubernetes,
+    kubernetes: KubernetesFlags,
 }
 
-pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let client = args.kubernetes.client().await?;
-    let manifests = Manifests::read(&args.files, Some(client.default_namespace())).beside_a_cluster();
+pub async fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
+    let client = host.kube_client(&args.kubernetes).await?;
+    let manifests =
+        Manifests::read(&args.files, &mut host.stdin(), Some(client.default_namespace())).beside_a_cluster();
     let errors = manifests.check().into_iter().filter(Finding::is_error).collect_vec();
     if !errors.is_empty() {
         match args.output.format {
-            Format::Json => output::print_json(&json!({"hasChanges": false, "objects": [], "findings": errors}))?,
-            Format::Text => output::remark(errors.iter().map(super::validate::line).format("\n"))?,
+            Format::Json => host.print_json(&json!({"hasChanges": false, "objects": [], "findings": errors}))?,
+            Format::Text => host.remark(errors.iter().map(super::validate::line).format("\n"))?,
         }
         return Ok(ExitCode::FAILURE);
     }
-    manifests.findings.iter().map(super::validate::line).try_for_each(output::remark)?;
+    manifests.findings.iter().map(super::validate::line).try_for_each(|line| host.remark(line))?;
     // Most likely the command that should have filled the pipe has failed.
     ensure!(manifests.checked + manifests.passed_over > 0, "the input holds no objects");
 
-    let objects = plan::make(&manifests, client, args.installation_id.as_deref()).await?;
+    let accounts = Accounts::read_only(host.sdk_config().await);
+    let objects = plan::make(&manifests, client, &accounts, args.installation_id.as_deref()).await?;
     let has_changes = objects.iter().any(|it| !it.changes.is_empty());
     match args.output.format {
-        Format::Json => output::print_json(&json!({"hasChanges": has_changes, "objects": objects}))?,
+        Format::Json => host.print_json(&json!({"hasChanges": has_changes, "objects": objects}))?,
         Format::Text => {
             let shown = objects.iter().filter(|it| it.in_files || !is_untouched(it));
-            output::print(shown.map(section).chain([summary(&objects)]).format("\n\n"))?
+            host.print(shown.map(section).chain([summary(&objects)]).format("\n\n"))?
         }
     }
     Ok(match objects.iter().any(|it| it.problem.is_some()) {

@@ -1,5 +1,6 @@
 //! Running under the names by which kubectl finds a plugin and its completions.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use clap::Command;
@@ -16,9 +17,8 @@ pub enum Invocation {
 }
 
 impl Invocation {
-    pub fn of_process() -> Self {
-        let program = std::env::args_os().next().unwrap_or_default();
-        match Path::new(&program).file_stem().and_then(|name| name.to_str()) {
+    pub fn of(arguments: &[OsString]) -> Self {
+        match arguments.first().and_then(|program| Path::new(program).file_stem()?.to_str()) {
             Some("kubectl-ecs") => Self::Plugin,
             Some("kubectl_complete-ecs") => Self::PluginCompletion,
             _ => Self::Direct,

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::ArgAction;
-use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 
-use super::flags::{self, Kubernetes};
+use super::Host;
+use super::flags::{self, KubernetesFlags};
 use crate::controller::{self, Options};
 use crate::runtime::leader::Elector;
-use crate::runtime::{Fence, Metrics, Timing, http, logging};
+use crate::runtime::logging::LogFormat;
+use crate::runtime::{Fence, Metrics, Timing, http};
 
 /// Run the operator
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ pub struct Args {
     http_address: SocketAddr,
     /// [default: text on a terminal, else json]
     #[arg(long, env = "ECS_OPERATOR_LOG_FORMAT")]
-    log_format: Option<logging::Format>,
+    log_format: Option<LogFormat>,
     /// The only namespaces whose services to manage [default: all]
     #[arg(long, env = "ECS_OPERATOR_WATCH_NAMESPACES", value_delimiter = ',')]
     watch_namespaces: Vec<String>,
@@ -48,7 +48,7 @@ pub struct Args {
     #[arg(long, env = "ECS_OPERATOR_READ_SECRETS", default_value_t = false, action = ArgAction::Set)]
     read_secrets: bool,
     #[command(flatten)]
-    kubernetes: Kubernetes,
+    kubernetes: KubernetesFlags,
 }
 
 fn interval(text: &str) -> Result<Duration, String> {
@@ -61,15 +61,14 @@ fn factor(text: &str) -> Result<f64, String> {
     text.parse().ok().filter(|it| (0.001..=1e6).contains(it)).ok_or_else(|| "give a number from 0.001 up".into())
 }
 
-pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    logging::init(args.log_format);
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+pub async fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
+    host.start_logging(args.log_format);
+    let stop = host.stop_signal()?;
     let (metrics, ready) = (Arc::<Metrics>::default(), Arc::new(AtomicBool::new(false)));
-    let listener =
-        TcpListener::bind(args.http_address).await.with_context(|| format!("listening on {}", args.http_address))?;
-    tokio::spawn(http::serve(listener, metrics.clone(), ready.clone()));
+    let routes = http::routes(metrics.clone(), ready.clone());
+    host.serve(args.http_address, routes).await.with_context(|| format!("listening on {}", args.http_address))?;
 
-    let client = args.kubernetes.client().await?;
+    let client = host.kube_client(&args.kubernetes).await?;
     let mut namespaces: Vec<_> = args.watch_namespaces.iter().filter(|name| !name.is_empty()).cloned().collect();
     namespaces.sort();
     namespaces.dedup();
@@ -84,7 +83,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
     let (mut elector, mut term) = (Elector::new(client.clone(), &options.installation), None);
     let operate = async {
-        let aws = crate::aws::sdk_config().await;
+        let aws = host.sdk_config().await;
         while let Err(error) = client.apiserver_version().await {
             tracing::warn!(%error, "waiting for the Kubernetes API server");
             tokio::time::sleep(Duration::from_secs(1)).await;
@@ -116,8 +115,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     // Stopping between any two writes is safe, so nothing has to be waited for.
     tokio::select! {
         () = operate => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        () = stop => {}
     }
     tracing::info!("stopping");
     if let Some(term) = term {

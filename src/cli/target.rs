@@ -3,7 +3,8 @@
 use anyhow::{Context, Result};
 use kube::Api;
 
-use super::flags::Kubernetes;
+use super::Host;
+use super::flags::KubernetesFlags;
 use crate::api::{EcsEnvironment, EcsService};
 use crate::controller::api_server::read;
 
@@ -13,7 +14,7 @@ pub struct TargetFlags {
     #[arg(value_parser = object_name)]
     name: String,
     #[command(flatten)]
-    kubernetes: Kubernetes,
+    kubernetes: KubernetesFlags,
 }
 
 /// It becomes part of a URL.
@@ -31,8 +32,8 @@ pub struct Target {
 }
 
 impl TargetFlags {
-    pub async fn connect(&self) -> Result<Target> {
-        Ok(Target { client: self.kubernetes.client().await?, name: self.name.clone() })
+    pub async fn connect(&self, host: &dyn Host) -> Result<Target> {
+        Ok(Target { client: host.kube_client(&self.kubernetes).await?, name: self.name.clone() })
     }
 }
 

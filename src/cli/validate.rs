@@ -5,7 +5,8 @@ use anyhow::bail;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::output::{self, BAD, Format, FormatFlag, GOOD, STRONG, WARNING, count, escaped, styled};
+use super::Host;
+use super::output::{BAD, Format, FormatFlag, GOOD, STRONG, WARNING, count, escaped, styled};
 use crate::manifest::{Finding, Manifests, Severity};
 
 /// Check manifests offline
@@ -31,8 +32,8 @@ pub struct Args {
     output: FormatFlag,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let manifests = Manifests::read(&args.files, args.namespace.as_deref());
+pub fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
+    let manifests = Manifests::read(&args.files, &mut host.stdin(), args.namespace.as_deref());
     let mut findings = manifests.check();
     // Most likely the command that should have filled the pipe has failed.
     if findings.is_empty() && manifests.checked + manifests.passed_over == 0 {
@@ -46,7 +47,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     let valid = !findings.iter().any(Finding::is_error);
     match args.output.format {
-        Format::Json => output::print_json(&json!({
+        Format::Json => host.print_json(&json!({
             "valid": valid,
             "checked": manifests.checked,
             "passedOver": manifests.passed_over,
@@ -59,7 +60,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
                 format!("{label}: policy was not checked, since the EcsEnvironment {name} is not among the files, or cannot be read")
             });
             let lines = findings.iter().map(line).chain(unchecked);
-            output::print(lines.chain([summary(&manifests, &findings)]).format("\n"))?
+            host.print(lines.chain([summary(&manifests, &findings)]).format("\n"))?
         }
     }
     Ok(ExitCode::from(u8::from(!valid)))

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::fmt::Display;
+use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -97,8 +98,8 @@ impl Manifests {
     }
 
     /// Reads files, folders and `-`. Objects that name no namespace get `namespace`.
-    pub fn read(paths: &[PathBuf], namespace: Option<&str>) -> Self {
-        let (documents, findings) = document::read(paths, Dialect::Strict);
+    pub fn read(paths: &[PathBuf], stdin: &mut dyn Read, namespace: Option<&str>) -> Self {
+        let (documents, findings) = document::read(paths, stdin, Dialect::Strict);
         let mut manifests = Self { findings, default_namespace: namespace.map(Into::into), ..Self::default() };
         for document in documents {
             manifests.add(&document.file, document.root);

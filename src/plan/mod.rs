@@ -68,6 +68,7 @@ impl From<Note> for Problem {
 pub async fn make(
     manifests: &Manifests,
     client: kube::Client,
+    accounts: &Accounts,
     installation: Option<&str>,
 ) -> anyhow::Result<Vec<Object>> {
     let cluster = Cluster::read(client, manifests).await?;
@@ -75,7 +76,7 @@ pub async fn make(
     let given = manifests.environments.iter().map(|it| it.object.name_any());
     let names: BTreeSet<_> = given.chain(candidates.iter().map(|it| it.spec.environment_name().into())).collect();
 
-    let (accounts, mut objects) = (Accounts::read_only().await, Vec::new());
+    let mut objects = Vec::new();
     for name in &names {
         let services: Vec<_> = candidates.iter().filter(|it| it.spec.environment_name() == name).collect();
         let Some(environment) = cluster.environment(name, manifests) else {

@@ -8,18 +8,18 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, fmt};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-pub enum Format {
+pub enum LogFormat {
     Text,
     Json,
 }
 
 /// `RUST_LOG` sets the level.
-pub fn init(format: Option<Format>) {
+pub fn init(format: Option<LogFormat>) {
     let terminal = std::io::stderr().is_terminal();
     let output = fmt::layer().with_writer(std::io::stderr).with_ansi(terminal);
-    let output = match format.unwrap_or(if terminal { Format::Text } else { Format::Json }) {
-        Format::Text => output.boxed(),
-        Format::Json => output.json().flatten_event(true).with_span_list(false).boxed(),
+    let output = match format.unwrap_or(if terminal { LogFormat::Text } else { LogFormat::Json }) {
+        LogFormat::Text => output.boxed(),
+        LogFormat::Json => output.json().flatten_event(true).with_span_list(false).boxed(),
     };
     let levels = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,ecs_operator=info"));
     // At their finer levels the libraries print requests and replies, which can hold secrets.

@@ -12,6 +12,7 @@ use kube::ResourceExt;
 use regex::Regex;
 
 use self::feed::{Feed, Line};
+use super::Host;
 use super::flags;
 use super::output::{self, FAINT, Format, FormatFlag, WARNING, escaped, styled};
 use super::target::TargetFlags;
@@ -54,8 +55,8 @@ pub struct Args {
     target: TargetFlags,
 }
 
-pub async fn run(args: &Args) -> Result<ExitCode> {
-    let mut feeds = feeds(args).await?;
+pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
+    let mut feeds = feeds(args, host).await?;
     let containers = feeds.iter().map(|feed| feed.container.clone()).collect_vec();
     let (mut is_empty, mut warned) = (true, Vec::<String>::new());
     loop {
@@ -65,7 +66,7 @@ pub async fn run(args: &Args) -> Result<ExitCode> {
                     Format::Json => output::json_line(&line)?,
                     Format::Text => text(&line, &containers, args.timestamps),
                 };
-                if !output::print_while_read(text)? {
+                if !host.print_while_read(text)? {
                     return Ok(ExitCode::SUCCESS);
                 }
                 is_empty = false;
@@ -78,7 +79,7 @@ pub async fn run(args: &Args) -> Result<ExitCode> {
             Err(error) if args.follow && error.is_passing() => vec![format!("{error}; trying again")],
             Err(error) => bail!(error),
         };
-        warnings.iter().filter(|it| !warned.contains(*it)).try_for_each(warn)?;
+        warnings.iter().filter(|it| !warned.contains(*it)).try_for_each(|warning| warn(host, warning))?;
         warned = warnings;
         if !args.follow {
             break;
@@ -88,19 +89,19 @@ pub async fn run(args: &Args) -> Result<ExitCode> {
     }
     if is_empty {
         let since = humantime::format_duration(args.since);
-        output::remark(format_args!("Nothing was logged in the last {since}; --since looks further back."))?;
+        host.remark(format_args!("Nothing was logged in the last {since}; --since looks further back."))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn warn(message: impl std::fmt::Display) -> std::io::Result<()> {
-    output::remark(format_args!("{}: {}", styled(WARNING, "warning"), escaped(message)))
+fn warn(host: &dyn Host, message: impl std::fmt::Display) -> std::io::Result<()> {
+    host.remark(format_args!("{}: {}", styled(WARNING, "warning"), escaped(message)))
 }
 
 /// One for each chosen container that logs to CloudWatch. The spec says where, so the logs of a
 /// first deployment can be read even after it has been undone.
-async fn feeds(args: &Args) -> Result<Vec<Feed>> {
-    let target = args.target.connect().await?;
+async fn feeds(args: &Args, host: &dyn Host) -> Result<Vec<Feed>> {
+    let target = args.target.connect(host).await?;
     let service = target.service().await?;
     let names = service.spec.containers.iter().map(|it| &it.name).collect_vec();
     if let Some(unknown) = args.container.iter().find(|it| !names.contains(it)) {
@@ -114,7 +115,7 @@ async fn feeds(args: &Args) -> Result<Vec<Feed>> {
     let name = ServiceName::new(&service.namespace().unwrap_or_default(), &service.name_any());
     let owner = Owner::environment(installation, service.spec.environment_name()).with_service(name);
 
-    let accounts = Accounts::read_only().await;
+    let accounts = Accounts::read_only(host.sdk_config().await);
     let home = accounts.reach(&environment.spec, &status).await?.aws.location.region.clone();
     let start = Timestamp::now().checked_sub(args.since).unwrap_or_default().max(Timestamp::UNIX_EPOCH);
     let mut feeds = Vec::new();
@@ -123,12 +124,18 @@ async fn feeds(args: &Args) -> Result<Vec<Feed>> {
             continue;
         }
         let Some(streams) = task::log_streams(&service.spec, container, owner.names(&home)) else {
-            warn(format_args!("the container {} does not log to CloudWatch with the awslogs driver", container.name))?;
+            warn(
+                host,
+                format_args!("the container {} does not log to CloudWatch with the awslogs driver", container.name),
+            )?;
             continue;
         };
         if streams.prefix.is_none() {
             let (name, group) = (&container.name, &streams.group);
-            warn(format_args!("the container {name} has no stream prefix, so all of {group} is shown as its output"))?;
+            warn(
+                host,
+                format_args!("the container {name} has no stream prefix, so all of {group} is shown as its output"),
+            )?;
         }
         let region = streams.region.clone().or(Some(home.clone()));
         let account = accounts.reach(&EcsEnvironmentSpec { region, ..environment.spec.clone() }, &status).await?;

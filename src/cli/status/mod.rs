@@ -10,6 +10,7 @@ use tokio::sync::OnceCell;
 
 use self::live::Live;
 use self::snapshot::{Snapshot, Standing};
+use super::Host;
 use super::output::{self, Format, FormatFlag, WARNING, escaped, styled};
 use super::target::{Target, TargetFlags};
 use crate::api::{EcsService, Kind};
@@ -39,8 +40,8 @@ pub struct Args {
     target: TargetFlags,
 }
 
-pub async fn run(args: &Args) -> Result<ExitCode> {
-    let observer = Observer { target: args.target.connect().await?, aws: OnceCell::new() };
+pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
+    let observer = Observer { host, target: args.target.connect(host).await?, aws: OnceCell::new() };
     let service = observer.target.service().await?;
     if args.watch {
         let watching = tokio::time::timeout(args.timeout.unwrap_or(Duration::MAX), watch(&observer, service, args));
@@ -48,31 +49,32 @@ pub async fn run(args: &Args) -> Result<ExitCode> {
     }
     let snapshot = observer.snapshot(&service).await;
     match args.output.format {
-        Format::Json => output::print_json(&snapshot)?,
-        Format::Text => output::print(text::tree(&snapshot))?,
+        Format::Json => host.print_json(&snapshot)?,
+        Format::Text => host.print(text::tree(&snapshot))?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// Prints a line for each change, which reads as well in a pipeline's log as on a terminal.
-async fn watch(observer: &Observer, mut service: EcsService, args: &Args) -> Result<ExitCode> {
+async fn watch(observer: &Observer<'_>, mut service: EcsService, args: &Args) -> Result<ExitCode> {
+    let host = observer.host;
     let (uid, mut last) = (service.metadata.uid.clone(), None);
     loop {
         let now = observer.snapshot(&service).await;
         let is_over = now.standing != Standing::Reconciling;
         match args.output.format {
-            Format::Json if last.as_ref() != Some(&now) => output::print(output::json_line(&now)?)?,
+            Format::Json if last.as_ref() != Some(&now) => host.print(output::json_line(&now)?)?,
             Format::Json => {}
             Format::Text if is_over => {
-                output::print(format_args!("{}{}", if last.is_some() { "\n" } else { "" }, text::tree(&now)))?
+                host.print(format_args!("{}{}", if last.is_some() { "\n" } else { "" }, text::tree(&now)))?
             }
-            Format::Text => text::progress(last.as_ref(), &now).into_iter().try_for_each(output::print)?,
+            Format::Text => text::progress(last.as_ref(), &now).into_iter().try_for_each(|line| host.print(line))?,
         }
         if is_over {
             return Ok(ExitCode::from(u8::from(now.standing == Standing::Stalled)));
         }
         last = Some(now);
-        service = match next(&observer.target).await? {
+        service = match next(host, &observer.target).await? {
             Some(service) if service.metadata.uid == uid => service,
             _ => bail!("the EcsService has been deleted"),
         };
@@ -80,7 +82,7 @@ async fn watch(observer: &Observer, mut service: EcsService, args: &Args) -> Res
 }
 
 /// A rollout outlasts a restart of the API server, and so does watching it.
-async fn next(target: &Target) -> Result<Option<EcsService>> {
+async fn next(host: &dyn Host, target: &Target) -> Result<Option<EcsService>> {
     let mut has_warned = false;
     loop {
         tokio::time::sleep(POLL).await;
@@ -88,7 +90,7 @@ async fn next(target: &Target) -> Result<Option<EcsService>> {
             Err(error) if !is_status(&error, &[401, 403]) => {
                 if !std::mem::replace(&mut has_warned, true) {
                     let cause = escaped(format!("{error:#}"));
-                    output::remark(format_args!("{}: {cause}; trying again", styled(WARNING, "warning")))?;
+                    host.remark(format_args!("{}: {cause}; trying again", styled(WARNING, "warning")))?;
                 }
             }
             found => return found,
@@ -96,13 +98,14 @@ async fn next(target: &Target) -> Result<Option<EcsService>> {
     }
 }
 
-struct Observer {
+struct Observer<'a> {
+    host: &'a dyn Host,
     target: Target,
     /// Reached once the service has something there.
     aws: OnceCell<Aws>,
 }
 
-impl Observer {
+impl Observer<'_> {
     async fn snapshot(&self, service: &EcsService) -> Snapshot {
         let resources = service.status.as_ref().map_or(&[][..], |status| &status.resources);
         if !resources.iter().any(|it| it.kind == Kind::Service) {
@@ -117,6 +120,7 @@ impl Observer {
 
     async fn reach(&self, service: &EcsService) -> Result<Aws> {
         let environment = self.target.environment(service).await?;
-        Ok(Accounts::read_only().await.reach(&environment.spec, &environment.status.unwrap_or_default()).await?.aws)
+        let accounts = Accounts::read_only(self.host.sdk_config().await);
+        Ok(accounts.reach(&environment.spec, &environment.status.unwrap_or_default()).await?.aws)
     }
 }

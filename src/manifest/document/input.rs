@@ -12,11 +12,11 @@ use super::{MAX_BYTES, Position, Unreadable};
 type Input = (String, Result<String, Unreadable>);
 
 /// The name and text of each file. A file that is named twice is read once.
-pub fn read(paths: &[PathBuf]) -> impl Iterator<Item = Input> {
+pub fn read(paths: &[PathBuf], stdin: &mut dyn Read) -> impl Iterator<Item = Input> {
     let files = paths.iter().flat_map(|path| expand(path.clone()));
-    files.unique_by(|(path, _)| path.clone()).map(|(path, listed)| {
+    files.unique_by(|(path, _)| path.clone()).map(move |(path, listed)| {
         if path == Path::new("-") {
-            return ("<stdin>".into(), text(io::stdin()));
+            return ("<stdin>".into(), text(&mut *stdin));
         }
         let file = listed.and_then(|()| File::open(&path));
         let name = path.display().to_string();

@@ -6,6 +6,7 @@ mod scalar;
 mod yaml;
 
 use std::fmt::{self, Display};
+use std::io::Read;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -31,9 +32,9 @@ pub struct Document {
 }
 
 /// Reads files, folders and `-` for standard input. A file that cannot be read is a finding.
-pub fn read(paths: &[PathBuf], dialect: Dialect) -> (Vec<Document>, Vec<Finding>) {
+pub fn read(paths: &[PathBuf], stdin: &mut dyn Read, dialect: Dialect) -> (Vec<Document>, Vec<Finding>) {
     let (mut documents, mut findings) = (Vec::new(), Vec::new());
-    for (file, text) in input::read(paths) {
+    for (file, text) in input::read(paths, stdin) {
         match text.and_then(|text| parse(&text, dialect)) {
             Ok(roots) => documents.extend(roots.into_iter().map(|root| Document { file: file.clone(), root })),
             Err(Unreadable { at, why }) => findings.push(Finding::error(&file, at, why)),
