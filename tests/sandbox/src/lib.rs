@@ -2,8 +2,12 @@
 //!
 //! No Pod runs here. The chart is installed with Helm as a [`Release`], and the [`Operator`] runs
 //! as a plain process with the arguments and the service account of the chart's Deployment.
+//!
+//! Simulated tests use an [`ApiServer`] in memory instead, and a [`RenderedChart`].
 
+pub mod api_server;
 pub mod aws;
+mod chart;
 pub mod cluster;
 mod moto;
 mod operator;
@@ -14,6 +18,8 @@ mod scratch;
 pub mod tools;
 mod tripwire;
 
+pub use api_server::ApiServer;
+pub use chart::RenderedChart;
 pub use cluster::Cluster;
 pub use moto::Moto;
 pub use operator::Operator;

@@ -3,9 +3,11 @@
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use serde_json::Value;
 
 pub(super) const POLICY: &str = "
@@ -18,27 +20,42 @@ rules:
 
 /// The audit log from some moment on.
 #[derive(Clone, Debug)]
-pub struct AuditLog {
-    path: PathBuf,
-    offset: u64,
+pub struct AuditLog(Source);
+
+#[derive(Clone, Debug)]
+enum Source {
+    File { path: PathBuf, offset: u64 },
+    List { requests: Arc<Mutex<Vec<Request>>>, start: usize },
 }
 
 impl AuditLog {
     pub(super) fn from_end_of(path: PathBuf) -> Self {
         let offset = fs::metadata(&path).map_or(0, |metadata| metadata.len());
-        Self { path, offset }
+        Self(Source::File { path, offset })
+    }
+
+    pub(crate) fn from_end_of_list(requests: Arc<Mutex<Vec<Request>>>) -> Self {
+        let start = requests.lock().len();
+        Self(Source::List { requests, start })
     }
 
     pub fn requests(&self) -> Result<Vec<Request>> {
-        let mut file = File::open(&self.path)?;
-        file.seek(SeekFrom::Start(self.offset))?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        // The first and the last line can be partial.
-        let lines = bytes.split(|byte| *byte == b'\n');
-        let events = lines.filter_map(|line| serde_json::from_slice(line).ok());
-        Ok(events.filter_map(Request::from_event).collect())
+        match &self.0 {
+            Source::File { path, offset } => read(path, *offset),
+            Source::List { requests, start } => Ok(requests.lock()[*start..].to_vec()),
+        }
     }
+}
+
+fn read(path: &Path, offset: u64) -> Result<Vec<Request>> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(offset))?;
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    // The first and the last line can be partial.
+    let lines = bytes.split(|byte| *byte == b'\n');
+    let events = lines.filter_map(|line| serde_json::from_slice(line).ok());
+    Ok(events.filter_map(Request::from_event).collect())
 }
 
 #[derive(Clone, Debug)]
