@@ -12,7 +12,7 @@ use itertools::Itertools;
 use k8s_openapi::api::events::v1::Event;
 use kube::Api;
 use sandbox::aws::Aws;
-use sandbox::{Cluster, Moto, Operator, Release, run, tools};
+use sandbox::{Cluster, Operator, Release, run, tools};
 
 const BOLD: Style = Style::new().bold();
 
@@ -28,9 +28,8 @@ async fn main() -> Result<()> {
     let options = Options::parse();
 
     step("Starting a Kubernetes API server and an emulated AWS");
-    let (cluster, moto) = tokio::try_join!(Cluster::start(), Moto::start())?;
-    let aws = Aws::start(&moto.url()).await?;
-    let empty_account = aws.snapshot().await?;
+    let (cluster, aws) = tokio::try_join!(Cluster::start(), Aws::start())?;
+    let empty_account = aws.snapshot();
 
     step("Installing the Helm chart");
     let release = Release::install(&cluster, &Release::default_values()).await?;
@@ -53,7 +52,7 @@ async fn main() -> Result<()> {
     if options.exit {
         terminal.kubectl("delete ecsservice hello").await?;
         terminal.kubectl("delete ecsenvironment default").await?;
-        let account = aws.snapshot().await?;
+        let account = aws.snapshot();
         let left = account.added_since(&empty_account);
         ensure!(matches!(left[..], [only] if only.kind == "LogGroup"), "left behind in AWS: {left:#?}");
         step("Only the service's logs are left in AWS, until they expire");

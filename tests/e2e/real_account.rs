@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use clap::Parser;
 use parking_lot::Mutex;
+use sandbox::Release;
 use sandbox::aws::{REGION, Snapshot};
-use sandbox::{Moto, Release};
 
 use self::life_cycle::{FAILING_IMAGE, Options, Trial};
 use crate::harness::*;
@@ -28,8 +28,8 @@ struct Account {
 
 impl Account {
     async fn new() -> Self {
-        let aws = Aws::start(&Moto::shared().await.unwrap().url()).await.unwrap();
-        Self { empty: aws.snapshot().await.unwrap(), aws, requested: Mutex::default() }
+        let aws = Aws::start().await.unwrap();
+        Self { empty: aws.snapshot(), aws, requested: Mutex::default() }
     }
 
     /// Whatever the outcome, nothing may be left.
@@ -45,7 +45,7 @@ impl Account {
             },
         };
         let outcome = trial.run(interrupted).await.map_err(|error| format!("{error:#}"));
-        let now = self.aws.snapshot().await.unwrap();
+        let now = self.aws.snapshot();
         assert!(now.added_since(&self.empty).is_empty(), "{outcome:?} left {:#?}", now.added_since(&self.empty));
         assert_eq!(self.aws.violations(), [""; 0]);
         outcome

@@ -1,10 +1,11 @@
 //! How soon an image edit reaches `UpdateService` in a settled fleet.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
+use tokio::time::Instant;
 
 use crate::fleet::{Fleet, PER_NAMESPACE, name, until};
 use crate::operator::Flags;

@@ -9,7 +9,7 @@ use futures::{StreamExt, TryStreamExt};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
 use kube::{Api, Client};
 use sandbox::aws::Aws;
-use sandbox::{Cluster, Moto, Release};
+use sandbox::{Cluster, Release};
 use serde_json::{Value, json};
 
 use crate::operator::{Flags, Running};
@@ -28,7 +28,6 @@ pub struct Fleet {
     pub cluster: Cluster,
     release: Release,
     binary: PathBuf,
-    _moto: Moto,
 }
 
 fn namespace(index: usize) -> String {
@@ -54,8 +53,7 @@ pub async fn until<T>(what: &str, mut check: impl AsyncFnMut() -> Result<Option<
 impl Fleet {
     /// Starts the sandbox, with AWS's token buckets enforced and nothing applied yet.
     pub async fn prepare(binary: &Path, size: usize, routed_every: usize) -> Result<Self> {
-        let (cluster, moto) = tokio::try_join!(Cluster::start(), Moto::start())?;
-        let aws = Aws::start(&moto.url()).await?;
+        let (cluster, aws) = tokio::try_join!(Cluster::start(), Aws::start())?;
         aws.configure(|settings| {
             (settings.rate_limits, settings.pad_events) = (Some(1.0), true);
             (settings.roles, settings.watch_traffic) = (size * 2 + 10, false);
@@ -63,7 +61,7 @@ impl Fleet {
         let mut values = Release::default_values();
         values["defaultEnvironment"] = json!({"create": false});
         let (release, kube) = (Release::install(&cluster, &values).await?, Kube::of(&cluster).await?);
-        let fleet = Self { size, routed_every, aws, cluster, release, binary: binary.into(), _moto: moto };
+        let fleet = Self { size, routed_every, aws, cluster, release, binary: binary.into() };
 
         let balancers = (0..=fleet.balancer(size - 1)).map(|number| json!({"name": format!("public-{number}")}));
         let environment = json!({"spec": {"loadBalancers": balancers.collect::<Value>()}});
@@ -83,7 +81,7 @@ impl Fleet {
     pub async fn create_quickly(&self) -> Result<Running> {
         self.aws.configure(|settings| (settings.rate_limits, settings.pad_events) = (None, false));
         let operator = self.start_operator(Flags { rate_factor: 1000.0, ..Flags::WITHOUT_DRIFT }).await?;
-        // In waves, since moto takes one write at a time and a long queue for it would time out.
+        // In waves, so that no call waits long enough to time out.
         for first in (0..self.size).step_by(WAVE) {
             let end = self.size.min(first + WAVE);
             self.deploy(first..end, 1).await?;

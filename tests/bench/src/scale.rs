@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use sandbox::aws::Calls;
+use tokio::time::Instant;
 
 use crate::fleet::Fleet;
 use crate::operator::{Flags, STATUS_INTERVAL, by_action, throttled};

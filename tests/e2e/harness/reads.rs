@@ -31,7 +31,7 @@ impl Test {
     }
 
     pub async fn snapshot(&self) -> Snapshot {
-        self.aws.snapshot().await.unwrap()
+        self.aws.snapshot()
     }
 
     /// The resources that are tagged as those of the service `namespace/name`.

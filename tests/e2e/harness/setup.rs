@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use parking_lot::Mutex;
-use sandbox::{Moto, Release};
+use sandbox::Release;
 use serde_json::{Value, json};
 
 use super::observer::Observer;
@@ -102,7 +102,7 @@ impl Setup {
         let aws = async {
             match self.aws {
                 Some(aws) => Ok(aws),
-                None => Ok(Arc::new(Aws::start(&Moto::shared().await?.url()).await?)),
+                None => Ok(Arc::new(Aws::start().await?)),
             }
         };
         let (site, aws) = tokio::try_join!(site, aws)?;

@@ -1,7 +1,6 @@
-//! moto, the AWS emulator that the layer in `aws` stands on.
+//! moto, an emulator of AWS by other people, with which one test compares ours.
 
 use anyhow::Result;
-use tokio::sync::OnceCell;
 
 use crate::{Port, Process, Scratch, tools};
 
@@ -24,12 +23,6 @@ impl Moto {
         let probe = || port.answers("/moto-api/");
         process.wait_until_ready("moto", probe).await?;
         Ok(Self { process, port, _scratch: scratch })
-    }
-
-    /// One server for the whole process. Accounts keep its users apart.
-    pub async fn shared() -> Result<&'static Self> {
-        static SHARED: OnceCell<Moto> = OnceCell::const_new();
-        SHARED.get_or_try_init(Self::start).await
     }
 
     /// How many calls it has answered.

@@ -1,4 +1,4 @@
-//! Application Auto Scaling, held here because moto's looks for services in moto's own ECS.
+//! Application Auto Scaling.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use super::{
     AwsError,
     error::{Result, refuse, require},
     iam,
-    json::{Fields, epoch_seconds, hex, merged, uuid},
+    json::{Fields, hex, merged, uuid},
     request::Request,
     snapshot::Collector,
     state::Scope,
@@ -20,9 +20,10 @@ const MISSING: &str = "ObjectNotFoundException";
 const TAGS: tags::Rules = tags::Rules::new(INVALID, "TooManyTagsException");
 
 /// By resource id: `service/<cluster>/<service>`.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Scaling(BTreeMap<String, Target>);
 
+#[derive(Clone)]
 struct Target {
     description: Value,
     policies: BTreeMap<String, Value>,
@@ -121,7 +122,7 @@ fn register(scope: &mut Scope, params: &Value) -> Result {
     let mut description = existing.unwrap_or_else(|| json!({
         "ScalableTargetARN": new_arn,
         "RoleARN": iam::linked_role_arn(scope, iam::AUTOSCALING),
-        "CreationTime": epoch_seconds(),
+        "CreationTime": scope.clock.seconds(),
         "SuspendedState": {"DynamicScalingInSuspended": false, "DynamicScalingOutSuspended": false, "ScheduledScalingSuspended": false},
     }));
     description.copy(params, &["ServiceNamespace", "ResourceId", "ScalableDimension", "MinCapacity", "MaxCapacity"]);
@@ -143,6 +144,7 @@ fn register(scope: &mut Scope, params: &Value) -> Result {
 }
 
 fn put_policy(scope: &mut Scope, params: &Value) -> Result {
+    let now = scope.clock.seconds();
     let (id, name) = (params.text("ResourceId"), params.text("PolicyName"));
     require!((1..=256).contains(&name.len()), INVALID, "PolicyName must have between 1 and 256 characters.");
     let new_arn =
@@ -181,7 +183,7 @@ fn put_policy(scope: &mut Scope, params: &Value) -> Result {
         "LimitExceededException",
         "A scalable target can have at most 50 policies."
     );
-    let mut policy = merged(params, json!({"PolicyARN": new_arn, "CreationTime": epoch_seconds(), "Alarms": []}));
+    let mut policy = merged(params, json!({"PolicyARN": new_arn, "CreationTime": now, "Alarms": []}));
     if let Some(earlier) = policies.get(name) {
         policy.copy(earlier, &["PolicyARN", "CreationTime"]);
     }

@@ -1,8 +1,9 @@
 //! The log of calls.
 
-use std::{fmt, ops::Deref, time::Instant};
+use std::{fmt, ops::Deref};
 
 use serde_json::Value;
+use tokio::time::Instant;
 use wildmatch::WildMatch;
 
 use super::request::Request;

@@ -1,13 +1,13 @@
-//! Cloud Map, held here: moto allows one namespace in a VPC, ignores filters and knows of no tasks.
+//! Cloud Map.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use super::{
     AwsError,
     error::{Result, require},
-    json::{Fields, epoch_seconds, hex, is_name, last_segment, merged},
+    json::{Fields, hex, is_name, last_segment, merged},
     request::Request,
     snapshot::Collector,
     state::Scope,
@@ -18,12 +18,12 @@ const INVALID: &str = "InvalidInput";
 const TAGS: tags::Rules = tags::Rules::new(INVALID, "TooManyTagsException");
 
 /// Each by id.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Discovery {
     /// With the VPC of each.
     namespaces: BTreeMap<String, (Value, String)>,
     services: BTreeMap<String, Value>,
-    operations: HashMap<String, Value>,
+    operations: BTreeMap<String, Value>,
 }
 
 impl Discovery {
@@ -45,9 +45,9 @@ impl Discovery {
     }
 
     /// Operations succeed at once.
-    fn operation(&mut self, kind: &str, targets: Value) -> Value {
+    fn operation(&mut self, now: f64, kind: &str, targets: Value) -> Value {
         let id = hex(32);
-        let operation = json!({"Id": id, "Type": kind, "Status": "SUCCESS", "Targets": targets, "CreateDate": epoch_seconds(), "UpdateDate": epoch_seconds()});
+        let operation = json!({"Id": id, "Type": kind, "Status": "SUCCESS", "Targets": targets, "CreateDate": now, "UpdateDate": now});
         self.operations.insert(id.clone(), operation);
         json!({"OperationId": id})
     }
@@ -91,7 +91,7 @@ pub fn handle(scope: &mut Scope, request: &Request) -> Result {
             );
             scope.tags.forget(arn);
             scope.discovery.namespaces.remove(id);
-            Ok(scope.discovery.operation("DELETE_NAMESPACE", json!({"NAMESPACE": id})))
+            Ok(scope.discovery.operation(scope.clock.seconds(), "DELETE_NAMESPACE", json!({"NAMESPACE": id})))
         }
         "CreateService" => create_service(scope, params),
         "GetService" => Ok(json!({"Service": scope.discovery.service(id)?})),
@@ -109,7 +109,7 @@ pub fn handle(scope: &mut Scope, request: &Request) -> Result {
             service["Description"] = params["Service"]["Description"].clone();
             service["DnsConfig"]["DnsRecords"] = params["Service"]["DnsConfig"].list("DnsRecords").into();
             scope.discovery.services.insert(id.to_owned(), service);
-            Ok(scope.discovery.operation("UPDATE_SERVICE", json!({"SERVICE": id})))
+            Ok(scope.discovery.operation(scope.clock.seconds(), "UPDATE_SERVICE", json!({"SERVICE": id})))
         }
         "DeleteService" => {
             let arn = scope.discovery.service(id)?.text("Arn");
@@ -177,14 +177,14 @@ fn create_namespace(scope: &mut Scope, params: &Value) -> Result {
         None => {
             let id = format!("ns-{}", hex(16));
             let properties = json!({"DnsProperties": {"HostedZoneId": format!("Z{}", hex(20).to_uppercase()), "SOA": {"TTL": 15}}, "HttpProperties": {"HttpName": name}});
-            let mut namespace = json!({"Id": id, "Arn": scope.place.arn("servicediscovery", format!("namespace/{id}")), "Type": "DNS_PRIVATE", "Properties": properties, "CreateDate": epoch_seconds()});
+            let mut namespace = json!({"Id": id, "Arn": scope.place.arn("servicediscovery", format!("namespace/{id}")), "Type": "DNS_PRIVATE", "Properties": properties, "CreateDate": scope.clock.seconds()});
             namespace.copy(params, &["Name", "Description", "CreatorRequestId"]);
             scope.tags.set(namespace.text("Arn"), tags);
             scope.discovery.namespaces.insert(id.clone(), (namespace, vpc.to_owned()));
             id
         }
     };
-    Ok(scope.discovery.operation("CREATE_NAMESPACE", json!({"NAMESPACE": id})))
+    Ok(scope.discovery.operation(scope.clock.seconds(), "CREATE_NAMESPACE", json!({"NAMESPACE": id})))
 }
 
 fn create_service(scope: &mut Scope, params: &Value) -> Result {
@@ -213,7 +213,7 @@ fn create_service(scope: &mut Scope, params: &Value) -> Result {
             .detail("ServiceArn", namesake.text("Arn")));
     }
     let id = format!("srv-{}", hex(16));
-    let mut service = json!({"Id": id, "Arn": scope.place.arn("servicediscovery", format!("service/{id}")), "NamespaceId": namespace, "Type": "HTTP", "CreateDate": epoch_seconds()});
+    let mut service = json!({"Id": id, "Arn": scope.place.arn("servicediscovery", format!("service/{id}")), "NamespaceId": namespace, "Type": "HTTP", "CreateDate": scope.clock.seconds()});
     service.copy(params, &["Name", "Description", "CreatorRequestId", "HealthCheckConfig"]);
     if params.has("HealthCheckCustomConfig") {
         service["HealthCheckCustomConfig"] = json!({"FailureThreshold": 1});

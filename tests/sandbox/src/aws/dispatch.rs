@@ -1,72 +1,90 @@
 //! Hands a call to its service, and lets the other services see what a write means for them.
 
+use std::time::Duration;
+
 use super::{
-    alarms, autoscaling, discovery, ec2, ecs, elb,
+    acm, alarms, autoscaling, discovery, ec2, ecs, elb,
+    emulator::Emulator,
     error::{NOT_EMULATED, Result},
     iam, json, logs,
     request::{Request, Service},
-    route53, secrets,
-    state::{Layer, Scope},
+    route53, secrets, ssm,
+    state::Scope,
     sts, tags, traffic,
 };
 
-/// Answers with whole listings; the door cuts them into pages.
-pub async fn dispatch(layer: &Layer, request: &Request) -> Result {
-    let _writer = match request.is_write() {
-        true => Some(layer.writers[request.service as usize].lock().await),
-        false => None,
+/// Why the state has changed.
+#[derive(Clone, Copy)]
+pub enum Cause<'a> {
+    Write(&'a Request),
+    Clock,
+    /// A test has changed what an image does.
+    Script,
+}
+
+/// Answers with whole listings, which the server cuts into pages. A read sees the state as it was `lag` ago.
+pub fn dispatch(emulator: &Emulator, request: &Request, lag: Duration) -> Result {
+    let mut result = if request.service == Service::Sts {
+        sts::handle(emulator, request)
+    } else if request.is_write() {
+        emulator.change(&request.place, |scope| write(scope, request))
+    } else {
+        emulator.state.lock().read(&request.place, lag, |scope| handle(scope, request))
     };
-    let mut result = answer(layer, request).await;
     match &mut result {
-        Ok(reply) => {
-            json::drop_nulls(reply);
-            if request.is_write() {
-                layer.with(&request.place, |scope| after_write(scope, request));
-            }
-        }
-        Err(error) if error.code == NOT_EMULATED => layer.violation(error.message.clone()),
+        Ok(reply) => json::drop_nulls(reply),
+        Err(error) if error.code == NOT_EMULATED => emulator.violation(error.message.clone()),
         Err(_) => {}
     }
     result
 }
 
-async fn answer(layer: &Layer, request: &Request) -> Result {
-    let local = |handle: fn(&mut Scope, &Request) -> Result| layer.with(&request.place, |scope| handle(scope, request));
+fn handle(scope: &mut Scope, request: &Request) -> Result {
     match request.service {
-        Service::Ecs => {
-            if ecs::names_a_network(request) {
-                ec2::prepare(layer, &request.place).await?;
-            }
-            local(ecs::handle)
-        }
-        Service::Logs => local(logs::handle),
-        Service::Autoscaling => local(autoscaling::handle),
-        Service::CloudWatch => local(alarms::handle),
-        Service::Discovery => local(discovery::handle),
-        Service::Tagging => local(tags::index),
-        Service::Sts => sts::handle(layer, request),
-        Service::Ec2 => ec2::handle(layer, request).await,
-        Service::Elb => elb::handle(layer, request).await,
-        Service::Iam => iam::handle(layer, request).await,
-        Service::Route53 => route53::handle(layer, request).await,
-        Service::Secrets => secrets::handle(layer, request).await,
-        Service::Acm => elb::guard_certificates(layer, request).await,
-        Service::Ssm => layer.moto.call(request).await,
+        Service::Acm => acm::handle(scope, request),
+        Service::Autoscaling => autoscaling::handle(scope, request),
+        Service::CloudWatch => alarms::handle(scope, request),
+        Service::Discovery => discovery::handle(scope, request),
+        Service::Ec2 => ec2::handle(scope, request),
+        Service::Ecs => ecs::handle(scope, request),
+        Service::Elb => elb::handle(scope, request),
+        Service::Iam => iam::handle(scope, request),
+        Service::Logs => logs::handle(scope, request),
+        Service::Route53 => route53::handle(scope, request),
+        Service::Secrets => secrets::handle(scope, request),
+        Service::Ssm => ssm::handle(scope, request),
+        Service::Tagging => tags::index(scope, request),
+        Service::Sts => unreachable!("STS belongs to no one account"),
     }
 }
 
-fn after_write(scope: &mut Scope, request: &Request) {
-    scope.written.insert(request.service);
-    let is_wiring = matches!(request.service, Service::Ec2 | Service::Elb);
-    scope.traffic.rewired |= is_wiring;
+pub fn write(scope: &mut Scope, request: &Request) -> Result {
+    let reply = handle(scope, request)?;
     // Only these can make a healthy task unreachable, and looking at every task is dear.
-    if is_wiring && request.starts_with(&["Revoke", "SetSecurityGroups", "SetSubnets"])
-        || request.action == "ModifyTargetGroup"
-    {
+    if is_wiring(request) && request.starts_with(&["Revoke", "SetSecurityGroups", "SetSubnets"]) {
         scope.ecs.wake_all();
+    } else if request.service == Service::Elb {
+        ecs::wake_for_health_checks(scope, request);
     }
-    let out_of_band = request.caller.is_none();
-    if out_of_band || is_wiring && request.starts_with(&["Revoke", "Modify", "Set"]) {
-        traffic::check(scope, out_of_band);
+    after_change(scope, Cause::Write(request));
+    Ok(reply)
+}
+
+/// Runs after every write, and after every step of the clock that changed something.
+pub fn after_change(scope: &mut Scope, cause: Cause) {
+    match cause {
+        Cause::Write(request) => {
+            scope.traffic.rewired |= is_wiring(request);
+            let out_of_band = request.caller.is_none();
+            if out_of_band || is_wiring(request) && request.starts_with(&["Revoke", "Modify", "Set"]) {
+                traffic::check(scope, out_of_band);
+            }
+        }
+        Cause::Clock => traffic::check(scope, false),
+        Cause::Script => traffic::check(scope, true),
     }
+}
+
+fn is_wiring(request: &Request) -> bool {
+    matches!(request.service, Service::Ec2 | Service::Elb)
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use serde_json::Value;
 
 /// Forgiving accessors: query protocols carry numbers and booleans as strings.
@@ -159,14 +158,4 @@ pub fn hex(length: usize) -> String {
 
 pub fn uuid() -> String {
     [8, 4, 4, 4, 12].map(hex).join("-")
-}
-
-/// The time as JSON protocols write it.
-pub fn epoch_seconds() -> f64 {
-    Timestamp::now().as_millisecond() as f64 / 1000.0
-}
-
-/// The time as XML protocols write it.
-pub fn iso_time() -> String {
-    format!("{:.3}", Timestamp::now())
 }

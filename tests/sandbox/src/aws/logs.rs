@@ -1,8 +1,7 @@
-//! CloudWatch Logs, held here because tasks write to it.
+//! CloudWatch Logs.
 
 use std::{collections::BTreeMap, time::Duration};
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
@@ -13,6 +12,7 @@ use super::{
     snapshot::Collector,
     state::Scope,
     tags,
+    versions::Shared,
 };
 
 const INVALID: &str = "InvalidParameterException";
@@ -24,16 +24,17 @@ const RETENTIONS: [i64; 22] =
 const DAY_MILLIS: i64 = 86_400_000;
 
 /// By name.
-#[derive(Default)]
-pub struct Logs(BTreeMap<String, Group>);
+#[derive(Clone, Default)]
+pub struct Logs(BTreeMap<String, Shared<Group>>);
 
+#[derive(Clone)]
 struct Group {
     description: Value,
     streams: BTreeMap<String, Stream>,
 }
 
 /// Its times outlast the events that they are about.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Stream {
     created: i64,
     first_event: Option<i64>,
@@ -42,15 +43,12 @@ struct Stream {
     events: Vec<Event>,
 }
 
+#[derive(Clone)]
 struct Event {
     id: u64,
     time: i64,
     ingested: i64,
     message: String,
-}
-
-fn now() -> i64 {
-    Timestamp::now().as_millisecond()
 }
 
 impl Stream {
@@ -62,7 +60,7 @@ impl Stream {
         self.first_event = Some(self.first_event.map_or(time, |first| first.min(time)));
         self.last_event = self.last_event.max(Some(time));
         self.last_ingestion = self.last_ingestion.max(Some(ingested));
-        let id = Timestamp::now().as_nanosecond() as u64;
+        let id = fastrand::u64(..);
         self.events.push(Event { id, time, ingested, message: message.to_owned() });
     }
 
@@ -76,16 +74,16 @@ impl Stream {
 }
 
 impl Group {
-    fn drop_expired_events(&mut self) {
+    fn drop_expired_events(&mut self, now: i64) {
         if let Some(days) = self.description.int("retentionInDays") {
-            let oldest = now() - days * DAY_MILLIS;
+            let oldest = now - days * DAY_MILLIS;
             self.streams.values_mut().for_each(|stream| stream.events.retain(|event| event.time >= oldest));
         }
     }
 
     /// `storedBytes` lags by up to a day, so it says nothing about whether a group holds logs.
-    fn described(&self) -> Value {
-        let counted_until = now() - DAY_MILLIS;
+    fn described(&self, now: i64) -> Value {
+        let counted_until = now - DAY_MILLIS;
         let events = self.streams.values().flat_map(|stream| &stream.events);
         let bytes: usize = events.filter(|event| event.ingested < counted_until).map(|event| event.message.len()).sum();
         merged(&self.description, json!({"storedBytes": bytes}))
@@ -97,21 +95,16 @@ impl Logs {
         self.0.contains_key(name)
     }
 
-    pub fn write(&mut self, group: &str, stream: &str, line: &str) {
-        self.write_earlier(group, stream, line, Duration::ZERO);
-    }
-
-    pub fn write_earlier(&mut self, group: &str, stream: &str, line: &str, age: Duration) {
+    pub fn write(&mut self, group: &str, stream: &str, line: &str, time: i64) {
         if let Some(group) = self.0.get_mut(group) {
-            let time = now() - age.as_millis() as i64;
             group.streams.entry(stream.to_owned()).or_insert_with(|| Stream::new(time)).add(time, time, line);
         }
     }
 
-    pub fn age(&mut self, group: &str, by: Duration) {
+    pub fn age(&mut self, group: &str, by: Duration, now: i64) {
         if let Some(group) = self.0.get_mut(group) {
             group.streams.values_mut().for_each(|stream| stream.age(by.as_millis() as i64));
-            group.drop_expired_events();
+            group.drop_expired_events(now);
         }
     }
 
@@ -143,6 +136,7 @@ pub fn group_arn(place: &Place, name: &str) -> String {
 pub fn handle(scope: &mut Scope, request: &Request) -> Result {
     let params = &request.params;
     let name = group_name(params);
+    let now = scope.clock.millis();
     let arn = group_arn(scope.place, name);
     match request.action.as_str() {
         "CreateLogGroup" => return create(scope, params),
@@ -150,8 +144,12 @@ pub fn handle(scope: &mut Scope, request: &Request) -> Result {
         _ if name.is_empty() => return Err(AwsError::not_emulated(request.iam_action())),
         _ => require!(!params.text("resourceArn").ends_with('*'), "ValidationException", "Invalid resourceArn"),
     }
-    let Some(group) = scope.logs.0.get_mut(name) else { refuse!(MISSING, "The specified log group does not exist.") };
-    group.drop_expired_events();
+    require!(scope.logs.has_group(name), MISSING, "The specified log group does not exist.");
+    if matches!(request.action.as_str(), "ListTagsForResource" | "ListTagsLogGroup") {
+        return Ok(json!({"tags": scope.tags.of(&arn)}));
+    }
+    let group: &mut Group = scope.logs.0.get_mut(name).expect("it exists");
+    group.drop_expired_events(now);
     let stream = params.text("logStreamName");
     match request.action.as_str() {
         "DeleteLogGroup" => {
@@ -176,23 +174,20 @@ pub fn handle(scope: &mut Scope, request: &Request) -> Result {
         "TagResource" | "TagLogGroup" => scope.tags.add(&arn, &params["tags"], &TAGS)?,
         "UntagResource" => scope.tags.remove(&arn, &params.texts("tagKeys")),
         "UntagLogGroup" => scope.tags.remove(&arn, &params.texts("tags")),
-        "ListTagsForResource" | "ListTagsLogGroup" => {
-            return Ok(json!({"tags": scope.tags.of(&arn)}));
-        }
         "CreateLogStream" => {
             require!(
                 !group.streams.contains_key(stream),
                 "ResourceAlreadyExistsException",
                 "The specified log stream already exists"
             );
-            group.streams.insert(stream.to_owned(), Stream::new(now()));
+            group.streams.insert(stream.to_owned(), Stream::new(now));
         }
         "PutLogEvents" => {
             let Some(stream) = group.streams.get_mut(stream) else {
                 refuse!(MISSING, "The specified log stream does not exist.")
             };
             for event in params.list("logEvents") {
-                stream.add(event.int("timestamp").unwrap_or_else(now), now(), event.text("message"));
+                stream.add(event.int("timestamp").unwrap_or(now), now, event.text("message"));
             }
         }
         "DescribeLogStreams" => return describe_streams(group, &arn, params),
@@ -212,9 +207,9 @@ fn create(scope: &mut Scope, params: &Value) -> Result {
     let tags = TAGS.check(&params["tags"])?;
     require!(!scope.logs.has_group(name), "ResourceAlreadyExistsException", "The specified log group already exists");
     let arn = group_arn(scope.place, name);
-    let mut description = json!({"logGroupName": name, "arn": format!("{arn}:*"), "logGroupArn": arn, "creationTime": now(), "logGroupClass": "STANDARD", "metricFilterCount": 0});
+    let mut description = json!({"logGroupName": name, "arn": format!("{arn}:*"), "logGroupArn": arn, "creationTime": scope.clock.millis(), "logGroupClass": "STANDARD", "metricFilterCount": 0});
     description.copy(params, &["kmsKeyId", "logGroupClass", "deletionProtectionEnabled"]);
-    scope.logs.0.insert(name.to_owned(), Group { description, streams: BTreeMap::new() });
+    scope.logs.0.insert(name.to_owned(), Group { description, streams: BTreeMap::new() }.into());
     scope.tags.set(&arn, tags);
     Ok(json!({}))
 }
@@ -239,7 +234,7 @@ fn describe(scope: &Scope, params: &Value) -> Result {
             .collect(),
         false => identifiers.iter().filter_map(|identifier| scope.logs.0.get(name_in(identifier))).collect(),
     };
-    Ok(json!({"logGroups": groups.iter().map(|group| group.described()).collect::<Vec<_>>()}))
+    Ok(json!({"logGroups": groups.iter().map(|group| group.described(scope.clock.millis())).collect::<Vec<_>>()}))
 }
 
 fn describe_streams(group: &Group, arn: &str, params: &Value) -> Result {
@@ -290,7 +285,7 @@ fn filter_events(group: &Group, params: &Value) -> Result {
                 .split_whitespace()
                 .all(|term| event.message.contains(term.trim_matches('"')))
     });
-    events.sort_by_key(|(_, event)| (event.time, event.id));
+    events.sort_by_key(|(_, event)| event.time);
     let described = events.iter().map(|(name, event)| json!({"logStreamName": name, "eventId": event.id.to_string(), "timestamp": event.time, "ingestionTime": event.ingested, "message": event.message}));
     Ok(json!({"events": described.collect::<Value>()}))
 }

@@ -1,95 +1,133 @@
-//! An emulated AWS on loopback: a layer in front of [moto](https://github.com/getmoto/moto).
+//! An emulated AWS, in this process or on loopback.
 //!
-//! moto accepts much that AWS refuses, and its rollouts never progress. The layer adds the
-//! refusals, runs ECS, logs every call, injects faults and watches that no route loses its traffic.
-//!
-//! | Held by | What |
-//! |---|---|
-//! | moto | VPCs, subnets, routes, hosted zones, certificates, secrets, parameters |
-//! | moto, mirrored here for quick reads | roles, load balancers, target groups, security groups |
-//! | the layer | ECS, listeners and rules, security group rules, DNS records, logs, alarms, scaling, Cloud Map, STS |
+//! It holds all state itself, refuses what AWS refuses, runs ECS, logs every call, injects faults
+//! and watches that no route loses its traffic.
 
+mod acm;
 mod alarms;
 mod aliases;
 mod autoscaling;
 mod calls;
 mod client;
+mod clock;
 mod discovery;
 mod dispatch;
-mod door;
 mod ec2;
 mod ecs;
 mod elb;
+mod emulator;
 mod error;
 mod iam;
 mod json;
 mod logs;
-mod moto;
 mod policy;
 mod request;
 mod route53;
 mod secrets;
+mod server;
 mod settings;
 mod snapshot;
+mod ssm;
 mod state;
 mod sts;
 mod tags;
 mod traffic;
+mod versions;
 mod wire;
 
 use std::{sync::Arc, time::Duration};
 
+use aws_types::SdkConfig;
+use jiff::Timestamp;
 use serde_json::Value;
-use tokio::net::TcpListener;
+use tokio::task::JoinSet;
 
-use self::state::Layer;
 pub use self::{
     calls::{Call, Calls, Mark},
     client::Client,
-    door::faults::{Fault, FaultHandle, Trigger},
+    clock::Clock,
     ecs::script::{Behaviour, Stage},
     error::AwsError,
+    server::{
+        faults::{Fault, Trigger},
+        injected::FaultHandle,
+    },
     settings::Settings,
     snapshot::{Resource, Snapshot},
 };
+use self::{dispatch::Cause, emulator::Emulator, server::Server};
 use crate::tripwire::{Endpoint, Tripwire};
 
 /// The region of [`Aws::env`] and [`Aws::call`].
 pub const REGION: &str = "us-east-1";
 
-/// One endpoint with an account of its own. It stops when dropped.
+/// 2030-01-01T00:00:00Z.
+const SIMULATION_START: Timestamp = Timestamp::constant(1_893_456_000, 0);
+
+/// An AWS with an account of its own. It stops when dropped.
 pub struct Aws {
-    layer: Arc<Layer>,
-    endpoint: String,
+    emulator: Arc<Emulator>,
+    endpoint: Option<Endpoint>,
+    _steps: JoinSet<()>,
 }
 
 impl Aws {
-    /// Starts a layer on a free loopback port. Any number of layers can share one moto.
-    pub async fn start(moto_url: &str) -> anyhow::Result<Self> {
-        let layer = Arc::new(Layer::new(moto_url)?);
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let endpoint = format!("http://{}", listener.local_addr()?);
-        tokio::spawn(door::serve(layer.clone(), listener));
-        tokio::spawn(layer.clone().run_clock());
-        Ok(Self { layer, endpoint })
+    /// Listens on a free loopback port, and keeps a pace at which a minute lasts 200 ms.
+    pub async fn start() -> anyhow::Result<Self> {
+        let mut aws = Self::new(Timestamp::now(), Settings::fast());
+        aws.endpoint = Some(Endpoint::start(server::http::router(aws.server(None))).await?);
+        Ok(aws)
+    }
+
+    /// Has no socket, and keeps AWS's own pace: it is meant for tokio's paused clock.
+    /// On one thread, the seed of `fastrand` decides all that it does.
+    pub fn in_process() -> Self {
+        Self::new(SIMULATION_START, Settings::real())
+    }
+
+    fn new(start: Timestamp, settings: Settings) -> Self {
+        let emulator = Arc::new(Emulator::new(Clock::starting_at(start), settings));
+        Self { _steps: JoinSet::from_iter([emulator.clone().run()]), emulator, endpoint: None }
+    }
+
+    fn server(&self, tripwire: Option<Arc<Tripwire>>) -> Server {
+        Server { emulator: self.emulator.clone(), tripwire }
     }
 
     pub fn endpoint(&self) -> &str {
-        &self.endpoint
+        &self.endpoint.as_ref().expect("only Aws::start listens").url
     }
 
     /// A further endpoint, at which writes cross `tripwire`.
     pub(crate) async fn endpoint_behind(&self, tripwire: Arc<Tripwire>) -> anyhow::Result<Endpoint> {
-        Endpoint::start(door::router(self.layer.clone()).layer(axum::Extension(tripwire))).await
+        Endpoint::start(server::http::router(self.server(Some(tripwire)))).await
+    }
+
+    /// Points an SDK in this process here, and gives it this AWS's clock.
+    pub fn sdk_config(&self) -> SdkConfig {
+        server::in_process::sdk_config(self.server(None))
+    }
+
+    /// As [`Aws::sdk_config`], and writes cross `tripwire`.
+    pub fn sdk_config_behind(&self, tripwire: Arc<Tripwire>) -> SdkConfig {
+        server::in_process::sdk_config(self.server(Some(tripwire)))
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.emulator.clock
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock().now()
     }
 
     pub fn account_id(&self) -> &str {
-        &self.layer.account
+        &self.emulator.account
     }
 
     /// From now on, requests and replies have `alias` in place of `id`. The log and snapshots keep `id`.
     pub fn alias(&self, alias: &str, id: &str) {
-        self.layer.aliases.add(alias, id);
+        self.emulator.aliases.add(alias, id);
     }
 
     /// The variables that point an AWS SDK here and nowhere else.
@@ -109,20 +147,20 @@ impl Aws {
     }
 
     pub fn configure(&self, change: impl FnOnce(&mut Settings)) {
-        change(&mut self.layer.state.lock().settings);
+        self.emulator.change_everywhere(|state| change(&mut state.settings));
     }
 
-    /// Every call that came over HTTP, in order of arrival.
+    /// Every call that an SDK has made, in order of arrival.
     pub fn calls(&self) -> Calls {
         self.calls_since(Mark(0))
     }
 
     pub fn mark(&self) -> Mark {
-        Mark(self.layer.log.lock().len())
+        Mark(self.emulator.log.lock().len())
     }
 
     pub fn calls_since(&self, mark: Mark) -> Calls {
-        Calls(self.layer.log.lock()[mark.0..].to_vec())
+        Calls(self.emulator.log.lock()[mark.0..].to_vec())
     }
 
     /// See [`Client::call`].
@@ -130,82 +168,87 @@ impl Aws {
         self.client().call(service, action, params).await
     }
 
-    /// Out-of-band access to the layer's own account.
+    /// Out-of-band access to its own account.
     pub fn client(&self) -> Client {
-        Client::new(self.layer.clone(), self.layer.account.clone())
+        Client::new(self.emulator.clone(), self.emulator.account.clone())
     }
 
     /// A further, empty account. A role created there can be assumed through this endpoint.
     pub fn new_account(&self) -> Client {
-        Client::new(self.layer.clone(), state::new_account_id())
+        Client::new(self.emulator.clone(), emulator::new_account_id())
     }
 
     /// Every resource in every account and region.
-    pub async fn snapshot(&self) -> anyhow::Result<Snapshot> {
-        Ok(snapshot::take(&self.layer).await?)
+    pub fn snapshot(&self) -> Snapshot {
+        snapshot::take(&mut self.emulator.state.lock())
     }
 
     /// What must fail any test: a call that is not emulated, or a route that lost its traffic.
     pub fn violations(&self) -> Vec<String> {
-        self.layer.state.lock().violations.clone()
+        self.emulator.state.lock().violations.clone()
     }
 
     pub fn inject(&self, fault: Fault) -> FaultHandle {
-        self.layer.faults.inject(fault)
+        self.emulator.faults.inject(fault)
     }
 
     /// Clears every fault and releases the calls they hold.
     pub fn clear_faults(&self) {
-        self.layer.faults.clear();
+        self.emulator.faults.clear();
     }
 
     /// Gives the group a network interface, so that it cannot be deleted.
     pub fn hold_security_group(&self, group_id: &str) {
-        self.layer.state.lock().script.held_groups.insert(group_id.to_owned());
+        self.emulator.state.lock().script.held_groups.insert(group_id.to_owned());
     }
 
     pub fn release_security_group(&self, group_id: &str) {
-        self.layer.state.lock().script.held_groups.remove(group_id);
+        self.emulator.state.lock().script.held_groups.remove(group_id);
     }
 
     /// Ends every session that `AssumeRole` has begun so far.
     pub fn expire_credentials(&self) {
-        self.layer.sessions.expire();
+        self.emulator.sessions.expire();
     }
 
     /// Someone else empties a service's token buckets and takes `share` (0 to 1) of their refill.
     pub fn use_up_rate_limits(&self, service: &str, share: f64) {
-        self.layer.limits.lock().use_up(service, share);
+        self.emulator.limits.lock().use_up(service, share);
     }
 
     /// Decides what tasks do whose image matches the pattern, those already running included.
     pub fn set_image(&self, image: &str, behaviour: Behaviour) {
-        let mut state = self.layer.state.lock();
-        state.script.set_image(image, behaviour);
-        state.each_region(|scope| {
-            scope.ecs.wake_all();
-            ecs::tick(scope);
-            traffic::check(scope, true);
+        self.emulator.change_everywhere(|state| {
+            state.script.set_image(image, behaviour);
+            state.each_region(|scope| {
+                scope.checks_at_once = true;
+                scope.ecs.wake_all();
+                ecs::step(scope);
+                dispatch::after_change(scope, Cause::Script);
+            });
         });
     }
 
     /// Lets an hour pass for the tasks of `RunTask` that have stopped: ECS forgets them and their tokens.
     pub fn forget_stopped_tasks(&self) {
-        self.layer.state.lock().each_region(|scope| scope.ecs.forget_stopped_tasks());
+        self.emulator
+            .change_everywhere(|state| state.each_region(|scope| ecs::forget_stopped_tasks(scope, Duration::ZERO)));
     }
 
     /// An alarm exists from the first time that it is set.
     pub fn set_alarm(&self, name: &str, firing: bool) {
-        self.layer.state.lock().script.alarms.insert(name.to_owned(), firing);
+        self.emulator.change_everywhere(|state| {
+            state.script.alarms.insert(name.to_owned(), firing);
+        });
     }
 
     /// Every deployment that reaches this stage waits there.
     pub fn pause_at(&self, stage: Stage) {
-        self.layer.state.lock().script.pause = Some(stage);
+        self.emulator.change_everywhere(|state| state.script.pause = Some(stage));
     }
 
     pub fn resume(&self) {
-        self.layer.state.lock().script.pause = None;
+        self.emulator.change_everywhere(|state| state.script.pause = None);
     }
 
     /// See [`Client::set_desired_count`].
@@ -220,49 +263,48 @@ impl Aws {
 
     /// Others take this many of a subnet's addresses.
     pub fn occupy_addresses(&self, subnet_id: &str, count: usize) {
-        self.client().with(|scope| scope.ec2.take_addresses(subnet_id, count));
+        self.client().change(|scope| scope.ec2.take_addresses(subnet_id, count));
     }
 
     /// Adds an event that was logged this long ago. The group must exist.
     pub fn put_log_event(&self, group: &str, stream: &str, age: Duration) {
-        self.client().with(|scope| {
+        self.client().change(|scope| {
             assert!(scope.logs.has_group(group), "there is no log group {group}");
-            scope.logs.write_earlier(group, stream, "an earlier line", age);
+            scope.logs.write(group, stream, "an earlier line", scope.clock.millis() - age.as_millis() as i64);
         });
     }
 
     /// Makes all that a log group holds this much older. The group must exist.
     pub fn age_logs(&self, group: &str, by: Duration) {
-        self.client().with(|scope| {
+        self.client().change(|scope| {
             assert!(scope.logs.has_group(group), "there is no log group {group}");
-            scope.logs.age(group, by);
+            scope.logs.age(group, by, scope.clock.millis());
         });
     }
 
-    /// Holds every call over HTTP to an IAM policy document. `None` allows everything.
+    /// Holds every call of an SDK to an IAM policy document. `None` allows everything.
     pub fn enforce_policy(&self, policy: Option<Value>) {
-        self.layer.state.lock().access.policy = policy;
+        self.emulator.state.lock().access.policy = policy;
     }
 
-    /// Also holds every call over HTTP to an organisation's service control policy.
+    /// Also holds every call of an SDK to an organisation's service control policy.
     pub fn enforce_organisation_policy(&self, policy: Option<Value>) {
-        self.layer.state.lock().access.organisation = policy;
+        self.emulator.state.lock().access.organisation = policy;
     }
 
     /// Denies the IAM actions that match the pattern, whatever the policy says.
     pub fn deny(&self, action: &str) {
-        self.layer.state.lock().access.denied.insert(action.to_owned());
+        self.emulator.state.lock().access.denied.insert(action.to_owned());
     }
 
     /// Undoes [`Aws::deny`].
     pub fn allow(&self, action: &str) {
-        self.layer.state.lock().access.denied.remove(action);
+        self.emulator.state.lock().access.denied.remove(action);
     }
 }
 
 impl Drop for Aws {
     fn drop(&mut self) {
-        self.layer.faults.discard();
-        self.layer.stop();
+        self.emulator.faults.discard();
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Service {
     Acm,
     Autoscaling,
@@ -22,10 +22,8 @@ pub enum Service {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Protocol {
-    /// With the prefix of `X-Amz-Target`.
-    Json(&'static str),
-    /// With the API version.
-    Query(&'static str),
+    Json,
+    Query,
     Ec2,
     RestXml,
     Cbor,
@@ -85,20 +83,11 @@ impl Service {
 
     pub fn protocol(self) -> Protocol {
         match self {
-            Self::Acm => Protocol::Json("CertificateManager"),
-            Self::Autoscaling => Protocol::Json("AnyScaleFrontendService"),
             Self::CloudWatch => Protocol::Cbor,
-            Self::Discovery => Protocol::Json("Route53AutoNaming_v20170314"),
             Self::Ec2 => Protocol::Ec2,
-            Self::Ecs => Protocol::Json("AmazonEC2ContainerServiceV20141113"),
-            Self::Elb => Protocol::Query("2015-12-01"),
-            Self::Iam => Protocol::Query("2010-05-08"),
-            Self::Logs => Protocol::Json("Logs_20140328"),
+            Self::Elb | Self::Iam | Self::Sts => Protocol::Query,
             Self::Route53 => Protocol::RestXml,
-            Self::Secrets => Protocol::Json("secretsmanager"),
-            Self::Ssm => Protocol::Json("AmazonSSM"),
-            Self::Sts => Protocol::Query("2011-06-15"),
-            Self::Tagging => Protocol::Json("ResourceGroupsTaggingAPI_20170126"),
+            _ => Protocol::Json,
         }
     }
 
@@ -108,7 +97,7 @@ impl Service {
 }
 
 /// An account and a region.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
     pub account: String,
     pub region: String,
@@ -142,11 +131,6 @@ pub struct Request {
 impl Request {
     pub fn new(service: Service, action: &str, place: &Place, params: Value) -> Self {
         Self { service, action: action.to_owned(), place: place.clone(), params, caller: None }
-    }
-
-    /// Another call to the same service in the same place.
-    pub fn sibling(&self, action: &str, params: Value) -> Self {
-        Self::new(self.service, action, &self.place, params)
     }
 
     pub fn is_write(&self) -> bool {

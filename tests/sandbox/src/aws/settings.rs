@@ -1,14 +1,18 @@
 //! The clocks and quotas of the emulated AWS.
 
 use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
 };
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// How often tasks and deployments take a step.
+    /// The least time between two steps of tasks and deployments.
     pub tick: Duration,
+    /// How long a read takes on average. A write takes four times as long.
+    pub latency: Duration,
+    /// How far back a lag can reach from before it was injected.
+    pub versions_kept: Duration,
     /// How long old tasks stay in a target group that their service has left, once the new tasks are healthy.
     pub drain_delay: Duration,
     /// How long a minute of AWS's time lasts. It scales bake times, grace periods, deregistration delays, a task's
@@ -18,6 +22,10 @@ pub struct Settings {
     pub provisioning: Duration,
     /// In AWS's time, how long a new role cannot be assumed. One that a test makes is ready at once.
     pub role_delay: Duration,
+    /// In AWS's time, the most by which one task starts more slowly than another.
+    pub start_jitter: Duration,
+    /// How long a task of `RunTask` and its token are remembered once it has stopped.
+    pub stopped_task_lifetime: Duration,
     /// The wait before a failed task is replaced.
     pub relaunch_delay: Duration,
     /// How long a task may be unhealthy, beyond its grace period, before ECS stops it.
@@ -40,19 +48,24 @@ pub struct Settings {
     /// Whether every service returns 100 events, as one that has run for a while does.
     pub pad_events: bool,
     /// The names of the services that are too old to have the cluster in their ARN, or to be tagged.
-    pub short_service_arns: std::collections::BTreeSet<String>,
+    pub short_service_arns: BTreeSet<String>,
     /// False makes scalable targets as AWS did until March 2023, with no ARN and so with no tags.
     pub scalable_targets_get_arns: bool,
     /// The names of the alarms that are composite ones, once they have been set.
-    pub composite_alarms: std::collections::BTreeSet<String>,
+    pub composite_alarms: BTreeSet<String>,
     /// By ARN, the tags that the tagging API reports whatever the truth, as it can for hours.
     pub frozen_tag_index: BTreeMap<String, BTreeMap<String, String>>,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
+impl Settings {
+    /// For tests in real time.
+    pub(super) fn fast() -> Self {
         Self {
             tick: Duration::from_millis(100),
+            latency: Duration::ZERO,
+            versions_kept: Duration::ZERO,
+            start_jitter: Duration::ZERO,
+            stopped_task_lifetime: Duration::from_secs(3600),
             drain_delay: Duration::from_secs(6),
             minute: Duration::from_millis(200),
             provisioning: Duration::from_secs(180),
@@ -75,20 +88,31 @@ impl Default for Settings {
             frozen_tag_index: BTreeMap::new(),
         }
     }
-}
 
-impl Settings {
+    /// AWS's own durations, for a paused clock.
+    pub(super) fn real() -> Self {
+        let mut settings = Self {
+            tick: Duration::from_secs(1),
+            latency: Duration::from_millis(60),
+            start_jitter: Duration::from_secs(20),
+            drain_delay: Duration::ZERO,
+            ..Self::fast()
+        };
+        settings.use_real_pace(Duration::from_secs(60));
+        settings
+    }
+
     /// Makes a minute last this long, and gives the waits of tasks and services AWS's proportions to it.
     pub fn use_real_pace(&mut self, minute: Duration) {
         self.minute = minute;
         self.relaunch_delay = minute / 4;
-        self.unhealthy_time = minute;
+        self.unhealthy_time = minute / 2;
         self.task_run_time = minute;
         self.service_draining = minute / 2;
     }
 
-    /// Whether `wait`, which is in AWS's time, has gone by.
-    pub(super) fn has_passed(&self, wait: Duration, since: Instant) -> bool {
-        since.elapsed().as_secs_f64() >= wait.as_secs_f64() / 60.0 * self.minute.as_secs_f64()
+    /// How long a wait in AWS's time lasts here.
+    pub(super) fn scaled(&self, wait: Duration) -> Duration {
+        Duration::try_from_secs_f64(wait.as_secs_f64() * (self.minute.as_secs_f64() / 60.0)).unwrap_or(Duration::MAX)
     }
 }

@@ -1,192 +1,189 @@
-//! Everything that one layer knows.
+//! The state of every account and region, and the steps in which it moves on by itself.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, time::Duration};
 
-use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::time::Instant;
 
 use super::{
-    Call, Settings,
-    aliases::Aliases,
+    Clock, Settings,
+    acm::Certificates,
     autoscaling::Scaling,
+    clock::Timer,
     discovery::Discovery,
-    door::{faults::Faults, limits::Limits, paging::Pages},
+    dispatch::{Cause, after_change},
     ec2::Ec2,
     ecs::{self, Ecs, script::Script},
-    elb::Elb,
-    iam::Roles,
+    elb::{self, Elb},
+    iam::{self, Policies, Roles},
     logs::Logs,
-    moto::Moto,
     policy::Access,
-    request::{Place, Service},
+    request::Place,
     route53::Zones,
     secrets::Secrets,
-    sts::Sessions,
+    ssm::Parameters,
     tags::TagStore,
-    traffic::{self, Traffic},
+    traffic::Traffic,
+    versions::{Shared, Versions},
 };
 
 /// For this long after a fault, a gap in traffic is the fault's doing.
 const FAULT_AFTERMATH: Duration = Duration::from_secs(15);
 
-pub struct Layer {
-    pub account: String,
-    pub aliases: Aliases,
-    pub moto: Moto,
-    pub state: Mutex<State>,
-    pub log: Mutex<Vec<Call>>,
-    pub faults: Faults,
-    pub limits: Mutex<Limits>,
-    pub pages: Mutex<Pages>,
-    pub sessions: Sessions,
-    /// One write at a time for each service, so that a check still holds when moto has answered.
-    pub writers: [tokio::sync::Mutex<()>; Service::ALL.len()],
-    stopped: watch::Sender<bool>,
-}
-
-#[derive(Default)]
 pub struct State {
     pub settings: Settings,
     pub script: Script,
     pub access: Access,
     pub violations: Vec<String>,
     pub last_fault: Option<Instant>,
-    accounts: BTreeMap<String, Account>,
+    /// How far back the faults in force can make a read go.
+    pub versions_needed: Duration,
+    clock: Clock,
+    accounts: BTreeMap<String, Versions<GlobalResources>>,
+    regions: BTreeMap<Place, Region>,
 }
 
-#[derive(Default)]
-struct Account {
-    roles: Roles,
-    zones: Zones,
-    regions: BTreeMap<String, Region>,
+#[derive(Clone, Default)]
+struct GlobalResources {
+    roles: Shared<Roles>,
+    policies: Shared<Policies>,
+    zones: Shared<Zones>,
 }
 
-#[derive(Default)]
 struct Region {
-    ecs: Ecs,
-    elb: Elb,
-    ec2: Ec2,
-    logs: Logs,
-    scaling: Scaling,
-    discovery: Discovery,
-    secrets: Secrets,
-    tags: TagStore,
+    resources: Versions<RegionalResources>,
     traffic: Traffic,
-    written: BTreeSet<Service>,
+    next_step: Option<Instant>,
+}
+
+#[derive(Clone, Default)]
+struct RegionalResources {
+    ecs: Shared<Ecs>,
+    elb: Shared<Elb>,
+    ec2: Shared<Ec2>,
+    logs: Shared<Logs>,
+    scaling: Shared<Scaling>,
+    discovery: Shared<Discovery>,
+    secrets: Shared<Secrets>,
+    parameters: Shared<Parameters>,
+    certificates: Shared<Certificates>,
+    tags: Shared<TagStore>,
 }
 
 /// The state as seen from one account and region.
 pub struct Scope<'a> {
     pub place: &'a Place,
+    pub clock: Clock,
+    pub timer: Timer,
     pub settings: &'a Settings,
     pub script: &'a Script,
     pub access: &'a Access,
     pub violations: &'a mut Vec<String>,
     pub after_fault: bool,
-    pub roles: &'a mut Roles,
-    pub zones: &'a mut Zones,
-    pub ecs: &'a mut Ecs,
-    pub elb: &'a mut Elb,
-    pub ec2: &'a mut Ec2,
-    pub logs: &'a mut Logs,
-    pub scaling: &'a mut Scaling,
-    pub discovery: &'a mut Discovery,
-    pub secrets: &'a mut Secrets,
-    pub tags: &'a mut TagStore,
+    /// A test has just changed what an image does, and health checks notice without their usual delay.
+    pub checks_at_once: bool,
+    pub roles: &'a mut Shared<Roles>,
+    pub policies: &'a mut Shared<Policies>,
+    pub zones: &'a mut Shared<Zones>,
+    pub ecs: &'a mut Shared<Ecs>,
+    pub elb: &'a mut Shared<Elb>,
+    pub ec2: &'a mut Shared<Ec2>,
+    pub logs: &'a mut Shared<Logs>,
+    pub scaling: &'a mut Shared<Scaling>,
+    pub discovery: &'a mut Shared<Discovery>,
+    pub secrets: &'a mut Shared<Secrets>,
+    pub parameters: &'a mut Shared<Parameters>,
+    pub certificates: &'a mut Shared<Certificates>,
+    pub tags: &'a mut Shared<TagStore>,
     pub traffic: &'a mut Traffic,
-    /// The services that have seen a write: a snapshot need not ask moto about the others.
-    pub written: &'a mut BTreeSet<Service>,
 }
 
-pub fn new_account_id() -> String {
-    fastrand::u64(100_000_000_000..1_000_000_000_000).to_string()
-}
-
-impl Layer {
-    pub fn new(moto_url: &str) -> anyhow::Result<Self> {
-        Ok(Self {
-            account: new_account_id(),
-            aliases: Aliases::default(),
-            moto: Moto::new(moto_url)?,
-            state: Mutex::default(),
-            log: Mutex::default(),
-            faults: Faults::default(),
-            limits: Mutex::default(),
-            pages: Mutex::default(),
-            sessions: Sessions::default(),
-            writers: Default::default(),
-            stopped: watch::Sender::new(false),
-        })
-    }
-
-    pub fn with<T>(&self, place: &Place, work: impl FnOnce(&mut Scope) -> T) -> T {
-        work(&mut self.state.lock().scope(place))
-    }
-
-    pub fn violation(&self, text: String) {
-        let violations = &mut self.state.lock().violations;
-        if !violations.contains(&text) {
-            violations.push(text);
-        }
-    }
-
-    pub fn stop(&self) {
-        self.stopped.send_replace(true);
-    }
-
-    pub async fn stopped(&self) {
-        // The sender is a field of `self`, so the channel cannot close meanwhile.
-        let _ = self.stopped.subscribe().wait_for(|stopped| *stopped).await;
-    }
-
-    pub async fn run_clock(self: Arc<Self>) {
-        loop {
-            let tick = self.state.lock().settings.tick;
-            tokio::select! {
-                () = self.stopped() => return,
-                () = tokio::time::sleep(tick) => self.state.lock().tick(),
-            }
-        }
+impl Scope<'_> {
+    /// Whether `wait`, which is in AWS's time, has gone by. If not, a step is taken once it has.
+    pub fn has_passed(&self, wait: Duration, since: Instant) -> bool {
+        self.timer.has_lasted(self.settings.scaled(wait), since)
     }
 }
 
 impl State {
+    pub fn new(clock: Clock, settings: Settings) -> Self {
+        Self {
+            settings,
+            script: Script::default(),
+            access: Access::default(),
+            violations: Vec::new(),
+            last_fault: None,
+            versions_needed: Duration::ZERO,
+            clock,
+            accounts: BTreeMap::new(),
+            regions: BTreeMap::new(),
+        }
+    }
+
+    /// The present state, to be changed.
     pub fn scope<'a>(&'a mut self, place: &'a Place) -> Scope<'a> {
-        let account = self.accounts.entry(place.account.clone()).or_default();
-        let region = account.regions.entry(place.region.clone()).or_default();
+        self.open(place, None)
+    }
+
+    /// Looks at the state as it was `age` ago. Whatever `work` changes in the resources is dropped.
+    pub fn read<T>(&mut self, place: &Place, age: Duration, work: impl FnOnce(&mut Scope) -> T) -> T {
+        self.add_place(place);
+        let mut version =
+            (self.accounts[&place.account].at(age).clone(), self.regions[place].resources.at(age).clone());
+        work(&mut self.open(place, Some(&mut version)))
+    }
+
+    fn add_place(&mut self, place: &Place) {
+        if !self.regions.contains_key(place) {
+            let resources = RegionalResources { ec2: Ec2::with_default_vpc(place).into(), ..Default::default() };
+            let region = Region { resources: Versions::new(resources), traffic: Traffic::default(), next_step: None };
+            self.regions.insert(place.clone(), region);
+            self.accounts.entry(place.account.clone()).or_default();
+        }
+    }
+
+    fn open<'a>(
+        &'a mut self,
+        place: &'a Place,
+        version: Option<&'a mut (GlobalResources, RegionalResources)>,
+    ) -> Scope<'a> {
+        self.add_place(place);
+        let account = self.accounts.get_mut(&place.account).expect("it has been added");
+        let region = self.regions.get_mut(place).expect("it has been added");
+        let kept = self.versions_needed.max(self.settings.versions_kept);
+        let (global, regional) = match version {
+            Some((global, regional)) => (global, regional),
+            None => (account.change(kept), region.resources.change(kept)),
+        };
         Scope {
             place,
+            clock: self.clock,
+            timer: Timer::default(),
             settings: &self.settings,
             script: &self.script,
             access: &self.access,
             violations: &mut self.violations,
             after_fault: self.last_fault.is_some_and(|at| at.elapsed() < FAULT_AFTERMATH),
-            roles: &mut account.roles,
-            zones: &mut account.zones,
-            ecs: &mut region.ecs,
-            elb: &mut region.elb,
-            ec2: &mut region.ec2,
-            logs: &mut region.logs,
-            scaling: &mut region.scaling,
-            discovery: &mut region.discovery,
-            secrets: &mut region.secrets,
-            tags: &mut region.tags,
+            checks_at_once: false,
+            roles: &mut global.roles,
+            policies: &mut global.policies,
+            zones: &mut global.zones,
+            ecs: &mut regional.ecs,
+            elb: &mut regional.elb,
+            ec2: &mut regional.ec2,
+            logs: &mut regional.logs,
+            scaling: &mut regional.scaling,
+            discovery: &mut regional.discovery,
+            secrets: &mut regional.secrets,
+            parameters: &mut regional.parameters,
+            certificates: &mut regional.certificates,
+            tags: &mut regional.tags,
             traffic: &mut region.traffic,
-            written: &mut region.written,
         }
     }
 
     /// Wherever a call has gone.
     pub fn places(&self) -> Vec<Place> {
-        let mut places = Vec::new();
-        for (id, account) in &self.accounts {
-            places.extend(account.regions.keys().map(|region| Place { account: id.clone(), region: region.clone() }));
-        }
-        places
+        self.regions.keys().cloned().collect()
     }
 
     pub fn each_region(&mut self, mut work: impl FnMut(&mut Scope)) {
@@ -195,13 +192,37 @@ impl State {
         }
     }
 
-    pub fn tick(&mut self) {
-        self.each_region(|scope| {
-            scope.elb.finish_provisioning(scope.settings);
-            scope.roles.propagate(scope.settings);
-            if ecs::tick(scope) || scope.traffic.rewired {
-                traffic::check(scope, false);
+    pub fn schedule_step(&mut self, place: &Place) {
+        let soon = Instant::now() + self.settings.tick;
+        if let Some(region) = self.regions.get_mut(place) {
+            region.next_step = Some(region.next_step.map_or(soon, |planned| planned.min(soon)));
+        }
+    }
+
+    pub fn next_step(&self) -> Option<Instant> {
+        self.regions.values().filter_map(|region| region.next_step).min()
+    }
+
+    pub fn take_due_steps(&mut self) {
+        for place in self.places() {
+            if self.regions[&place].next_step.is_some_and(|due| due <= Instant::now()) {
+                self.step(&place);
             }
-        });
+        }
+    }
+
+    /// After a step that changed something comes another. Otherwise the next is when the first wait ends.
+    pub fn step(&mut self, place: &Place) {
+        let soon = Instant::now() + self.settings.tick;
+        let scope = &mut self.scope(place);
+        let changes = [elb::finish_provisioning(scope), iam::propagate_roles(scope), ecs::step(scope)];
+        let has_changed = changes.contains(&true);
+        if has_changed || scope.traffic.rewired {
+            after_change(scope, Cause::Clock);
+        }
+        let next_step = if has_changed { Some(soon) } else { scope.timer.earliest().map(|due| due.max(soon)) };
+        if let Some(region) = self.regions.get_mut(place) {
+            region.next_step = next_step;
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! STS: who is calling, and sessions in other accounts.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -9,10 +9,10 @@ use wildmatch::WildMatch;
 
 use super::{
     AwsError,
+    emulator::Emulator,
     error::{Result, require},
     json::{Fields, hex, is_name, last_segment, one_or_many},
     request::{Place, Protocol, Request, Service},
-    state::Layer,
 };
 
 /// The role behind any credentials that `AssumeRole` did not issue.
@@ -20,7 +20,7 @@ pub const OWN_ROLE: &str = "sandbox-operator";
 
 /// By access key.
 #[derive(Default)]
-pub struct Sessions(Mutex<HashMap<String, Session>>);
+pub struct Sessions(Mutex<BTreeMap<String, Session>>);
 
 #[derive(Clone)]
 pub struct Session {
@@ -48,10 +48,10 @@ impl Session {
         Self { account: place.account.clone(), arn: place.arn("sts", format!("assumed-role/{role}/{name}")), expires }
     }
 
-    pub fn check(&self, service: Service) -> Result<()> {
+    pub fn check(&self, service: Service, now: Timestamp) -> Result<()> {
         let (code, status) = match service.protocol() {
-            _ if Timestamp::now() < self.expires => return Ok(()),
-            Protocol::Json(_) => ("ExpiredTokenException", 400),
+            _ if now < self.expires => return Ok(()),
+            Protocol::Json => ("ExpiredTokenException", 400),
             Protocol::Ec2 => ("RequestExpired", 400),
             _ => ("ExpiredToken", 403),
         };
@@ -59,18 +59,18 @@ impl Session {
     }
 }
 
-pub fn handle(layer: &Layer, request: &Request) -> Result {
+pub fn handle(emulator: &Emulator, request: &Request) -> Result {
     let caller = request.caller.clone().unwrap_or_else(|| request.place.arn("iam", "root"));
     match request.action.as_str() {
         "GetCallerIdentity" => Ok(
             json!({"Account": request.place.account, "Arn": caller, "UserId": format!("AROASANDBOX:{}", last_segment(&caller))}),
         ),
-        "AssumeRole" => assume_role(layer, request, &caller),
+        "AssumeRole" => assume_role(emulator, request, &caller),
         _ => Err(AwsError::not_emulated(request.iam_action())),
     }
 }
 
-fn assume_role(layer: &Layer, request: &Request, caller: &str) -> Result {
+fn assume_role(emulator: &Emulator, request: &Request, caller: &str) -> Result {
     let params = &request.params;
     let (arn, name) = (params.text("RoleArn"), params.text("RoleSessionName"));
     require!(
@@ -92,7 +92,7 @@ fn assume_role(layer: &Layer, request: &Request, caller: &str) -> Result {
 
     let place =
         Place { account: arn.split(':').nth(4).unwrap_or_default().to_owned(), region: request.place.region.clone() };
-    let (refused, lifetime) = layer.with(&place, |scope| {
+    let (refused, lifetime) = emulator.state.lock().read(&place, Duration::ZERO, |scope| {
         let trust = scope.roles.get(arn).filter(|role| role.arn() == arn).map_or("", |role| &role.trust);
         // The caller has its credentials from Pod Identity, whose session tags are passed on.
         let mut actions = ["sts:AssumeRole", "sts:TagSession"].into_iter();
@@ -106,13 +106,13 @@ fn assume_role(layer: &Layer, request: &Request, caller: &str) -> Result {
         )
         .status(403));
     }
-    let session = Session::new(&place, last_segment(arn), name, Timestamp::now() + lifetime);
+    let session = Session::new(&place, last_segment(arn), name, emulator.clock.now() + lifetime);
     let access_key = format!("ASIA{}", hex(16).to_uppercase());
     let reply = json!({
         "Credentials": {"AccessKeyId": access_key, "SecretAccessKey": "sandbox", "SessionToken": "sandbox", "Expiration": format!("{:.3}", session.expires)},
         "AssumedRoleUser": {"Arn": session.arn, "AssumedRoleId": format!("AROASANDBOX:{name}")},
     });
-    layer.sessions.0.lock().insert(access_key, session);
+    emulator.sessions.0.lock().insert(access_key, session);
     Ok(reply)
 }
 

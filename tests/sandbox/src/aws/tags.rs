@@ -1,6 +1,6 @@
 //! Tags, and the rules for them that AWS's services share.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
@@ -10,6 +10,7 @@ use super::{
     json::Fields,
     request::Request,
     state::Scope,
+    versions::Shared,
 };
 
 pub type Tags = BTreeMap<String, String>;
@@ -36,7 +37,7 @@ pub fn lower(tags: &Tags) -> Value {
     tags.iter().map(|(key, value)| json!({"key": key, "value": value})).collect()
 }
 
-/// The tagging API, for the resources that the layer keeps tags for by ARN.
+/// The tagging API, for the resources that have their tags kept by ARN.
 pub fn index(scope: &mut Scope, request: &Request) -> Result {
     let arns = request.params.texts("ResourceARNList");
     if request.action != "GetResources" {
@@ -72,7 +73,6 @@ fn search(scope: &Scope, request: &Request) -> Result {
             mappings.push(json!({"ResourceARN": arn, "Tags": upper(tags)}));
         }
     }
-    mappings.sort_by_key(|mapping| mapping["ResourceARN"].to_string());
     Ok(json!({"ResourceTagMappingList": mappings, "PaginationToken": ""}))
 }
 
@@ -126,8 +126,8 @@ impl Rules {
 }
 
 /// The tags of a region's resources, by ARN (EC2: by id). Having an entry means being taggable.
-#[derive(Default)]
-pub struct TagStore(HashMap<String, Tags>);
+#[derive(Clone, Default)]
+pub struct TagStore(BTreeMap<String, Shared<Tags>>);
 
 impl TagStore {
     pub fn knows(&self, id: &str) -> bool {
@@ -136,11 +136,11 @@ impl TagStore {
 
     pub fn of(&self, id: &str) -> &Tags {
         static NONE: Tags = Tags::new();
-        self.0.get(id).unwrap_or(&NONE)
+        self.0.get(id).map_or(&NONE, |tags| tags)
     }
 
     pub fn set(&mut self, id: &str, tags: Tags) {
-        self.0.insert(id.to_owned(), tags);
+        self.0.insert(id.to_owned(), tags.into());
     }
 
     pub fn add(&mut self, id: &str, added: &Value, rules: &Rules) -> Result<()> {

@@ -3,7 +3,7 @@
 //! Once a rule has served, every target group to which it gives weight must hold a healthy task
 //! that the load balancer can reach, unless the user or the test is the cause.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::{
     ec2::Ec2,
@@ -16,7 +16,7 @@ pub struct Traffic {
     /// Whether rules or security groups have changed since the last check.
     pub rewired: bool,
     /// For each rule that serves, a task that does so.
-    serving: HashMap<String, Target>,
+    serving: BTreeMap<String, Target>,
 }
 
 /// With `excused`, the test has just done something, and a gap is not held against anyone.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{
-    Ec2, filter, interfaces, requested_tags,
+    Ec2, filter, interfaces, new_id, requested_tags,
     rules::{Peer, Rule},
 };
 use crate::aws::{
@@ -14,18 +14,19 @@ use crate::aws::{
     json::{Fields, is_name},
     request::Request,
     snapshot::Collector,
-    state::{Layer, Scope},
+    state::Scope,
     tags,
 };
 
 /// What names and descriptions may hold, beside letters and digits.
 pub const PUNCTUATION: &str = " ._-:/()#,@[]+=&;{}!$*";
 
+#[derive(Clone)]
 pub struct Group {
     pub name: String,
     pub vpc: String,
     description: String,
-    pub(super) rules: Vec<Rule>,
+    pub rules: Vec<Rule>,
 }
 
 impl Group {
@@ -67,7 +68,7 @@ impl Ec2 {
         self.groups.iter().filter(|(_, it)| names.as_ref().is_none_or(|names| names.contains(&*it.name))).collect()
     }
 
-    pub fn collect(&self, out: &mut Collector) {
+    pub(super) fn collect_groups(&self, out: &mut Collector) {
         for (id, group) in &self.groups {
             let is_untouched = group.is_default() && group.rules.len() == 2 && out.tags.of(id).is_empty();
             if !is_untouched {
@@ -83,8 +84,7 @@ impl Ec2 {
     }
 }
 
-pub async fn create(layer: &Layer, request: &Request) -> Result {
-    let params = &request.params;
+pub fn create(scope: &mut Scope, params: &Value) -> Result {
     let (name, description) = (params.text("GroupName"), params.text("Description"));
     require!(
         is_name(name, 255, PUNCTUATION) && !name.starts_with("sg-"),
@@ -97,54 +97,37 @@ pub async fn create(layer: &Layer, request: &Request) -> Result {
         "Invalid security group description. Valid descriptions are strings less than 256 characters from the following set: a-zA-Z0-9{PUNCTUATION}"
     );
     let tags = requested_tags(params, "security-group")?;
-    let vpc = layer.with(&request.place, |scope| {
-        let vpc = params.maybe("VpcId").unwrap_or(&scope.ec2.default_vpc);
-        let is_taken = scope.ec2.groups.values().any(|group| group.name.eq_ignore_ascii_case(name) && group.vpc == vpc);
-        require!(!is_taken, "InvalidGroup.Duplicate", "The security group '{name}' already exists for VPC '{vpc}'");
-        require!(
-            scope.ec2.groups.values().any(|group| group.vpc == vpc),
-            "InvalidVpcID.NotFound",
-            "The vpc ID '{vpc}' does not exist"
-        );
-        Ok(vpc.to_owned())
-    })?;
-    let created = layer
-        .moto
-        .call(&request.sibling(&request.action, json!({"GroupName": name, "Description": description, "VpcId": vpc})))
-        .await?;
-    let id = created.text("groupId");
-    let reply = json!({"groupId": id, "securityGroupArn": request.place.arn("ec2", format!("security-group/{id}")), "tagSet": tags::lower(&tags)});
-    layer.with(&request.place, |scope| {
-        scope.ec2.groups.insert(id.to_owned(), Group::new(&vpc, name, description));
-        scope.tags.set(id, tags);
-    });
+    let vpc = params.maybe("VpcId").unwrap_or(&scope.ec2.default_vpc);
+    scope.ec2.vpc(vpc)?;
+    let is_taken = scope.ec2.groups.values().any(|group| group.name.eq_ignore_ascii_case(name) && group.vpc == vpc);
+    require!(!is_taken, "InvalidGroup.Duplicate", "The security group '{name}' already exists for VPC '{vpc}'");
+    let (id, group) = (new_id("sg"), Group::new(vpc, name, description));
+    let reply = json!({"groupId": id, "securityGroupArn": scope.place.arn("ec2", format!("security-group/{id}")), "tagSet": tags::lower(&tags)});
+    scope.tags.set(&id, tags);
+    scope.ec2.groups.insert(id, group);
     Ok(reply)
 }
 
-pub async fn delete(layer: &Layer, request: &Request) -> Result {
-    let id = request.params.text("GroupId");
-    // It leaves the mirror before moto is asked, so that nothing can take it up meanwhile.
-    layer.with(&request.place, |scope| {
-        require!(
-            !scope.ec2.group(id)?.is_default(),
-            "CannotDelete",
-            "the specified group: \"{id}\" name: \"default\" cannot be deleted by a user"
-        );
-        let mut others = scope.ec2.groups.iter().filter(|(other, _)| *other != id);
-        let is_named = others
-            .any(|(_, group)| group.rules.iter().any(|rule| matches!(&rule.peer, Peer::Group(peer) if peer == id)));
-        require!(
-            !is_named && interfaces(scope, Some(id)).is_empty(),
-            "DependencyViolation",
-            "resource {id} has a dependent object"
-        );
-        for rule in scope.ec2.groups.remove(id).into_iter().flat_map(|group| group.rules) {
-            scope.tags.forget(&rule.id);
-        }
-        scope.tags.forget(id);
-        Ok(())
-    })?;
-    layer.moto.call(request).await
+pub fn delete(scope: &mut Scope, params: &Value) -> Result {
+    let id = params.text("GroupId");
+    require!(
+        !scope.ec2.group(id)?.is_default(),
+        "CannotDelete",
+        "the specified group: \"{id}\" name: \"default\" cannot be deleted by a user"
+    );
+    let mut others = scope.ec2.groups.iter().filter(|(other, _)| *other != id);
+    let is_named =
+        others.any(|(_, group)| group.rules.iter().any(|rule| matches!(&rule.peer, Peer::Group(peer) if peer == id)));
+    require!(
+        !is_named && interfaces(scope, Some(id)).is_empty(),
+        "DependencyViolation",
+        "resource {id} has a dependent object"
+    );
+    for rule in scope.ec2.groups.remove(id).into_iter().flat_map(|group| group.rules) {
+        scope.tags.forget(&rule.id);
+    }
+    scope.tags.forget(id);
+    Ok(json!({"return": true}))
 }
 
 pub fn describe(scope: &mut Scope, request: &Request) -> Result {

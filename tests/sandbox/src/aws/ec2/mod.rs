@@ -1,16 +1,19 @@
-//! EC2: moto has the VPCs, subnets and routes; security groups and their rules are read from here.
+//! EC2: networks and security groups.
 
+mod describe;
 mod filter;
 mod groups;
-mod rules;
+mod routes;
+pub mod rules;
 mod subnets;
+mod vpcs;
 
 use std::{
     collections::BTreeMap,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    sync::Arc,
 };
 
+use ipnet::Ipv4Net;
 use serde_json::{Value, json};
 
 pub use self::{
@@ -20,25 +23,30 @@ pub use self::{
 use super::{
     AwsError,
     error::{Result, require},
-    json::{Fields, last_segment},
-    request::{Place, Request, Service},
-    state::{Layer, Scope},
+    json::{Fields, hex, last_segment},
+    request::Request,
+    snapshot::Collector,
+    state::Scope,
     tags,
 };
 
 const TAGS: tags::Rules =
     tags::Rules { any_character: true, ..tags::Rules::new("InvalidParameterValue", "TagLimitExceeded") };
 
-#[derive(Default)]
+/// Each by id.
+#[derive(Clone, Default)]
 pub struct Ec2 {
-    /// Set once the default VPC has been set up.
-    prepared: Arc<tokio::sync::OnceCell<()>>,
     pub default_vpc: String,
+    vpcs: BTreeMap<String, Ipv4Net>,
     pub subnets: BTreeMap<String, Subnet>,
-    /// By subnet, the Local Zone that it is in. moto knows of none.
-    local_zones: BTreeMap<String, String>,
     /// By subnet, how many addresses tasks and other people hold.
     taken: BTreeMap<String, usize>,
+    route_tables: BTreeMap<String, routes::RouteTable>,
+    /// With the VPC that each is attached to.
+    internet_gateways: BTreeMap<String, Option<String>>,
+    /// With the subnet of each.
+    nat_gateways: BTreeMap<String, String>,
+    endpoints: Vec<Value>,
     pub groups: BTreeMap<String, Group>,
 }
 
@@ -62,82 +70,63 @@ impl Ec2 {
         }
         Network { subnets, groups }
     }
+
+    pub fn collect(&self, out: &mut Collector) {
+        for (id, cidr) in &self.vpcs {
+            if *id != self.default_vpc || !out.tags.of(id).is_empty() {
+                out.add("Vpc", &cidr.to_string(), id, json!({"vpcId": id}));
+            }
+        }
+        for (id, subnet) in &self.subnets {
+            if !subnet.is_default || !out.tags.of(id).is_empty() {
+                let config = json!({"vpcId": subnet.vpc, "availabilityZone": subnet.zone});
+                out.add("Subnet", &subnet.cidr.to_string(), id, config);
+            }
+        }
+        self.collect_groups(out);
+    }
 }
 
-pub async fn handle(layer: &Layer, request: &Request) -> Result {
-    let (place, params) = (&request.place, &request.params);
-    prepare(layer, place).await?;
+pub fn handle(scope: &mut Scope, request: &Request) -> Result {
+    let params = &request.params;
     if params.flag("DryRun") {
         return Err(
             AwsError::new("DryRunOperation", "Request would have succeeded, but DryRun flag is set.").status(412)
         );
     }
-    let local = |handle: fn(&mut Scope, &Request) -> Result| layer.with(place, |scope| handle(scope, request));
     match request.action.as_str() {
-        "CreateSecurityGroup" => groups::create(layer, request).await,
-        "DeleteSecurityGroup" => groups::delete(layer, request).await,
-        "DescribeSecurityGroups" => local(groups::describe),
-        "DescribeNetworkInterfaces" => local(describe_interfaces),
-        "DescribeSecurityGroupRules" => local(rules::describe),
-        "AuthorizeSecurityGroupIngress" | "AuthorizeSecurityGroupEgress" => local(rules::authorise),
-        "RevokeSecurityGroupIngress" | "RevokeSecurityGroupEgress" => local(rules::revoke),
-        "CreateTags" | "DeleteTags" => tag(layer, request).await,
-        action if action.contains("SecurityGroup") => Err(AwsError::not_emulated(request.iam_action())),
-        "CreateSubnet" => subnets::create(layer, request).await,
-        "DescribeSubnets" => subnets::describe(layer, request).await,
-        "DescribeAvailabilityZones" => subnets::describe_zones(layer, request).await,
-        "CreateVpc" | "DeleteVpc" | "DeleteSubnet" => {
-            let reply = layer.moto.call(request).await?;
-            learn_networks(layer, request).await?;
-            Ok(reply)
-        }
-        _ => layer.moto.call(request).await,
+        "CreateVpc" => vpcs::create(scope, params),
+        "DeleteVpc" => vpcs::delete(scope, params),
+        "DescribeVpcs" => vpcs::describe(scope, params),
+        "CreateVpcEndpoint" => vpcs::create_endpoint(scope, params),
+        "DescribeVpcEndpoints" => vpcs::describe_endpoints(scope, params),
+        "CreateSubnet" => subnets::create(scope, params),
+        "DeleteSubnet" => subnets::delete(scope, params),
+        "DescribeSubnets" => subnets::describe(scope, params),
+        "DescribeAvailabilityZones" => subnets::describe_zones(scope, params),
+        "CreateRouteTable" => routes::create_table(scope, params),
+        "AssociateRouteTable" => routes::associate(scope, params),
+        "CreateRoute" => routes::create_route(scope, params),
+        "DescribeRouteTables" => routes::describe_tables(scope, params),
+        "CreateInternetGateway" => Ok(routes::create_internet_gateway(scope)),
+        "AttachInternetGateway" => routes::attach_internet_gateway(scope, params),
+        "DescribeInternetGateways" => routes::describe_internet_gateways(scope, params),
+        "CreateNatGateway" => routes::create_nat_gateway(scope, params),
+        "AllocateAddress" => Ok(routes::allocate_address()),
+        "CreateSecurityGroup" => groups::create(scope, params),
+        "DeleteSecurityGroup" => groups::delete(scope, params),
+        "DescribeSecurityGroups" => groups::describe(scope, request),
+        "DescribeSecurityGroupRules" => rules::describe(scope, request),
+        "AuthorizeSecurityGroupIngress" | "AuthorizeSecurityGroupEgress" => rules::authorise(scope, request),
+        "RevokeSecurityGroupIngress" | "RevokeSecurityGroupEgress" => rules::revoke(scope, request),
+        "DescribeNetworkInterfaces" => describe_interfaces(scope, request),
+        "CreateTags" | "DeleteTags" => tag(scope, request),
+        _ => Err(AwsError::not_emulated(request.iam_action())),
     }
 }
 
-/// Once for each region: gives the default VPC the internet gateway that it has in AWS.
-pub async fn prepare(layer: &Layer, place: &Place) -> Result<()> {
-    let prepared = layer.with(place, |scope| scope.ec2.prepared.clone());
-    let set_up = async || {
-        let ask = async |action, params| layer.moto.call(&Request::new(Service::Ec2, action, place, params)).await;
-        let table = &ask("DescribeRouteTables", json!({})).await?["routeTableSet"][0];
-        let gateway = &ask("CreateInternetGateway", json!({})).await?["internetGateway"]["internetGatewayId"];
-        ask("AttachInternetGateway", json!({"InternetGatewayId": gateway, "VpcId": table["vpcId"]})).await?;
-        ask(
-            "CreateRoute",
-            json!({"RouteTableId": table["routeTableId"], "DestinationCidrBlock": "0.0.0.0/0", "GatewayId": gateway}),
-        )
-        .await?;
-        layer.with(place, |scope| scope.ec2.default_vpc = table.text("vpcId").to_owned());
-        learn_networks(layer, &Request::new(Service::Ec2, "", place, Value::Null)).await
-    };
-    prepared.get_or_try_init(set_up).await.copied()
-}
-
-/// Mirrors the subnets and each VPC's default security group.
-async fn learn_networks(layer: &Layer, request: &Request) -> Result<()> {
-    let subnets = layer.moto.call(&request.sibling("DescribeSubnets", json!({}))).await?;
-    let by_name = json!({"Filters": [{"Name": "group-name", "Values": ["default"]}]});
-    let defaults = layer.moto.call(&request.sibling("DescribeSecurityGroups", by_name)).await?;
-    layer.with(&request.place, |scope| {
-        scope.ec2.subnets.clear();
-        for subnet in subnets.list("subnetSet") {
-            let (id, text) = (subnet.text("subnetId"), |key| subnet.text(key).to_owned());
-            let zone = scope.ec2.local_zones.get(id).cloned().unwrap_or_else(|| text("availabilityZone"));
-            scope.ec2.subnets.insert(id.to_owned(), Subnet { vpc: text("vpcId"), zone, cidr: text("cidrBlock") });
-            scope.tags.set(id, tags::parse(&subnet["tagSet"]));
-        }
-        let defaults = defaults.list("securityGroupInfo");
-        scope
-            .ec2
-            .groups
-            .retain(|id, group| !group.is_default() || defaults.iter().any(|default| default["groupId"] == **id));
-        for default in defaults {
-            let id = default.text("groupId");
-            scope.ec2.groups.entry(id.to_owned()).or_insert_with(|| Group::default_of(default.text("vpcId"), id));
-        }
-    });
-    Ok(())
+fn new_id(prefix: &str) -> String {
+    format!("{prefix}-{}", hex(17))
 }
 
 /// The tags that a create call gives to a resource of this type.
@@ -151,19 +140,12 @@ fn requested_tags(params: &Value, resource_type: &str) -> Result<tags::Tags> {
     specification.map_or(Ok(tags::Tags::new()), |specification| TAGS.check(&specification["Tags"]))
 }
 
-async fn tag(layer: &Layer, request: &Request) -> Result {
-    let params = &request.params;
-    let ids = params.texts("Resources");
-    let changed: Vec<_> =
-        layer.with(&request.place, |scope| ids.iter().map(|id| retagged(scope, id, request)).collect::<Result<_>>())?;
-    let in_moto: Vec<_> = ids.iter().filter(|id| !id.starts_with("sg")).collect();
-    if !in_moto.is_empty() {
-        layer
-            .moto
-            .call(&request.sibling(&request.action, json!({"Resources": in_moto, "Tags": params["Tags"]})))
-            .await?;
+fn tag(scope: &mut Scope, request: &Request) -> Result {
+    let ids = request.params.texts("Resources");
+    let changed: Vec<_> = ids.iter().map(|id| retagged(scope, id, request)).collect::<Result<_>>()?;
+    for (id, tags) in ids.iter().zip(changed) {
+        scope.tags.set(id, tags);
     }
-    layer.with(&request.place, |scope| ids.iter().zip(changed).for_each(|(id, tags)| scope.tags.set(id, tags)));
     Ok(json!({"return": true}))
 }
 
@@ -175,12 +157,9 @@ fn retagged(scope: &Scope, id: &str, request: &Request) -> Result<tags::Tags> {
             "InvalidSecurityGroupRuleId.NotFound",
             "The security group rule ID '{id}' does not exist"
         ),
-        Some("subnet") => require!(
-            scope.ec2.subnets.contains_key(id),
-            "InvalidSubnetID.NotFound",
-            "The subnet ID '{id}' does not exist"
-        ),
-        _ => {}
+        Some("subnet") => drop(scope.ec2.subnet(id)?),
+        Some("vpc") => drop(scope.ec2.vpc(id)?),
+        _ => return Err(AwsError::not_emulated(format!("tags on {id}"))),
     }
     let named = &request.params["Tags"];
     if request.action == "CreateTags" {

@@ -1,13 +1,12 @@
 //! Security group rules, and the traffic that they let through.
 
-use std::net::Ipv4Addr;
-
+use ipnet::Ipv4Net;
 use serde_json::{Value, json};
 
-use super::{Ec2, Network, filter, groups::PUNCTUATION, requested_tags};
+use super::{Ec2, Network, filter, groups::PUNCTUATION, new_id, requested_tags};
 use crate::aws::{
     error::{Result, refuse, require},
-    json::{Fields, hex, is_name, merged},
+    json::{Fields, is_name, merged},
     request::Request,
     state::Scope,
     tags,
@@ -41,14 +40,7 @@ impl Peer {
 
 impl Rule {
     pub fn all_traffic(egress: bool, peer: Peer) -> Self {
-        Self {
-            id: format!("sgr-{}", hex(17)),
-            egress,
-            protocol: "-1".to_owned(),
-            ports: (-1, -1),
-            peer,
-            description: None,
-        }
+        Self { id: new_id("sgr"), egress, protocol: "-1".to_owned(), ports: (-1, -1), peer, description: None }
     }
 
     fn is_same_as(&self, other: &Self) -> bool {
@@ -96,28 +88,11 @@ impl Ec2 {
                         .subnets
                         .iter()
                         .filter_map(|id| self.subnets.get(id))
-                        .all(|subnet| covers(cidr, &subnet.cidr))
+                        .all(|subnet| cidr.parse().is_ok_and(|range: Ipv4Net| range.contains(&subnet.cidr)))
             }
             Peer::Ipv6(_) | Peer::PrefixList(_) => false,
         })
     }
-}
-
-/// The network's address, without host bits, and its prefix length.
-fn parse_cidr(cidr: &str) -> Option<(Ipv4Addr, u32)> {
-    let (address, length) = cidr.split_once('/')?;
-    let length = length.parse().ok().filter(|length| *length <= 32)?;
-    Some((masked(address.parse().ok()?, length), length))
-}
-
-fn masked(address: Ipv4Addr, length: u32) -> Ipv4Addr {
-    (address.to_bits() & u32::MAX.checked_shl(32 - length).unwrap_or(0)).into()
-}
-
-fn covers(outer: &str, inner: &str) -> bool {
-    parse_cidr(outer).zip(parse_cidr(inner)).is_some_and(|((outer, length), (inner, inner_length))| {
-        length <= inner_length && masked(inner, length) == outer
-    })
 }
 
 /// One rule for each peer of each permission.
@@ -130,9 +105,9 @@ fn requested(request: &Request) -> Result<Vec<Rule>> {
         for list in ["IpRanges", "Ipv6Ranges", "UserIdGroupPairs", "PrefixListIds"] {
             for entry in permission.list(list) {
                 let peer = match list {
-                    "IpRanges" => match parse_cidr(entry.text("CidrIp")) {
-                        Some((address, length)) => Peer::Ipv4(format!("{address}/{length}")),
-                        None => refuse!("InvalidParameterValue", "CIDR block {} is malformed", entry.text("CidrIp")),
+                    "IpRanges" => match entry.text("CidrIp").parse::<Ipv4Net>() {
+                        Ok(range) => Peer::Ipv4(range.trunc().to_string()),
+                        Err(_) => refuse!("InvalidParameterValue", "CIDR block {} is malformed", entry.text("CidrIp")),
                     },
                     "Ipv6Ranges" => Peer::Ipv6(entry.text("CidrIpv6").to_lowercase()),
                     "UserIdGroupPairs" => Peer::Group(entry.text("GroupId").to_owned()),
@@ -226,8 +201,8 @@ pub fn authorise(scope: &mut Scope, request: &Request) -> Result {
 pub fn revoke(scope: &mut Scope, request: &Request) -> Result {
     let id = request.params.text("GroupId");
     let rules = &scope.ec2.group(id)?.rules;
-    let mut doomed = request.params.strings("SecurityGroupRuleIds");
-    for rule_id in &doomed {
+    let mut revoked = request.params.strings("SecurityGroupRuleIds");
+    for rule_id in &revoked {
         let exists = rules.iter().any(|rule| rule.id == *rule_id && rule.egress == request.action.ends_with("Egress"));
         require!(
             exists,
@@ -239,15 +214,15 @@ pub fn revoke(scope: &mut Scope, request: &Request) -> Result {
         let Some(rule) = rules.iter().find(|rule| rule.is_same_as(&named)) else {
             refuse!("InvalidPermission.NotFound", "The specified rule does not exist in this security group.")
         };
-        doomed.push(rule.id.clone());
+        revoked.push(rule.id.clone());
     }
     require!(
-        !doomed.is_empty(),
+        !revoked.is_empty(),
         "MissingParameter",
         "Either 'ipPermissions' or 'securityGroupRuleIds' should be provided."
     );
-    scope.ec2.groups.entry(id.to_owned()).and_modify(|group| group.rules.retain(|rule| !doomed.contains(&rule.id)));
-    doomed.iter().for_each(|id| scope.tags.forget(id));
+    scope.ec2.groups.entry(id.to_owned()).and_modify(|group| group.rules.retain(|rule| !revoked.contains(&rule.id)));
+    revoked.iter().for_each(|id| scope.tags.forget(id));
     Ok(json!({"return": true}))
 }
 

@@ -1,39 +1,55 @@
-//! What moto does not know about subnets: Local Zones, and the addresses that tasks and load balancers hold.
+//! Subnets, their zones, and the addresses that tasks and load balancers hold in them.
 
 use std::collections::BTreeSet;
 
+use ipnet::Ipv4Net;
 use serde_json::{Value, json};
 
-use super::{Ec2, filter, learn_networks};
+use super::{Ec2, describe::Kind, interfaces, new_id, requested_tags, vpcs::requested_range};
 use crate::aws::{
     error::{Result, require},
-    json::{Fields, items_mut, merged},
-    request::Request,
-    state::{Layer, Scope},
-    tags::Tags,
+    json::Fields,
+    state::Scope,
 };
 
 /// AWS keeps the first four addresses of a subnet and the last.
 const RESERVED: usize = 5;
 
+const SUBNETS: Kind = Kind {
+    ids: "SubnetIds",
+    id: "subnetId",
+    list: "subnetSet",
+    not_found: "InvalidSubnetID.NotFound",
+    filters: &[
+        ("vpc-id", "vpcId"),
+        ("subnet-id", "subnetId"),
+        ("availability-zone", "availabilityZone"),
+        ("cidr-block", "cidrBlock"),
+        ("default-for-az", "defaultForAz"),
+    ],
+};
+
+const ZONES: Kind = Kind {
+    ids: "ZoneNames",
+    id: "zoneName",
+    list: "availabilityZoneInfo",
+    not_found: "InvalidParameterValue",
+    filters: &[("zone-name", "zoneName"), ("zone-type", "zoneType"), ("state", "zoneState")],
+};
+
+#[derive(Clone)]
 pub struct Subnet {
     pub vpc: String,
     pub zone: String,
-    pub cidr: String,
+    pub cidr: Ipv4Net,
+    /// Whether AWS made it with the default VPC.
+    pub is_default: bool,
 }
 
 impl Subnet {
-    pub fn prefix_length(&self) -> u32 {
-        prefix_length(&self.cidr).unwrap_or(32)
-    }
-
     pub fn is_in_local_zone(&self) -> bool {
         is_local_zone(&self.zone)
     }
-}
-
-fn prefix_length(cidr: &str) -> Option<u32> {
-    cidr.split_once('/')?.1.parse().ok()
 }
 
 /// As `us-east-1-bos-1a` is, beside the region's own `us-east-1a` and `us-gov-west-1a`.
@@ -41,7 +57,17 @@ fn is_local_zone(zone: &str) -> bool {
     zone.split('-').count() >= 5
 }
 
+/// The region's own zones.
+pub fn zones_of(region: &str) -> impl Iterator<Item = String> {
+    let last = if region == "us-east-1" { 'f' } else { 'c' };
+    ('a'..=last).map(move |letter| format!("{region}{letter}"))
+}
+
 impl Ec2 {
+    pub fn subnet(&self, id: &str) -> Result<&Subnet> {
+        self.subnets.get(id).ok_or_else(|| SUBNETS.missing(id))
+    }
+
     pub fn zone_of(&self, subnet: &str) -> Option<&str> {
         self.subnets.get(subnet).map(|subnet| subnet.zone.as_str())
     }
@@ -58,89 +84,79 @@ impl Ec2 {
 }
 
 pub fn free_addresses(scope: &Scope, id: &str) -> usize {
-    let size = scope.ec2.subnets.get(id).map_or(0, |subnet| 1_usize << (32 - subnet.prefix_length()));
+    let size = scope.ec2.subnets.get(id).map_or(0, |subnet| 1_usize << (32 - subnet.cidr.prefix_len()));
     let balancers = scope.elb.balancers.values().filter(|balancer| balancer.network.subnets.iter().any(|it| it == id));
     size.saturating_sub(RESERVED + balancers.count() + scope.ec2.taken.get(id).copied().unwrap_or(0))
 }
 
-pub async fn create(layer: &Layer, request: &Request) -> Result {
-    let (cidr, zone) = (request.params.text("CidrBlock"), request.params.text("AvailabilityZone"));
+fn description(scope: &Scope, id: &str, subnet: &Subnet) -> Value {
+    json!({
+        "subnetId": id,
+        "vpcId": subnet.vpc,
+        "ownerId": scope.place.account,
+        "state": "available",
+        "cidrBlock": subnet.cidr.to_string(),
+        "availabilityZone": subnet.zone,
+        "availableIpAddressCount": free_addresses(scope, id),
+        "defaultForAz": subnet.is_default,
+        "mapPublicIpOnLaunch": subnet.is_default,
+        "ipv6Native": false,
+    })
+}
+
+/// The account has opted in to every Local Zone.
+pub fn create(scope: &mut Scope, params: &Value) -> Result {
+    let (vpc, region) = (params.text("VpcId"), &scope.place.region);
+    let vpc_range = scope.ec2.vpc(vpc)?;
+    let cidr = requested_range(params, "InvalidSubnet.Range")?;
+    require!(vpc_range.contains(&cidr), "InvalidSubnet.Range", "The CIDR '{cidr}' is invalid.");
+    let overlaps = |other: &Subnet| other.vpc == vpc && (other.cidr.contains(&cidr) || cidr.contains(&other.cidr));
     require!(
-        prefix_length(cidr).is_none_or(|length| (16..=28).contains(&length)),
-        "InvalidSubnet.Range",
-        "The CIDR '{cidr}' is invalid."
+        !scope.ec2.subnets.values().any(overlaps),
+        "InvalidSubnet.Conflict",
+        "The CIDR '{cidr}' conflicts with another subnet"
     );
-    let mut for_moto = request.clone();
-    if is_local_zone(zone) {
-        for_moto.params["AvailabilityZone"] = format!("{}a", request.place.region).into();
-    }
-    let mut reply = layer.moto.call(&for_moto).await?;
-    if is_local_zone(zone) {
-        let id = reply["subnet"].text("subnetId").to_owned();
-        layer.with(&request.place, |scope| scope.ec2.local_zones.insert(id, zone.to_owned()));
-    }
-    learn_networks(layer, request).await?;
-    layer.with(&request.place, |scope| complete(scope, &mut reply["subnet"]));
-    Ok(reply)
+    let zone = params.maybe("AvailabilityZone").map_or_else(|| format!("{region}a"), str::to_owned);
+    require!(
+        zones_of(region).any(|own| own == zone) || is_local_zone(&zone) && zone.starts_with(region),
+        "InvalidParameterValue",
+        "Value ({zone}) for parameter availabilityZone is invalid."
+    );
+    let tags = requested_tags(params, "subnet")?;
+    let id = new_id("subnet");
+    scope.ec2.subnets.insert(id.clone(), Subnet { vpc: vpc.to_owned(), zone, cidr, is_default: false });
+    scope.tags.set(&id, tags);
+    Ok(json!({"subnet": description(scope, &id, &scope.ec2.subnets[&id])}))
 }
 
-pub async fn describe(layer: &Layer, request: &Request) -> Result {
-    let mut reply = layer.moto.call(request).await?;
-    layer.with(&request.place, |scope| items_mut(&mut reply, "subnetSet").for_each(|subnet| complete(scope, subnet)));
-    Ok(reply)
+pub fn delete(scope: &mut Scope, params: &Value) -> Result {
+    let id = params.text("SubnetId");
+    scope.ec2.subnet(id)?;
+    let is_used = interfaces(scope, None).iter().any(|(_, network)| network.subnets.iter().any(|it| it == id))
+        || scope.ec2.nat_gateways.values().any(|subnet| subnet == id);
+    require!(!is_used, "DependencyViolation", "The subnet '{id}' has dependencies and cannot be deleted.");
+    scope.ec2.subnets.remove(id);
+    for table in scope.ec2.route_tables.values_mut() {
+        table.subnets.remove(id);
+    }
+    scope.tags.forget(id);
+    Ok(json!({"return": true}))
 }
 
-fn complete(scope: &Scope, subnet: &mut Value) {
-    let id = subnet.text("subnetId").to_owned();
-    if scope.ec2.subnets.contains_key(&id) {
-        subnet["availableIpAddressCount"] = free_addresses(scope, &id).into();
-    }
-    if let Some(zone) = scope.ec2.local_zones.get(&id) {
-        subnet["availabilityZone"] = zone.as_str().into();
-        subnet["availabilityZoneId"] = local_zone_id(zone).into();
-    }
+pub fn describe(scope: &Scope, params: &Value) -> Result {
+    let mut subnets: Vec<_> = scope.ec2.subnets.iter().collect();
+    subnets.sort_by_key(|(_, subnet)| (&subnet.zone, subnet.cidr));
+    SUBNETS.describe(scope, params, subnets.into_iter().map(|(id, subnet)| description(scope, id, subnet)).collect())
 }
 
-/// `us-east-1-bos-1a` is `use1-bos1-az1`.
-fn local_zone_id(zone: &str) -> String {
-    match zone.split('-').collect::<Vec<_>>()[..] {
-        [country, direction, number, city, _] => format!("{country}{direction:.1}{number}-{city}1-az1"),
-        _ => zone.to_owned(),
-    }
-}
-
-/// The account has opted in to each Local Zone in which it has made a subnet.
-pub async fn describe_zones(layer: &Layer, request: &Request) -> Result {
-    let (params, region) = (&request.params, &request.place.region);
-    let regional = layer.moto.call(&request.sibling(&request.action, json!({}))).await?;
-    let local: BTreeSet<_> = layer.with(&request.place, |scope| scope.ec2.local_zones.values().cloned().collect());
-    let regional = regional.list("availabilityZoneInfo").iter().map(|zone| {
-        json!({"zoneName": zone["zoneName"], "zoneId": zone["zoneId"], "zoneType": "availability-zone", "optInStatus": "opt-in-not-required"})
+/// Of the Local Zones, those that have a subnet are listed.
+pub fn describe_zones(scope: &Scope, params: &Value) -> Result {
+    let region = &scope.place.region;
+    let in_use = scope.ec2.subnets.values().map(|subnet| subnet.zone.clone());
+    let zones: BTreeSet<_> = zones_of(region).chain(in_use).collect();
+    let described = zones.iter().map(|zone| {
+        let kind = if is_local_zone(zone) { "local-zone" } else { "availability-zone" };
+        json!({"zoneName": zone, "zoneType": kind, "zoneState": "available", "regionName": region})
     });
-    let local = local.iter().map(|zone| {
-        json!({"zoneName": zone, "zoneId": local_zone_id(zone), "zoneType": "local-zone", "optInStatus": "opted-in", "parentZoneName": format!("{region}a")})
-    });
-    let mut found = Vec::new();
-    for zone in regional.chain(local) {
-        let zone = merged(&zone, json!({"zoneState": "available", "regionName": region}));
-        let is_named = [("ZoneNames", "zoneName"), ("ZoneIds", "zoneId")]
-            .iter()
-            .all(|(list, key)| !params.has(list) || params.texts(list).contains(&zone.text(key)));
-        let matches = filter::matches(params, &Tags::new(), |name| {
-            let key = match name {
-                "zone-name" => "zoneName",
-                "zone-id" => "zoneId",
-                "zone-type" => "zoneType",
-                "opt-in-status" => "optInStatus",
-                "region-name" => "regionName",
-                "state" => "zoneState",
-                _ => return None,
-            };
-            Some(vec![zone.text(key)])
-        })?;
-        if is_named && matches {
-            found.push(zone);
-        }
-    }
-    Ok(json!({"availabilityZoneInfo": found}))
+    ZONES.describe(scope, params, described.collect())
 }

@@ -12,7 +12,7 @@ use crate::aws::{
     state::Scope,
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Cluster {
     pub arn: String,
     pub active: bool,

@@ -1,6 +1,6 @@
 //! What `RegisterTaskDefinition` refuses. Defaults have been filled in by now.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
@@ -75,8 +75,8 @@ pub fn compatibilities(body: &Value) -> &'static [&'static str] {
     }
 }
 
-fn distinct<T: std::hash::Hash + Eq>(mut items: impl Iterator<Item = T>) -> bool {
-    let mut seen = HashSet::new();
+fn distinct<T: Ord>(mut items: impl Iterator<Item = T>) -> bool {
+    let mut seen = BTreeSet::new();
     items.all(|item| seen.insert(item))
 }
 

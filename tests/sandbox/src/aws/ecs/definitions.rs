@@ -8,7 +8,7 @@ use super::{CLIENT, Ecs, INVALID, TAGS, definition_checks, included_tags};
 use crate::aws::{
     AwsError,
     error::{Result, require},
-    json::{Fields, epoch_seconds, items_mut, last_segment, merged},
+    json::{Fields, items_mut, last_segment, merged},
     request::Request,
     state::Scope,
     tags,
@@ -17,6 +17,7 @@ use crate::aws::{
 /// Revision `n` is at index `n - 1` for ever: ECS never reuses a number.
 pub type Family = Vec<Registered>;
 
+#[derive(Clone)]
 pub struct Registered {
     pub definition: Arc<Definition>,
     pub status: &'static str,
@@ -99,7 +100,7 @@ pub fn register(scope: &mut Scope, request: &Request) -> Result {
     body["compatibilities"] = json!(definition_checks::compatibilities(&body));
     body["requiresAttributes"] = json!([{"name": "com.amazonaws.ecs.capability.docker-remote-api.1.18"}]);
     body["revision"] = json!(family.len() + 1);
-    body["registeredAt"] = json!(epoch_seconds());
+    body["registeredAt"] = json!(scope.clock.seconds());
     body["registeredBy"] = json!(request.caller);
     let registered = Registered {
         definition: Arc::new(Definition { arn: arn.clone(), body }),
@@ -207,7 +208,7 @@ pub fn deregister(scope: &mut Scope, params: &Value) -> Result {
         "The task definition could not be deregistered because it is in the process of being deleted."
     );
     registered.status = "INACTIVE";
-    registered.deregistered_at.get_or_insert_with(epoch_seconds);
+    registered.deregistered_at.get_or_insert(scope.clock.seconds());
     Ok(json!({"taskDefinition": registered.description()}))
 }
 

@@ -13,7 +13,7 @@ impl Ecs {
     /// The service that a deployment's or revision's ARN lies under.
     fn owner(&self, arn: &str, kind: &str) -> Option<&Service> {
         let (service, _) = arn.rsplit_once('/')?;
-        self.services.get(&service.replacen(&format!(":{kind}/"), ":service/", 1))
+        Some(self.services.get(&service.replacen(&format!(":{kind}/"), ":service/", 1))?)
     }
 }
 

@@ -1,8 +1,9 @@
-//! One task's life: starting, health checks and stopping, a step at each tick.
+//! One task's life: starting, health checks and stopping.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::{
     revision::Revision,
@@ -11,19 +12,19 @@ use super::{
 };
 use crate::aws::{
     elb::{Health, ZONE_NOT_ENABLED},
-    json::{Fields, epoch_seconds},
+    json::Fields,
     state::Scope,
 };
 
-/// In AWS's time, how long a task takes to start.
-const START_TIME: Duration = Duration::from_secs(20);
+/// In AWS's time, how long a task without a load balancer runs before it counts as healthy.
+const UNCHECKED_TIME: Duration = Duration::from_secs(40);
 
 /// The container that decides how a task fares, and what it does.
 pub fn behaviour<'a>(script: &'a Script, revision: &'a Revision) -> (&'a Value, &'a Behaviour) {
     let containers = revision.definition.containers();
     let mut scripted = containers.iter().map(|container| (container, script.behaviour(container.text("image"))));
     let decisive = scripted.find(|(container, behaviour)| match behaviour {
-        Behaviour::Healthy => false,
+        Behaviour::Healthy | Behaviour::Serves { .. } => false,
         Behaviour::Exit(_)
         | Behaviour::CrashLoop(_)
         | Behaviour::OutOfMemory
@@ -41,7 +42,7 @@ impl Task {
         let in_service = !revision.service.is_empty();
         match self.phase {
             Phase::Pending if in_service && *behaviour == Behaviour::NeverFinishes => {}
-            Phase::Pending if !scope.settings.has_passed(START_TIME, self.since) => {}
+            Phase::Pending if !scope.has_passed(self.start_time, self.since) => {}
             Phase::Pending => match launch_failure(scope, self, container, behaviour) {
                 Some(stop) => {
                     let event = match stop.reason.starts_with("ECS was unable") {
@@ -53,7 +54,7 @@ impl Task {
                 }
                 None => self.start(scope),
             },
-            Phase::Running if !in_service && self.since.elapsed() < scope.settings.task_run_time => {}
+            Phase::Running if !in_service && !scope.timer.has_lasted(scope.settings.task_run_time, self.since) => {}
             Phase::Running => match exit(container, behaviour, in_service) {
                 Some(stop) => {
                     if let Some(code) = stop.exit_code {
@@ -72,7 +73,7 @@ impl Task {
 
     fn start(&mut self, scope: &mut Scope) {
         self.is_guarded = scope.settings.guard_duty && self.revision.is_fargate();
-        (self.phase, self.since, self.started_at) = (Phase::Running, Instant::now(), Some(epoch_seconds()));
+        (self.phase, self.since, self.started_at) = (Phase::Running, Instant::now(), Some(scope.clock.seconds()));
         for container in self.revision.definition.containers() {
             self.log(scope, container, &format!("starting {}", container.text("image")));
         }
@@ -85,7 +86,7 @@ impl Task {
                 Some(prefix) => format!("{prefix}/{}/{}", container.text("name"), self.id()),
                 None => self.id().to_owned(),
             };
-            scope.logs.write(group, &stream, line);
+            scope.logs.write(group, &stream, line, scope.clock.millis());
         }
     }
 
@@ -94,10 +95,10 @@ impl Task {
         let mut failure = self
             .fails_container_check
             .then(|| ("Task failed container health checks".to_owned(), "failed container health checks.".to_owned()));
-        let mut awaits_check = false;
+        let mut awaits_check = self.revision.bindings.is_empty() && !scope.has_passed(UNCHECKED_TIME, self.since);
         for binding in &self.revision.bindings {
             let (group, port) = (&binding.target_group, binding.port);
-            let found = self.target_health(scope, binding, behaviour);
+            let found = self.check_target(scope, binding, behaviour);
             awaits_check |= found == Some(Health::Initial);
             let health = found.unwrap_or(Health::Initial);
             let complaint = match &health {
@@ -111,16 +112,15 @@ impl Task {
                     format!("(port {port}) is unhealthy in (target-group {group}) due to (reason {description})."),
                 ));
             }
-            scope.elb.set_health(group, &self.arn, health);
         }
         self.healthy = failure.is_none() && !awaits_check;
         let Some((reason, event)) = failure else {
             self.unhealthy_since = None;
             return None;
         };
-        let unhealthy_for = self.unhealthy_since.get_or_insert_with(Instant::now).elapsed();
-        if unhealthy_for < scope.settings.unhealthy_time || self.since.elapsed() < grace + scope.settings.unhealthy_time
-        {
+        let unhealthy_since = *self.unhealthy_since.get_or_insert_with(Instant::now);
+        let patience = scope.settings.unhealthy_time;
+        if !scope.timer.has_lasted(patience, unhealthy_since) || !scope.timer.has_lasted(grace + patience, self.since) {
             return None;
         }
         self.drain(scope, Stop::failure("ServiceSchedulerInitiated", reason));
@@ -135,7 +135,7 @@ impl Task {
         (self.phase, self.healthy, self.stop) = (Phase::Draining, false, Some(stop));
         self.since = Instant::now();
         for binding in &self.revision.bindings {
-            scope.elb.set_health(&binding.target_group, &self.arn, Health::Draining);
+            scope.elb.set_health(&binding.target_group, &self.arn, Health::Draining, None);
         }
     }
 
@@ -145,7 +145,7 @@ impl Task {
     }
 
     fn finish(&mut self, scope: &mut Scope) {
-        (self.phase, self.stopped_at) = (Phase::Stopped, Some(epoch_seconds()));
+        (self.phase, self.since, self.stopped_at) = (Phase::Stopped, Instant::now(), Some(scope.clock.seconds()));
         if let Some(subnet) = &self.subnet {
             scope.ec2.release_address(subnet);
         }
@@ -200,7 +200,7 @@ fn missing_prerequisite(scope: &Scope, revision: &Revision) -> Option<String> {
             .list("secrets")
             .iter()
             .map(|secret| secret.text("valueFrom"))
-            .find(|secret| scope.secrets.was_deleted(secret))
+            .find(|secret| scope.secrets.is_unreadable(secret))
         {
             return Some(unreadable_secret(
                 secret,

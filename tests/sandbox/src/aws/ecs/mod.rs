@@ -1,8 +1,8 @@
-//! ECS, held wholly here: moto's rollouts never progress.
+//! ECS, with its tasks and deployments.
 
 mod clusters;
 mod definition_checks;
-mod definitions;
+pub mod definitions;
 mod deployments;
 mod lifecycle;
 mod placement;
@@ -11,20 +11,20 @@ pub mod revision;
 mod rollout;
 mod scheduler;
 pub mod script;
-mod service;
+pub mod service;
 mod service_checks;
 mod services;
+mod shifting;
 mod targets;
-mod task;
+pub mod task;
 mod tasks;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-pub use self::scheduler::tick;
 use self::{
     clusters::Cluster,
     definitions::Family,
@@ -32,6 +32,7 @@ use self::{
     service::{Service, Status},
     task::Task,
 };
+pub use self::{scheduler::step, targets::wake_for_health_checks, tasks::forget_stopped_tasks};
 use super::{
     AwsError,
     error::{Result, refuse, require},
@@ -40,26 +41,27 @@ use super::{
     snapshot::Collector,
     state::Scope,
     tags,
+    versions::Shared,
 };
 
 const INVALID: &str = "InvalidParameterException";
 const CLIENT: &str = "ClientException";
 const TAGS: tags::Rules = tags::Rules::new(INVALID, INVALID);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Ecs {
     /// By name.
     clusters: BTreeMap<String, Cluster>,
     families: BTreeMap<String, Family>,
     /// By ARN. Each holds its own tasks.
-    services: BTreeMap<String, Service>,
+    pub services: BTreeMap<String, Shared<Service>>,
     /// The tasks of `RunTask`, by ARN.
-    standalone: BTreeMap<String, Task>,
+    pub standalone: BTreeMap<String, Task>,
     /// The service of every other task.
-    task_owners: HashMap<String, String>,
+    task_owners: BTreeMap<String, String>,
     /// For each client token of `RunTask`, what came of it.
-    runs: HashMap<String, tasks::Run>,
-    /// The services that have something to do. The others cost a tick nothing.
+    runs: BTreeMap<String, tasks::Run>,
+    /// The services that have something to do. The others cost a step nothing.
     awake: BTreeSet<String>,
 }
 
@@ -94,11 +96,6 @@ pub fn handle(scope: &mut Scope, request: &Request) -> Result {
         "TagResource" | "UntagResource" | "ListTagsForResource" => tag(scope, request),
         _ => Err(AwsError::not_emulated(request.iam_action())),
     }
-}
-
-/// Whether the call needs to know the region's subnets and security groups.
-pub fn names_a_network(request: &Request) -> bool {
-    request.params.has("networkConfiguration")
 }
 
 fn tag(scope: &mut Scope, request: &Request) -> Result {
@@ -138,7 +135,7 @@ fn batch(key: &str, arns: Vec<String>, limit: usize, describe: impl Fn(&str) -> 
             None => failures.push(json!({"arn": arn, "reason": "MISSING"})),
         }
     }
-    Ok(json!({key: found, "failures": failures}))
+    Ok(Value::from_iter([(key, found), ("failures", failures)]))
 }
 
 pub fn cluster_name(name_or_arn: &str) -> &str {

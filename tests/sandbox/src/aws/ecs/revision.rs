@@ -8,7 +8,7 @@ use super::definitions::Definition;
 use crate::aws::{
     ec2::Network,
     elb::Elb,
-    json::{Fields, epoch_seconds, merged},
+    json::{Fields, merged},
     state::Scope,
 };
 
@@ -28,7 +28,7 @@ pub struct Revision {
     pub number: u64,
     /// The service's ARN; empty for a task of `RunTask`.
     pub service: String,
-    pub(super) definition: Arc<Definition>,
+    pub definition: Arc<Definition>,
     /// [`FIELDS`], `launchType` and `taskDefinition`.
     pub fields: Value,
     pub network: Network,
@@ -69,7 +69,7 @@ impl Revision {
                 .map(|entry| Binding::new(scope.elb, entry, shifts_traffic))
                 .collect(),
             fields,
-            created: epoch_seconds(),
+            created: scope.clock.seconds(),
         })
     }
 

@@ -1,25 +1,27 @@
 //! A deployment's way from its first task to success, failure or rollback.
 
-use std::{sync::Arc, time::Instant};
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::{
     revision::Revision,
     script::Stage,
     service::{Deployment, RolloutState, Service},
+    shifting::{miswiring, shift_plan, shift_traffic},
 };
 use crate::aws::{
-    iam,
-    json::{Fields, epoch_seconds, hex, merged},
+    json::{Fields, hex, merged},
     state::Scope,
 };
 
 /// ECS picks the bake time of a rolling deployment with alarms itself.
 const ALARM_BAKE_MINUTES: f64 = 5.0;
 
+#[derive(Clone)]
 pub struct Rollout {
-    step: Step,
+    pub(super) step: Step,
     since: Instant,
     is_rollback: bool,
     /// An alarm that fires at the start turns alarm monitoring off.
@@ -29,7 +31,7 @@ pub struct Rollout {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Step {
+pub(super) enum Step {
     ScaleUp,
     /// The new tasks have this percentage of the traffic.
     Shift(f64),
@@ -46,8 +48,8 @@ impl Service {
             "serviceDeploymentArn": format!("{}/{}", self.arn.replacen(":service/", ":service-deployment/", 1), hex(21)),
             "serviceArn": self.arn,
             "clusterArn": self.cluster_arn(),
-            "createdAt": epoch_seconds(),
-            "startedAt": epoch_seconds(),
+            "createdAt": self.clock.seconds(),
+            "startedAt": self.clock.seconds(),
             "sourceServiceRevisions": self.deployments.iter().map(|old| json!({"arn": old.revision.arn()})).collect::<Value>(),
             "targetServiceRevision": {"arn": revision.arn()},
             "deploymentConfiguration": self.deployment_configuration(),
@@ -64,12 +66,16 @@ impl Service {
             miswiring: miswiring(scope, &revision),
         });
         self.revisions.push(revision.clone());
-        self.deployments.insert(0, Deployment::new(revision));
+        for deployment in &mut self.deployments {
+            let own = self.tasks.iter().filter(|task| task.revision.number == deployment.revision.number);
+            deployment.held_tasks = own.filter(|task| task.is_wanted()).count();
+        }
+        self.deployments.insert(0, Deployment::new(revision, self.clock.seconds()));
     }
 
     pub fn abandon_rollout(&mut self, reason: &str) {
         if self.rollout.take().is_some() {
-            self.close_record(json!({"status": "STOPPED", "statusReason": reason, "stoppedAt": epoch_seconds()}));
+            self.close_record(json!({"status": "STOPPED", "statusReason": reason, "stoppedAt": self.clock.seconds()}));
         }
     }
 
@@ -80,12 +86,12 @@ impl Service {
     fn record(&mut self, changes: Value) {
         if let Some(record) = self.records.last_mut() {
             *record = merged(record, changes);
-            record["updatedAt"] = epoch_seconds().into();
+            record["updatedAt"] = self.clock.seconds().into();
         }
     }
 
     fn close_record(&mut self, changes: Value) {
-        self.record(merged(&changes, json!({"finishedAt": epoch_seconds(), "lifecycleStage": null})));
+        self.record(merged(&changes, json!({"finishedAt": self.clock.seconds(), "lifecycleStage": null})));
     }
 
     pub fn advance_rollout(&mut self, scope: &mut Scope) {
@@ -97,7 +103,7 @@ impl Service {
         };
         let primary = self.primary().revision.clone();
         let configuration = self.rollout_configuration();
-        let waited = |minutes: f64| since.elapsed() >= scope.settings.minute.mul_f64(minutes);
+        let waited = |minutes: f64| scope.has_passed(Duration::from_secs_f64(minutes * 60.0), since);
         let paused = |stage| !is_rollback && scope.script.pause == Some(stage);
         let is_up = self.tasks_of(&primary).filter(|task| task.healthy).count() >= self.desired;
         let shifts = self.rollout_shifts_traffic() && !is_rollback;
@@ -113,9 +119,16 @@ impl Service {
             .any(|binding| !primary.has_target_group(&binding.target_group));
         let after_handover = if watches_alarms { Step::Bake } else { Step::CleanUp };
         let next = match step {
-            Step::ScaleUp if !is_up || paused(Stage::ScaleUp) => return,
+            Step::ScaleUp if paused(Stage::ScaleUp) => return,
+            Step::ScaleUp if !is_up => {
+                let waits_for_handover = leaves_a_group && !scope.settings.drain_delay.is_zero();
+                if !self.rollout_shifts_traffic() && !waits_for_handover {
+                    self.stop_replaced_tasks(scope);
+                }
+                return;
+            }
             // A rollback lasts long enough for its failed deployment to be seen.
-            Step::ScaleUp if is_rollback && since.elapsed() < scope.settings.relaunch_delay => {
+            Step::ScaleUp if is_rollback && !scope.timer.has_lasted(scope.settings.relaunch_delay, since) => {
                 return;
             }
             Step::ScaleUp if shifts && self.last_completed.is_none() => Step::Shift(100.0),
@@ -125,7 +138,7 @@ impl Service {
             Step::Shift(_) if paused(Stage::TrafficShift) => return,
             Step::Shift(100.0) => Step::Bake,
             Step::Shift(percent) if waited(wait_minutes) => Step::Shift((percent + further_percent).min(100.0)),
-            Step::Handover if since.elapsed() >= scope.settings.drain_delay => after_handover,
+            Step::Handover if scope.timer.has_lasted(scope.settings.drain_delay, since) => after_handover,
             Step::Bake if waited(bake_minutes) && !paused(Stage::BakeTime) => Step::CleanUp,
             Step::CleanUp => return self.clean_up(scope, is_rollback),
             _ => return,
@@ -163,7 +176,11 @@ impl Service {
         }
         let id = primary.deployment_id();
         self.deployments.truncate(1);
-        self.deployments[0].enter(RolloutState::Completed, format!("ECS deployment {id} completed."));
+        self.deployments[0].enter(
+            RolloutState::Completed,
+            format!("ECS deployment {id} completed."),
+            self.clock.seconds(),
+        );
         self.event(format!("(deployment {id}) deployment completed."));
         self.close_record(json!({"status": if is_rollback { "ROLLBACK_SUCCESSFUL" } else { "SUCCESSFUL" }}));
         (self.rollout, self.last_completed) = (None, Some(primary));
@@ -221,7 +238,7 @@ impl Service {
         let failed = self.primary().revision.clone();
         let actor =
             if cause == "tasks failed to start" { "ECS deployment circuit breaker" } else { "ECS deployment failed" };
-        self.deployments[0].enter(RolloutState::Failed, format!("{actor}: {cause}."));
+        self.deployments[0].enter(RolloutState::Failed, format!("{actor}: {cause}."), self.clock.seconds());
         self.event(format!("(deployment {}) deployment failed: {cause}.", failed.deployment_id()));
         self.rollout = None;
         let Some(good) = self.last_completed.clone().filter(|_| roll_back && !was_rollback) else {
@@ -239,14 +256,20 @@ impl Service {
         }
         let id = good.deployment_id();
         let position = self.deployments.iter().position(|deployment| deployment.revision.number == good.number);
-        let mut revived =
-            position.map_or_else(|| Deployment::new(good.clone()), |position| self.deployments.remove(position));
-        revived.enter(RolloutState::InProgress, format!("{actor}: rolling back to deploymentId {id}."));
+        let mut revived = position.map_or_else(
+            || Deployment::new(good.clone(), self.clock.seconds()),
+            |position| self.deployments.remove(position),
+        );
+        revived.enter(
+            RolloutState::InProgress,
+            format!("{actor}: rolling back to deploymentId {id}."),
+            self.clock.seconds(),
+        );
         revived.failed_tasks = 0;
         self.deployments.insert(0, revived);
         self.event(format!("rolling back to deployment {id}."));
         let reason = format!("Service deployment rolled back because {reason}");
-        self.record(json!({"status": "ROLLBACK_IN_PROGRESS", "statusReason": reason, "rollback": {"reason": reason, "startedAt": epoch_seconds(), "serviceRevisionArn": good.arn()}}));
+        self.record(json!({"status": "ROLLBACK_IN_PROGRESS", "statusReason": reason, "rollback": {"reason": reason, "startedAt": self.clock.seconds(), "serviceRevisionArn": good.arn()}}));
         self.rollout = Some(Rollout {
             step: Step::ScaleUp,
             since: Instant::now(),
@@ -265,52 +288,4 @@ pub fn breaker_threshold(breaker: &Value, desired: usize) -> usize {
         "UNBOUNDED_PERCENT" => (desired * value).div_ceil(100).max(1),
         _ => (desired * value).div_ceil(100).clamp(3, 200),
     }
-}
-
-/// The first step's percentage, each further step's, and the minutes between them.
-fn shift_plan(configuration: &Value) -> (f64, f64, f64) {
-    let number = |block: &str, key| configuration[block].number(key).unwrap_or(0.0);
-    match configuration.text("strategy") {
-        "CANARY" => (
-            number("canaryConfiguration", "canaryPercent"),
-            100.0,
-            number("canaryConfiguration", "canaryBakeTimeInMinutes"),
-        ),
-        "LINEAR" => {
-            let step = number("linearConfiguration", "stepPercent");
-            (step, step, number("linearConfiguration", "stepBakeTimeInMinutes"))
-        }
-        _ => (100.0, 100.0, 0.0),
-    }
-}
-
-fn shift_traffic(scope: &mut Scope, revision: &Revision, percent: f64) {
-    // Weights are whole numbers up to 999, so a fraction needs a finer scale.
-    let total = if percent.fract() == 0.0 { 100.0 } else { 999.0 };
-    let weight = (percent * total / 100.0).ceil();
-    for binding in &revision.bindings {
-        if let Some(shift) = &binding.shift {
-            scope.elb.set_weights(
-                &shift.rule,
-                &[(&binding.target_group, weight as u32), (&shift.other_group, (total - weight) as u32)],
-            );
-        }
-    }
-}
-
-fn miswiring(scope: &Scope, revision: &Revision) -> Option<String> {
-    revision.bindings.iter().zip(revision.fields.list("loadBalancers")).find_map(|(binding, entry)| {
-        let (shift, advanced) = (binding.shift.as_ref()?, &entry["advancedConfiguration"]);
-        let idle = scope.elb.weight(&shift.rule, &binding.target_group);
-        let on_test_rule = scope.elb.weight(advanced.text("testListenerRule"), &binding.target_group).is_some();
-        let live = scope.elb.weight(&shift.rule, &shift.other_group);
-        let role = advanced.text("roleArn");
-        if !scope.roles.is_assumable_by(role, iam::ECS) {
-            Some(format!("ECS was unable to manage the ELB resources due to missing permissions on ECS Infrastructure Role '{role}'."))
-        } else if live.is_none() || idle.is_none() && !on_test_rule {
-            Some("Both targetGroup and alternateTargetGroup must be associated with the productionListenerRule or testListenerRule.".to_owned())
-        } else {
-            (live == Some(0) || idle > Some(0)).then(|| "The productionListenerRule must have exactly one target group serving traffic.".to_owned())
-        }
-    })
 }

@@ -1,35 +1,65 @@
 //! Keeps each service at its desired count.
 
-use std::{sync::Arc, time::Instant};
+use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
+use tokio::time::Instant;
 
 use super::{
     lifecycle::behaviour,
     revision::Revision,
+    rollout::Step,
     script::Behaviour,
     service::{RolloutState, Service, Status},
-    task::{Stop, Task},
+    task::{Phase, Stop, Task},
+    tasks::forget_stopped_tasks,
 };
-use crate::aws::{json::Fields, state::Scope};
+use crate::aws::{elb::Health, json::Fields, state::Scope};
 
 const STOPPED_TASKS_KEPT: usize = 100;
 
-/// Moves every task and deployment one step on. Returns whether any service was awake.
-pub fn tick(scope: &mut Scope) -> bool {
-    let mut standalone = std::mem::take(&mut scope.ecs.standalone);
-    for task in standalone.values_mut().filter(|task| !task.is_stopped()) {
-        task.advance(scope, Default::default());
-    }
-    scope.ecs.standalone = standalone;
+/// What a step can change in a service. While it changes, the next step follows at once.
+#[derive(PartialEq)]
+struct Progress {
+    status: Status,
+    state: RolloutState,
+    step: Option<Step>,
+    tasks: Vec<(Phase, Instant, bool)>,
+    targets: Vec<Health>,
+}
 
-    let awake = std::mem::take(&mut scope.ecs.awake);
-    for arn in &awake {
-        if Service::edit(scope, arn, Service::step) == Some(true) {
-            scope.ecs.awake.remove(arn);
+/// Moves every task and deployment one step on. Returns whether any of them changed.
+pub fn step(scope: &mut Scope) -> bool {
+    let mut has_changed = step_standalone_tasks(scope);
+    for arn in scope.ecs.awake.clone() {
+        let waits = scope.timer.waits();
+        let has_settled = Service::edit(scope, &arn, |service, scope| {
+            let before = service.progress(scope);
+            let has_settled = service.step(scope);
+            has_changed |= service.progress(scope) != before;
+            has_settled
+        });
+        // A service that looks settled may be waiting for a health check to fail.
+        if has_settled != Some(false) && scope.timer.waits() == waits {
+            scope.ecs.awake.remove(&arn);
         }
     }
-    !awake.is_empty()
+    has_changed
+}
+
+fn step_standalone_tasks(scope: &mut Scope) -> bool {
+    forget_stopped_tasks(scope, scope.settings.stopped_task_lifetime);
+    let live: Vec<_> = scope.ecs.standalone.values().filter(|task| !task.is_stopped()).cloned().collect();
+    let mut has_changed = false;
+    for mut task in live {
+        let phase = task.phase;
+        task.advance(scope, Duration::ZERO);
+        if task.phase != phase {
+            scope.ecs.standalone.insert(task.arn.clone(), task);
+            has_changed = true;
+        }
+    }
+    has_changed
 }
 
 /// Why no task of this revision can be placed, if none can.
@@ -59,6 +89,20 @@ impl Service {
         Some(result)
     }
 
+    fn progress(&self, scope: &Scope) -> Progress {
+        let targets = self
+            .tasks
+            .iter()
+            .flat_map(|task| task.revision.bindings.iter().filter_map(|binding| task.target(scope, binding)));
+        Progress {
+            status: self.status,
+            state: self.primary().state,
+            step: self.rollout.as_ref().map(|rollout| rollout.step),
+            tasks: self.tasks.iter().map(|task| (task.phase, task.since, task.healthy)).collect(),
+            targets: targets.map(|target| target.health.clone()).collect(),
+        }
+    }
+
     /// Returns whether it has settled.
     fn step(&mut self, scope: &mut Scope) -> bool {
         self.advance_tasks(scope);
@@ -70,6 +114,7 @@ impl Service {
         }
         self.advance_rollout(scope);
         self.scale(scope);
+        self.replace_lost_tasks(scope);
 
         let has_failed = self.primary().state == RolloutState::Failed;
         let is_quiet = self.rollout.is_none() && self.tasks.iter().all(|task| task.healthy);
@@ -83,8 +128,8 @@ impl Service {
     }
 
     fn advance_tasks(&mut self, scope: &mut Scope) {
-        let grace =
-            scope.settings.minute.mul_f64(self.settings.number("healthCheckGracePeriodSeconds").unwrap_or(0.0) / 60.0);
+        let grace = Duration::from_secs(self.settings.int("healthCheckGracePeriodSeconds").unwrap_or(0) as u64);
+        let grace = scope.settings.scaled(grace);
         let resets = self.deployment_configuration()["deploymentCircuitBreaker"]["resetOnHealthyTask"] != false;
         for mut task in std::mem::take(&mut self.tasks) {
             let was_healthy = task.healthy;
@@ -106,7 +151,7 @@ impl Service {
                     deployment.next_launch = Instant::now() + scope.settings.relaunch_delay;
                 }
             }
-            if task.is_stopped() { self.stopped.push_front(task) } else { self.tasks.push(task) }
+            if task.is_stopped() { self.stopped.push_front(Arc::new(task)) } else { self.tasks.push(task) }
         }
         for task in self.stopped.drain(STOPPED_TASKS_KEPT.min(self.stopped.len())..) {
             scope.ecs.task_owners.remove(&task.arn);
@@ -116,7 +161,9 @@ impl Service {
 
     fn wind_down(&mut self, scope: &mut Scope) -> bool {
         self.stop_tasks(scope, usize::MAX, |_| true);
-        if self.tasks.is_empty() && self.deleted_at.is_some_and(|at| at.elapsed() >= scope.settings.service_draining) {
+        if self.tasks.is_empty()
+            && self.deleted_at.is_some_and(|at| scope.timer.has_lasted(scope.settings.service_draining, at))
+        {
             self.status = Status::Inactive;
             scope.tags.forget(&self.arn);
         }
@@ -125,16 +172,17 @@ impl Service {
 
     fn scale(&mut self, scope: &mut Scope) {
         let revisions: Vec<_> = self.deployments.iter().map(|deployment| deployment.revision.clone()).collect();
-        let wanted =
-            |service: &Self, revision: &Revision| service.tasks_of(revision).filter(|task| task.is_wanted()).count();
         for revision in &revisions {
-            self.stop_tasks(scope, wanted(self, revision).saturating_sub(self.desired), |task| {
+            self.stop_tasks(scope, self.wanted(revision).saturating_sub(self.desired), |task| {
                 task.revision.number == revision.number
             });
         }
         let primary = &revisions[0];
-        let mut missing = self.desired.saturating_sub(wanted(self, primary));
-        if missing == 0 || self.primary().state == RolloutState::Failed || Instant::now() < self.primary().next_launch {
+        let mut missing = self.desired.saturating_sub(self.wanted(primary));
+        if missing == 0
+            || self.primary().state == RolloutState::Failed
+            || !scope.timer.has_reached(self.primary().next_launch)
+        {
             return;
         }
         if !self.rollout_shifts_traffic() {
@@ -144,7 +192,50 @@ impl Service {
             }
             missing = missing.min(room);
         }
-        self.launch(scope, primary, missing);
+        self.launch(scope, 0, missing);
+    }
+
+    fn wanted(&self, revision: &Revision) -> usize {
+        self.tasks_of(revision).filter(|task| task.is_wanted()).count()
+    }
+
+    /// How many tasks of older deployments it has, and how many it needs beside its healthy new ones.
+    fn old_tasks(&self) -> (usize, usize) {
+        let primary = &self.primary().revision;
+        let old = self.tasks.iter().filter(|task| task.is_wanted() && task.revision.number != primary.number).count();
+        let replaced =
+            if self.rollout_shifts_traffic() { 0 } else { self.tasks_of(primary).filter(|it| it.healthy).count() };
+        (old, self.desired.saturating_sub(replaced))
+    }
+
+    /// In a rolling deployment each new task that is healthy takes the place of an old one, whatever any rule says.
+    pub fn stop_replaced_tasks(&mut self, scope: &mut Scope) {
+        let (old, needed) = self.old_tasks();
+        if needed < self.desired {
+            let primary = self.primary().revision.number;
+            self.stop_tasks(scope, old.saturating_sub(needed), |task| task.revision.number != primary);
+        }
+    }
+
+    /// Until new tasks have taken their place, the last deployment that completed replaces the tasks that it loses.
+    fn replace_lost_tasks(&mut self, scope: &mut Scope) {
+        let completed = self.last_completed.as_ref().map(|revision| revision.number);
+        let position = self.deployments.iter().position(|deployment| Some(deployment.revision.number) == completed);
+        let is_cleaning_up = self.rollout.as_ref().is_some_and(|rollout| rollout.step == Step::CleanUp);
+        let Some(position) = position.filter(|position| *position > 0 && !is_cleaning_up) else {
+            return;
+        };
+        let deployment = &self.deployments[position];
+        let (old, needed) = self.old_tasks();
+        let lost = deployment.held_tasks.saturating_sub(self.wanted(&deployment.revision));
+        let mut count = lost.min(needed.saturating_sub(old));
+        if !self.rollout_shifts_traffic() {
+            // The new deployment has the first claim on the room.
+            count = count.min(self.maximum_running().saturating_sub(old + self.desired));
+        }
+        if count > 0 && scope.timer.has_reached(deployment.next_launch) {
+            self.launch(scope, position, count);
+        }
     }
 
     /// Stops old tasks, as far as the minimum healthy percent allows.
@@ -160,12 +251,15 @@ impl Service {
         self.stop_tasks(scope, needed.min(spare), |task| task.revision.number != primary);
     }
 
-    fn launch(&mut self, scope: &mut Scope, revision: &Arc<Revision>, count: usize) {
+    fn launch(&mut self, scope: &mut Scope, deployment: usize, count: usize) {
+        let revision = &self.deployments[deployment].revision.clone();
         if let Some(reason) = lack_of_capacity(scope, self.cluster_arn(), revision) {
             let because =
                 if revision.is_fargate() { "" } else { " because no container instance met all of its requirements" };
             self.event(format!("was unable to place a task{because}. Reason: {reason}."));
-            self.deployments[0].next_launch = Instant::now() + scope.settings.relaunch_delay;
+            let next_launch = Instant::now() + scope.settings.relaunch_delay;
+            self.deployments[deployment].next_launch = next_launch;
+            scope.timer.wake_at(next_launch);
             return;
         }
         let mut origin = json!({"clusterArn": self.cluster_arn(), "group": format!("service:{}", self.name()), "startedBy": revision.deployment_id()});
@@ -178,7 +272,7 @@ impl Service {
         let tags = scope.tags.of(tag_source).clone();
         let mut names = Vec::new();
         for _ in 0..count {
-            let mut task = Task::new(scope.place, revision.clone(), origin.clone());
+            let mut task = Task::new(scope, revision.clone(), origin.clone());
             task.place(scope, &self.tasks);
             names.push(format!("(task {})", task.id()));
             scope.ecs.task_owners.insert(task.arn.clone(), self.arn.clone());

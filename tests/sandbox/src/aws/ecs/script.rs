@@ -1,6 +1,6 @@
 //! What a test has decided about the world outside the API: images, alarms and pauses.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use wildmatch::WildMatch;
 
@@ -9,6 +9,12 @@ use wildmatch::WildMatch;
 pub enum Behaviour {
     /// Under `RunTask`, it exits with 0.
     Healthy,
+    /// As `Healthy`, but it listens only on these ports and answers 404 outside these paths.
+    /// Paths may hold wildcards, and an empty list means any.
+    Serves {
+        paths: Vec<String>,
+        ports: Vec<u16>,
+    },
     ImageNotFound,
     NoRouteToRegistry,
     SecretNotReadable,
@@ -29,6 +35,22 @@ pub enum Behaviour {
 }
 
 impl Behaviour {
+    /// Answers these paths on any port.
+    pub fn serves(paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::Serves { paths: paths.into_iter().map(Into::into).collect(), ports: Vec::new() }
+    }
+
+    /// Its answer to a request; none if it does not listen on the port.
+    pub(super) fn status(&self, port: i64, path: &str) -> Option<u16> {
+        let Self::Serves { paths, ports } = self else {
+            return Some(200);
+        };
+        let path = path.split_once('?').map_or(path, |(path, _query)| path);
+        let listens = ports.is_empty() || ports.iter().any(|own| i64::from(*own) == port);
+        let is_served = paths.is_empty() || paths.iter().any(|pattern| WildMatch::new(pattern).matches(path));
+        listens.then_some(if is_served { 200 } else { 404 })
+    }
+
     /// Answers the load balancer's health check with this HTTP status.
     pub fn responds_with(status: u16) -> Self {
         Self::FailsTargetHealthCheck {
@@ -53,9 +75,9 @@ pub enum Stage {
 #[derive(Default)]
 pub struct Script {
     images: Vec<(WildMatch, Behaviour)>,
-    pub alarms: HashMap<String, bool>,
+    pub alarms: BTreeMap<String, bool>,
     pub pause: Option<Stage>,
-    pub held_groups: HashSet<String>,
+    pub held_groups: BTreeSet<String>,
 }
 
 impl Script {

@@ -1,11 +1,15 @@
 //! A service's state, and how it reads.
 
-use std::{collections::VecDeque, sync::Arc, time::Instant};
+use std::{collections::VecDeque, sync::Arc};
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::{revision::Revision, rollout::Rollout, task::Task};
-use crate::aws::json::{Fields, epoch_seconds, last_segment, merged, uuid};
+use crate::aws::{
+    Clock,
+    json::{Fields, last_segment, merged, uuid},
+};
 
 const EVENTS_KEPT: usize = 100;
 
@@ -23,7 +27,9 @@ pub enum RolloutState {
     Failed,
 }
 
+#[derive(Clone)]
 pub struct Service {
+    pub clock: Clock,
     pub arn: String,
     pub status: Status,
     pub desired: usize,
@@ -39,39 +45,43 @@ pub struct Service {
     /// The records of `DescribeServiceDeployments`, oldest first.
     pub records: Vec<Value>,
     pub tasks: Vec<Task>,
-    pub stopped: VecDeque<Task>,
-    pub events: VecDeque<Value>,
+    pub stopped: VecDeque<Arc<Task>>,
+    pub events: VecDeque<Arc<Value>>,
     pub deleted_at: Option<Instant>,
     /// A test has changed it out of band, and it has not settled since.
     pub disturbed: bool,
     pub steady: bool,
 }
 
+#[derive(Clone)]
 pub struct Deployment {
     pub revision: Arc<Revision>,
     pub state: RolloutState,
     pub reason: String,
     pub failed_tasks: usize,
+    /// How many tasks it had when a newer deployment began.
+    pub held_tasks: usize,
     pub next_launch: Instant,
     pub created: f64,
     pub updated: f64,
 }
 
 impl Deployment {
-    pub fn new(revision: Arc<Revision>) -> Self {
+    pub fn new(revision: Arc<Revision>, now: f64) -> Self {
         Self {
             reason: format!("ECS deployment {} in progress.", revision.deployment_id()),
             revision,
             state: RolloutState::InProgress,
             failed_tasks: 0,
+            held_tasks: 0,
             next_launch: Instant::now(),
-            created: epoch_seconds(),
-            updated: epoch_seconds(),
+            created: now,
+            updated: now,
         }
     }
 
-    pub fn enter(&mut self, state: RolloutState, reason: String) {
-        (self.state, self.reason, self.updated) = (state, reason, epoch_seconds());
+    pub fn enter(&mut self, state: RolloutState, reason: String, now: f64) {
+        (self.state, self.reason, self.updated) = (state, reason, now);
     }
 }
 
@@ -117,6 +127,11 @@ impl Service {
         self.deployment_configuration().int(key).unwrap_or(100) as usize
     }
 
+    /// With those that have stopped.
+    pub fn all_tasks(&self) -> impl Iterator<Item = &Task> {
+        self.tasks.iter().chain(self.stopped.iter().map(Arc::as_ref))
+    }
+
     pub fn tasks_of(&self, revision: &Revision) -> impl Iterator<Item = &Task> {
         let number = revision.number;
         self.tasks.iter().filter(move |task| task.revision.number == number)
@@ -132,7 +147,7 @@ impl Service {
 
     pub fn event(&mut self, what: impl std::fmt::Display) {
         self.events.push_front(
-            json!({"id": uuid(), "createdAt": epoch_seconds(), "message": format!("(service {}) {what}", self.name())}),
+            Arc::new(json!({"id": uuid(), "createdAt": self.clock.seconds(), "message": format!("(service {}) {what}", self.name())})),
         );
         self.events.truncate(EVENTS_KEPT);
     }
@@ -145,13 +160,13 @@ impl Service {
     }
 
     pub fn description(&self, pad_events: bool) -> Value {
-        let mut events: Vec<_> = self.events.iter().cloned().collect();
+        let mut events: Vec<_> = self.events.iter().map(|event| Value::clone(event)).collect();
         if pad_events {
             let message = format!("(service {}) has reached a steady state.", self.name());
             events.extend((events.len()..EVENTS_KEPT).map(|n| json!({"id": format!("00000000-0000-4000-8000-{n:012}"), "createdAt": self.settings["createdAt"], "message": message})));
         }
         let deployments = self.deployments.iter().enumerate().filter(|_| self.status != Status::Inactive);
-        merged(
+        let mut description = merged(
             &self.configuration(),
             json!({
                 "serviceArn": self.arn,
@@ -166,9 +181,10 @@ impl Service {
                 "deployments": deployments.map(|(index, deployment)| self.describe_deployment(deployment, index == 0)).collect::<Value>(),
                 "currentServiceDeployment": self.records.last().map(|record| &record["serviceDeploymentArn"]),
                 "currentServiceRevisions": self.deployments.iter().map(|deployment| self.summarise(&deployment.revision)).collect::<Value>(),
-                "events": events,
             }),
-        )
+        );
+        description["events"] = events.into();
+        description
     }
 
     pub fn summarise(&self, revision: &Revision) -> Value {

@@ -1,8 +1,9 @@
 //! The calls that create, change, delete and read services.
 
-use std::{collections::VecDeque, time::Instant};
+use std::collections::VecDeque;
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::{
     INVALID, TAGS, batch,
@@ -15,7 +16,7 @@ use super::{
 use crate::aws::{
     error::{Result, refuse, require},
     iam,
-    json::{Fields, epoch_seconds, is_name, items_mut, merged, under},
+    json::{Fields, is_name, items_mut, merged, under},
     request::Request,
     state::Scope,
     tags,
@@ -66,13 +67,17 @@ pub fn create(scope: &mut Scope, request: &Request) -> Result {
     let is_daemon = params["schedulingStrategy"] == "DAEMON";
     require!(is_daemon || params.has("desiredCount"), INVALID, "DesiredCount is missing.");
     let mut settings = default_settings(is_daemon);
-    settings = merged(&settings, json!({"clusterArn": cluster.arn, "roleArn": role, "createdBy": request.caller}));
+    settings = merged(
+        &settings,
+        json!({"clusterArn": cluster.arn, "roleArn": role, "createdAt": scope.clock.seconds(), "createdBy": request.caller}),
+    );
     change_settings(&mut settings, params);
     let fields = first_fields(cluster, params, &definition.arn)?;
     service_checks::check_settings(&settings, &fields, &definition, params)?;
     service_checks::check_revision(scope, cluster, &fields, &definition)?;
 
     let mut service = Service {
+        clock: scope.clock,
         arn: arn.clone(),
         status: Status::Active,
         desired: params.int("desiredCount").unwrap_or(0) as usize,
@@ -84,7 +89,7 @@ pub fn create(scope: &mut Scope, request: &Request) -> Result {
         revisions: Vec::new(),
         records: Vec::new(),
         tasks: Vec::new(),
-        stopped: scope.ecs.services.remove(&arn).map(|earlier| earlier.stopped).unwrap_or_default(),
+        stopped: scope.ecs.services.remove(&arn).map(|earlier| earlier.stopped.clone()).unwrap_or_default(),
         events: VecDeque::new(),
         deleted_at: None,
         disturbed: false,
@@ -92,14 +97,13 @@ pub fn create(scope: &mut Scope, request: &Request) -> Result {
     };
     service.deploy(scope, Revision::new(scope, &arn, definition, fields, service.shifts_traffic()));
     scope.tags.set(&arn, tags);
-    scope.ecs.services.insert(arn.clone(), service);
+    scope.ecs.services.insert(arn.clone(), service.into());
     scope.ecs.awake.insert(arn.clone());
     Ok(reply(scope, &arn))
 }
 
 fn default_settings(is_daemon: bool) -> Value {
     json!({
-        "createdAt": epoch_seconds(),
         "schedulingStrategy": if is_daemon { "DAEMON" } else { "REPLICA" },
         "availabilityZoneRebalancing": if is_daemon { "DISABLED" } else { "ENABLED" },
         "deploymentController": {"type": "ECS"},
@@ -255,7 +259,7 @@ pub fn delete(scope: &mut Scope, params: &Value) -> Result {
 fn reply(scope: &Scope, arn: &str) -> Value {
     let mut service = scope.ecs.services[arn].description(scope.settings.pad_events);
     service["tags"] = tags::lower(scope.tags.of(arn));
-    json!({"service": service})
+    Value::from_iter([("service", service)])
 }
 
 pub fn describe(scope: &Scope, params: &Value) -> Result {

@@ -1,14 +1,19 @@
 //! A task's state, and how it reads.
 
-use std::{sync::Arc, time::Instant};
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::{member_arn, revision::Revision};
 use crate::aws::{
-    json::{Fields, epoch_seconds, hex, last_segment, merged},
+    json::{Fields, hex, last_segment, merged},
     request::Place,
+    state::Scope,
 };
+
+/// In AWS's time, the least that a task takes to start.
+const START_TIME: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
@@ -18,13 +23,17 @@ pub enum Phase {
     Stopped,
 }
 
+#[derive(Clone)]
 pub struct Task {
     pub arn: String,
     pub revision: Arc<Revision>,
     /// The members that never change: `clusterArn`, `group`, `startedBy`, `overrides` and the like.
     pub origin: Value,
     pub phase: Phase,
+    /// When it entered its phase.
     pub since: Instant,
+    /// In AWS's time, how long it is pending.
+    pub start_time: Duration,
     /// It has passed every check, and counts towards its deployment.
     pub healthy: bool,
     pub fails_container_check: bool,
@@ -41,7 +50,7 @@ pub struct Task {
 }
 
 /// Why a task stops.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Stop {
     pub code: &'static str,
     pub reason: String,
@@ -63,14 +72,15 @@ impl Stop {
 }
 
 impl Task {
-    pub fn new(place: &Place, revision: Arc<Revision>, mut origin: Value) -> Self {
-        origin["createdAt"] = epoch_seconds().into();
+    pub fn new(scope: &Scope, revision: Arc<Revision>, mut origin: Value) -> Self {
+        origin["createdAt"] = scope.clock.seconds().into();
         Self {
-            arn: member_arn(place, "task", origin.text("clusterArn"), &hex(32)),
+            arn: member_arn(scope.place, "task", origin.text("clusterArn"), &hex(32)),
             revision,
             origin,
             phase: Phase::Pending,
             since: Instant::now(),
+            start_time: START_TIME + scope.settings.start_jitter.mul_f64(fastrand::f64()),
             healthy: false,
             fails_container_check: false,
             unhealthy_since: None,

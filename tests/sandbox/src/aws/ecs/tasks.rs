@@ -1,5 +1,7 @@
 //! The calls that run, stop and read tasks.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -19,23 +21,28 @@ use crate::aws::{
 };
 
 /// A `RunTask` call, whose token replays its reply.
+#[derive(Clone)]
 pub struct Run {
     params: Value,
     /// The tasks' ARNs, or why none was started.
     outcome: std::result::Result<Vec<String>, &'static str>,
 }
 
-impl Ecs {
-    /// What an hour does to the tasks of `RunTask` that have stopped, and to their tokens.
-    pub fn forget_stopped_tasks(&mut self) {
-        self.standalone.retain(|_, task| !task.is_stopped());
-        self.runs.retain(|_, run| run.outcome.iter().flatten().any(|arn| self.standalone.contains_key(arn)));
+/// Forgets the tasks of `RunTask` that stopped at least this long ago, and their tokens.
+pub fn forget_stopped_tasks(scope: &mut Scope, age: Duration) {
+    let is_forgotten = |task: &Task| task.is_stopped() && scope.timer.has_lasted(age, task.since);
+    if scope.ecs.standalone.values().any(is_forgotten) {
+        let ecs: &mut Ecs = scope.ecs;
+        ecs.standalone.retain(|_, task| !is_forgotten(task));
+        ecs.runs.retain(|_, run| run.outcome.iter().flatten().any(|arn| ecs.standalone.contains_key(arn)));
     }
+}
 
+impl Ecs {
     fn task(&self, arn: &str) -> Option<&Task> {
         self.standalone.get(arn).or_else(|| {
             let service = self.services.get(self.task_owners.get(arn)?)?;
-            service.tasks.iter().chain(&service.stopped).find(|task| task.arn == arn)
+            service.all_tasks().find(|task| task.arn == arn)
         })
     }
 }
@@ -87,7 +94,7 @@ pub fn run(scope: &mut Scope, params: &Value) -> Result {
     }
     let mut arns = Vec::new();
     for _ in 0..count {
-        let mut task = Task::new(scope.place, revision.clone(), origin.clone());
+        let mut task = Task::new(scope, revision.clone(), origin.clone());
         task.place(scope, &[]);
         arns.push(task.arn.clone());
         scope.tags.set(&task.arn, tags.clone());
@@ -157,7 +164,7 @@ pub fn list(scope: &Scope, params: &Value) -> Result {
                 .collect()
         }
     };
-    tasks.extend(services.into_iter().flat_map(|service| service.tasks.iter().chain(&service.stopped)));
+    tasks.extend(services.into_iter().flat_map(|service| service.all_tasks()));
     let status = params.maybe("desiredStatus").unwrap_or("RUNNING");
     let matches = |key: &str, members: &Value| !params.has(key) || params[key] == members[key];
     tasks.retain(|task| {

@@ -1,25 +1,27 @@
 //! Load balancers.
 
-use std::{collections::BTreeSet, time::Instant};
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
-use super::{Elb, INVALID, TAGS, check_name, children, listeners, not_found};
+use super::{Elb, INVALID, TAGS, attributes, check_name, children, listeners, not_found};
 use crate::aws::{
-    Settings,
     ec2::{self, Network},
     error::{Result, refuse, require},
     iam,
-    json::{Fields, merged, under},
+    json::{Fields, hex, merged, under},
     request::Request,
-    state::{Layer, Scope},
+    state::Scope,
     tags,
 };
 
-const LONGEST_PREFIX: u32 = 27;
+const LONGEST_PREFIX: u8 = 27;
 const ADDRESSES_NEEDED: usize = 8;
+/// The zone of every load balancer's name. The records in the upgrade fixtures hold it.
+const HOSTED_ZONE: &str = "Z2P70J7EXAMPLE";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Balancer {
     pub description: Value,
     pub attributes: tags::Tags,
@@ -52,19 +54,25 @@ impl Balancer {
     }
 }
 
-impl Elb {
-    pub fn finish_provisioning(&mut self, settings: &Settings) {
-        for balancer in self.balancers.values_mut() {
-            balancer.provisioning_since.take_if(|since| settings.has_passed(settings.provisioning, *since));
-        }
+/// Returns whether one has become active.
+pub fn finish_provisioning(scope: &mut Scope) -> bool {
+    let is_due = |balancer: &Balancer| {
+        balancer.provisioning_since.is_some_and(|since| scope.has_passed(scope.settings.provisioning, since))
+    };
+    let due: Vec<_> = scope.elb.balancers.iter().filter(|(_, it)| is_due(it)).map(|(arn, _)| arn.clone()).collect();
+    for arn in &due {
+        scope.elb.balancers.entry(arn.clone()).and_modify(|balancer| balancer.provisioning_since = None);
     }
+    !due.is_empty()
+}
 
+impl Elb {
     pub(super) fn balancer(&self, arn: &str) -> Result<&Balancer> {
-        self.balancers.get(arn).ok_or_else(|| not_found("LoadBalancer", arn))
+        Ok(self.balancers.get(arn).ok_or_else(|| not_found("LoadBalancer", arn))?)
     }
 
     pub(super) fn balancer_mut(&mut self, arn: &str) -> Result<&mut Balancer> {
-        self.balancers.get_mut(arn).ok_or_else(|| not_found("LoadBalancer", arn))
+        Ok(self.balancers.get_mut(arn).ok_or_else(|| not_found("LoadBalancer", arn))?)
     }
 }
 
@@ -90,7 +98,7 @@ fn network(scope: &Scope, params: &Value, current: &Network) -> Result<Network> 
             "InvalidConfigurationRequest",
             "A load balancer cannot be attached to multiple subnets in the same Availability Zone"
         );
-        let has_room = subnet.prefix_length() <= LONGEST_PREFIX && ec2::free_addresses(scope, id) >= ADDRESSES_NEEDED;
+        let has_room = subnet.cidr.prefix_len() <= LONGEST_PREFIX && ec2::free_addresses(scope, id) >= ADDRESSES_NEEDED;
         require!(
             has_room || current.subnets.contains(id),
             "InvalidSubnet",
@@ -116,58 +124,55 @@ fn network(scope: &Scope, params: &Value, current: &Network) -> Result<Network> 
     Ok(scope.ec2.network(subnets, groups))
 }
 
-pub async fn create(layer: &Layer, request: &Request) -> Result {
-    let (place, params) = (&request.place, &request.params);
+pub fn create(scope: &mut Scope, request: &Request) -> Result {
+    let params = &request.params;
     let name = params.text("Name");
     check_name(name)?;
     require!(!name.starts_with("internal-"), INVALID, "The load balancer name '{name}' cannot begin with 'internal-'");
     let tags = TAGS.check(&params["Tags"])?;
     let scheme = params.maybe("Scheme").unwrap_or("internet-facing");
-    ec2::prepare(layer, place).await?;
-    let network = layer.with(place, |scope| network(scope, params, &Network::default()))?;
-    let namesake = layer.with(place, |scope| {
-        let namesake = scope.elb.balancers.values().find(|balancer| balancer.name() == name)?;
-        let is_same = namesake.description["Scheme"] == scheme
-            && namesake.network.subnets == network.subnets
-            && namesake.network.groups == network.groups;
-        Some((is_same, namesake.described()))
-    });
-    if let Some((is_same, description)) = namesake {
+    require!(matches!(scheme, "internet-facing" | "internal"), INVALID, "The scheme '{scheme}' is not valid");
+    let network = network(scope, params, &Network::default())?;
+    if let Some(existing) = scope.elb.balancers.values().find(|balancer| balancer.name() == name) {
         require!(
-            is_same,
+            existing.description["Scheme"] == scheme
+                && existing.network.subnets == network.subnets
+                && existing.network.groups == network.groups,
             "DuplicateLoadBalancerName",
             "A load balancer with the same name '{name}' exists, but with different settings"
         );
-        return Ok(json!({"LoadBalancers": [description]}));
+        return Ok(json!({"LoadBalancers": [existing.described()]}));
     }
 
-    let completed = merged(params, json!({"Scheme": scheme, "Type": params.maybe("Type").unwrap_or("application")}));
-    let mut description =
-        layer.moto.call(&request.sibling(&request.action, completed)).await?["LoadBalancers"][0].take();
-    let arn = description.text("LoadBalancerArn").to_owned();
-    let defaults =
-        layer.moto.call(&request.sibling("DescribeLoadBalancerAttributes", json!({"LoadBalancerArn": arn}))).await?;
-    description["State"] = json!({"Code": "active"});
-    description.or_default("IpAddressType", "ipv4");
-    description.or_default("EnablePrefixForIpv6SourceNat", "off");
-    if scheme == "internal" {
-        description["DNSName"] = format!("internal-{}", description.text("DNSName")).into();
-    }
-    layer.with(place, |scope| {
-        iam::ensure_linked_role(scope, iam::ELB);
-        let mut balancer = Balancer {
-            description,
-            attributes: tags::parse(&defaults["Attributes"]),
-            network: Network::default(),
-            provisioning_since: request.caller.is_some().then(Instant::now),
-        };
-        balancer.place_in(scope.ec2, network);
-        let reply =
-            json!({"LoadBalancers": [merged(&balancer.description, json!({"State": {"Code": "provisioning"}}))]});
-        scope.tags.set(&arn, tags);
-        scope.elb.balancers.insert(arn, balancer);
-        Ok(reply)
-    })
+    let kind = params.maybe("Type").unwrap_or("application");
+    let path = if kind == "network" { "net" } else { "app" };
+    let arn = scope.place.arn("elasticloadbalancing", format!("loadbalancer/{path}/{name}/{}", hex(16)));
+    let prefix = if scheme == "internal" { "internal-" } else { "" };
+    let number = fastrand::u32(100_000_000..2_000_000_000);
+    let description = json!({
+        "LoadBalancerArn": arn,
+        "LoadBalancerName": name,
+        "DNSName": format!("{prefix}{name}-{number}.{}.elb.amazonaws.com", scope.place.region),
+        "CanonicalHostedZoneId": HOSTED_ZONE,
+        "CreatedTime": scope.clock.iso(),
+        "Scheme": scheme,
+        "Type": kind,
+        "VpcId": scope.ec2.subnet(&network.subnets[0])?.vpc,
+        "IpAddressType": params.maybe("IpAddressType").unwrap_or("ipv4"),
+        "EnablePrefixForIpv6SourceNat": "off",
+    });
+    let mut balancer = Balancer {
+        description,
+        attributes: attributes::defaults(attributes::OF_BALANCER),
+        network: Network::default(),
+        provisioning_since: request.caller.is_some().then(Instant::now),
+    };
+    balancer.place_in(scope.ec2, network);
+    let reply = json!({"LoadBalancers": [balancer.described()]});
+    iam::ensure_linked_role(scope, iam::ELB);
+    scope.tags.set(&arn, tags);
+    scope.elb.balancers.insert(arn, balancer.into());
+    Ok(reply)
 }
 
 /// `SetSecurityGroups`, `SetSubnets` and `SetIpAddressType`.
@@ -188,26 +193,22 @@ pub fn change(scope: &mut Scope, params: &Value) -> Result {
 }
 
 /// Deleting one that is not there succeeds.
-pub async fn delete(layer: &Layer, request: &Request) -> Result {
-    let arn = request.params.text("LoadBalancerArn");
-    layer.with(&request.place, |scope| {
-        let protection =
-            scope.elb.balancers.get(arn).and_then(|balancer| balancer.attributes.get("deletion_protection.enabled"));
-        require!(
-            protection.is_none_or(|enabled| enabled != "true"),
-            "OperationNotPermitted",
-            "Load balancer '{arn}' cannot be deleted because deletion protection is enabled"
-        );
-        let listeners: Vec<_> =
-            under(&scope.elb.listeners, &children(arn, "listener")).map(|(arn, _)| arn.clone()).collect();
-        for listener in listeners {
-            listeners::delete(scope, &listener)?;
-        }
-        scope.elb.balancers.remove(arn);
-        scope.tags.forget(arn);
-        Ok(())
-    })?;
-    layer.moto.call(request).await
+pub fn delete(scope: &mut Scope, arn: &str) -> Result {
+    let protection =
+        scope.elb.balancers.get(arn).and_then(|balancer| balancer.attributes.get("deletion_protection.enabled"));
+    require!(
+        protection.is_none_or(|enabled| enabled != "true"),
+        "OperationNotPermitted",
+        "Load balancer '{arn}' cannot be deleted because deletion protection is enabled"
+    );
+    let listeners: Vec<_> =
+        under(&scope.elb.listeners, &children(arn, "listener")).map(|(arn, _)| arn.clone()).collect();
+    for listener in listeners {
+        listeners::delete(scope, &listener)?;
+    }
+    scope.elb.balancers.remove(arn);
+    scope.tags.forget(arn);
+    Ok(json!({}))
 }
 
 pub fn describe(scope: &Scope, params: &Value) -> Result {
@@ -218,7 +219,7 @@ pub fn describe(scope: &Scope, params: &Value) -> Result {
         "Load balancer names and load balancer ARNs cannot be specified at the same time"
     );
     require!(arns.len() + names.len() <= 20, INVALID, "At most 20 load balancers can be described at once");
-    let all = scope.elb.balancers.values();
+    let all = scope.elb.balancers.values().map(|balancer| &**balancer);
     let by_name = |name: &&str| {
         all.clone().find(|balancer| balancer.name() == *name).ok_or_else(|| not_found("LoadBalancer", name))
     };

@@ -6,15 +6,15 @@ use serde_json::{Value, json};
 
 use super::{Elb, INVALID, TAGS, children, not_found, rule_checks, rules::Rule};
 use crate::aws::{
-    error::{NOT_EMULATED, Result, refuse, require},
+    error::{Result, refuse, require},
     json::{Fields, hex, merged, under},
-    request::{Request, Service},
-    state::{Layer, Scope},
+    state::Scope,
 };
 
 pub const PER_BALANCER: usize = 50;
 pub const CERTIFICATES_PER_BALANCER: usize = 25;
 
+#[derive(Clone)]
 pub struct Listener {
     pub balancer: String,
     /// Port, protocol, security policy and default certificate.
@@ -24,7 +24,7 @@ pub struct Listener {
 }
 
 impl Listener {
-    fn default_certificate(&self) -> Option<&str> {
+    pub fn default_certificate(&self) -> Option<&str> {
         self.settings["Certificates"][0].maybe("CertificateArn")
     }
 }
@@ -42,6 +42,12 @@ impl Elb {
         under(&self.listeners, &children(balancer, "listener"))
     }
 
+    /// The load balancers that have a listener with this certificate.
+    pub fn users_of_certificate(&self, arn: &str) -> BTreeSet<&String> {
+        let uses = |it: &&Listener| it.default_certificate() == Some(arn) || it.extra_certificates.contains(arn);
+        self.listeners.values().filter(uses).map(|listener| &listener.balancer).collect()
+    }
+
     pub(super) fn describe_listener(&self, arn: &str) -> Value {
         let listener = &self.listeners[arn];
         merged(
@@ -51,35 +57,18 @@ impl Elb {
     }
 }
 
-pub async fn check_certificates(layer: &Layer, request: &Request) -> Result<()> {
-    let arns = request.params.list("Certificates").iter().map(|certificate| certificate.text("CertificateArn"));
-    for arn in arns.filter(|arn| !arn.contains(":server-certificate/")) {
-        match layer
-            .moto
-            .call(&Request::new(Service::Acm, "DescribeCertificate", &request.place, json!({"CertificateArn": arn})))
-            .await
-        {
-            Ok(found) => require!(
-                found["Certificate"]["Status"] == "ISSUED",
-                "UnsupportedCertificate",
-                "The certificate '{arn}' must have a fully-qualified domain name, a supported signature, and a supported key size."
-            ),
-            Err(error) if error.code == NOT_EMULATED => return Err(error),
-            Err(_) => refuse!("CertificateNotFound", "Certificate '{arn}' not found"),
-        }
+fn check_certificates(scope: &Scope, params: &Value) -> Result<()> {
+    for arn in named_certificates(params).filter(|arn| !arn.contains(":server-certificate/")) {
+        let Some(certificate) = scope.certificates.get(&arn) else {
+            refuse!("CertificateNotFound", "Certificate '{arn}' not found")
+        };
+        require!(
+            certificate["Status"] == "ISSUED",
+            "UnsupportedCertificate",
+            "The certificate '{arn}' must have a fully-qualified domain name, a supported signature, and a supported key size."
+        );
     }
     Ok(())
-}
-
-/// Passes a call to ACM, which keeps a certificate that a listener uses.
-pub async fn guard_certificates(layer: &Layer, request: &Request) -> Result {
-    let arn = request.params.text("CertificateArn");
-    let uses =
-        |listener: &Listener| listener.default_certificate() == Some(arn) || listener.extra_certificates.contains(arn);
-    let is_held = request.action == "DeleteCertificate"
-        && layer.with(&request.place, |scope| scope.elb.listeners.values().any(uses));
-    require!(!is_held, "ResourceInUseException", "Certificate {arn} is in use.");
-    layer.moto.call(request).await
 }
 
 /// The settings after the call; what it does not name is as in `current`.
@@ -127,6 +116,7 @@ fn settings(current: &Value, params: &Value) -> Result {
 }
 
 pub fn create(scope: &mut Scope, params: &Value) -> Result {
+    check_certificates(scope, params)?;
     let balancer = params.text("LoadBalancerArn");
     scope.elb.balancer(balancer)?;
     let tags = TAGS.check(&params["Tags"])?;
@@ -161,6 +151,7 @@ pub fn create(scope: &mut Scope, params: &Value) -> Result {
 }
 
 pub fn modify(scope: &mut Scope, params: &Value) -> Result {
+    check_certificates(scope, params)?;
     let arn = params.text("ListenerArn");
     let listener = scope.elb.listener(arn)?;
     let settings = settings(&listener.settings, params)?;
@@ -220,6 +211,7 @@ fn named_certificates(params: &Value) -> impl Iterator<Item = String> {
 }
 
 pub fn add_certificates(scope: &mut Scope, params: &Value) -> Result {
+    check_certificates(scope, params)?;
     let arn = params.text("ListenerArn");
     let listener = scope.elb.listener(arn)?;
     require!(listener.settings["Protocol"] == "HTTPS", INVALID, "A certificate cannot be specified for HTTP listeners");

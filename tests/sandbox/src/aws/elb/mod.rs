@@ -1,6 +1,6 @@
-//! Application load balancers. moto creates and judges load balancers, target groups and their
-//! attributes; listeners, rules and targets are held here, where ECS can change them.
+//! Application load balancers.
 
+mod attributes;
 mod balancers;
 mod listeners;
 mod rule_checks;
@@ -11,10 +11,11 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use self::{balancers::Balancer, listeners::Listener, rules::Rule, target_groups::TargetGroup};
 pub use self::{
-    listeners::guard_certificates,
-    target_groups::{Health, Target, ZONE_NOT_ENABLED},
+    balancers::{Balancer, finish_provisioning},
+    listeners::Listener,
+    rules::Rule,
+    target_groups::{Health, Target, TargetGroup, ZONE_NOT_ENABLED},
 };
 use super::{
     AwsError,
@@ -22,58 +23,38 @@ use super::{
     json::{Fields, is_name},
     request::Request,
     snapshot::Collector,
-    state::{Layer, Scope},
+    state::Scope,
     tags,
+    versions::Shared,
 };
 
 const INVALID: &str = "ValidationError";
 const TAGS: tags::Rules = tags::Rules::new(INVALID, "TooManyTags");
 
 /// Each by ARN.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Elb {
-    pub balancers: BTreeMap<String, Balancer>,
-    pub groups: BTreeMap<String, TargetGroup>,
-    listeners: BTreeMap<String, Listener>,
+    pub balancers: BTreeMap<String, Shared<Balancer>>,
+    pub groups: BTreeMap<String, Shared<TargetGroup>>,
+    pub listeners: BTreeMap<String, Listener>,
     /// With each listener's default rule.
-    pub rules: BTreeMap<String, Rule>,
+    pub rules: BTreeMap<String, Shared<Rule>>,
 }
 
-pub async fn handle(layer: &Layer, request: &Request) -> Result {
-    match request.action.as_str() {
-        "CreateLoadBalancer" => balancers::create(layer, request).await,
-        "DeleteLoadBalancer" => balancers::delete(layer, request).await,
-        "CreateTargetGroup" => target_groups::create(layer, request).await,
-        "DeleteTargetGroup" => target_groups::delete(layer, request).await,
-        "ModifyLoadBalancerAttributes" | "ModifyTargetGroupAttributes" => {
-            layer.with(&request.place, |scope| attributes(scope, &request.params).map(drop))?;
-            layer.moto.call(request).await?;
-            layer.with(&request.place, |scope| {
-                let attributes = attributes(scope, &request.params)?;
-                attributes.extend(tags::parse(&request.params["Attributes"]));
-                Ok(json!({"Attributes": tags::upper(attributes)}))
-            })
-        }
-        action => {
-            if matches!(action, "CreateListener" | "ModifyListener" | "AddListenerCertificates") {
-                listeners::check_certificates(layer, request).await?;
-            }
-            layer.with(&request.place, |scope| local(scope, request))
-        }
-    }
-}
-
-pub fn local(scope: &mut Scope, request: &Request) -> Result {
+pub fn handle(scope: &mut Scope, request: &Request) -> Result {
     let params = &request.params;
     match request.action.as_str() {
+        "CreateLoadBalancer" => balancers::create(scope, request),
+        "DeleteLoadBalancer" => balancers::delete(scope, params.text("LoadBalancerArn")),
         "DescribeLoadBalancers" => balancers::describe(scope, params),
         "SetSecurityGroups" | "SetSubnets" | "SetIpAddressType" => balancers::change(scope, params),
+        "CreateTargetGroup" => target_groups::create(scope, params),
+        "DeleteTargetGroup" => target_groups::delete(scope, params.text("TargetGroupArn")),
         "DescribeTargetGroups" => target_groups::describe(scope, params),
         "ModifyTargetGroup" => target_groups::modify(scope, params),
         "DescribeTargetHealth" => target_groups::describe_health(scope, params),
-        "DescribeLoadBalancerAttributes" | "DescribeTargetGroupAttributes" => {
-            Ok(json!({"Attributes": tags::upper(attributes(scope, params)?)}))
-        }
+        "DescribeLoadBalancerAttributes" | "DescribeTargetGroupAttributes" => attributes::describe(scope, params),
+        "ModifyLoadBalancerAttributes" | "ModifyTargetGroupAttributes" => attributes::modify(scope, params),
         "CreateListener" => listeners::create(scope, params),
         "ModifyListener" => listeners::modify(scope, params),
         "DeleteListener" => listeners::delete(scope, params.text("ListenerArn")),
@@ -110,13 +91,6 @@ fn check_name(name: &str) -> Result<()> {
 fn children(parent: &str, kind: &str) -> String {
     let (head, path) = parent.split_once('/').unwrap_or_default();
     format!("{}:{kind}/{path}/", head.rsplit_once(':').unwrap_or_default().0)
-}
-
-fn attributes<'a>(scope: &'a mut Scope, params: &Value) -> Result<&'a mut tags::Tags> {
-    match params.maybe("TargetGroupArn") {
-        Some(arn) => Ok(&mut scope.elb.group_mut(arn)?.attributes),
-        None => Ok(&mut scope.elb.balancer_mut(params.text("LoadBalancerArn"))?.attributes),
-    }
 }
 
 fn tag(scope: &mut Scope, request: &Request) -> Result {

@@ -1,6 +1,6 @@
 //! Checks a rule's conditions and actions, and puts them in the form in which they read back.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ use crate::aws::{
 pub fn conditions(requested: &[Value]) -> Result<Vec<Value>> {
     require!(!requested.is_empty(), INVALID, "A condition must be specified");
     let mut conditions = requested.to_vec();
-    let mut fields = HashSet::new();
+    let mut fields = BTreeSet::new();
     let (mut count, mut wildcards) = (0, 0);
     for condition in &mut conditions {
         let field = condition.text("Field").to_owned();
@@ -41,7 +41,7 @@ pub fn conditions(requested: &[Value]) -> Result<Vec<Value>> {
             );
             condition.or_default(key, json!({"Values": condition["Values"]}));
             condition["Values"] = condition[key]["Values"].clone();
-            let mut seen = HashSet::new();
+            let mut seen = BTreeSet::new();
             for value in condition.texts("Values") {
                 require!(
                     is_name(value, 128, punctuation),
@@ -124,7 +124,7 @@ fn complete_forward(action: &mut Value) -> Result<()> {
 
 fn check_groups(scope: &Scope, balancer: &str, listener: &Value, replaced: &str, groups: &[Value]) -> Result<()> {
     require!(groups.len() <= 5, INVALID, "An action can forward to at most 5 target groups");
-    let (mut arns, mut versions, mut is_any_new) = (HashSet::new(), HashSet::new(), false);
+    let (mut arns, mut versions, mut is_any_new) = (BTreeSet::new(), BTreeSet::new(), false);
     for entry in groups {
         let arn = entry.text("TargetGroupArn");
         let group = scope.elb.group(arn)?;

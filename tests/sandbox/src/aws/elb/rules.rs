@@ -1,6 +1,6 @@
 //! Listener rules.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -13,8 +13,8 @@ use crate::aws::{
 
 #[derive(Clone)]
 pub struct Rule {
-    balancer: String,
-    listener: String,
+    pub balancer: String,
+    pub listener: String,
     /// None for a listener's default rule.
     pub priority: Option<i64>,
     pub conditions: Vec<Value>,
@@ -55,12 +55,12 @@ impl Rule {
 
 impl Elb {
     fn rule(&self, arn: &str) -> Result<&Rule> {
-        self.rules.get(arn).ok_or_else(|| not_found("Rule", arn))
+        Ok(self.rules.get(arn).ok_or_else(|| not_found("Rule", arn))?)
     }
 
     /// The rules of a listener or of a whole load balancer.
     pub(super) fn rules_of(&self, parent: &str) -> impl Iterator<Item = (&String, &Rule)> + use<'_> {
-        under(&self.rules, &children(parent, "listener-rule"))
+        under(&self.rules, &children(parent, "listener-rule")).map(|(arn, rule)| (arn, &**rule))
     }
 
     pub(super) fn put_rule(&mut self, arn: &str, mut rule: Rule) {
@@ -74,12 +74,12 @@ impl Elb {
                 group.users.insert(arn.to_owned(), rule.balancer.clone());
             }
         }
-        self.rules.insert(arn.to_owned(), rule);
+        self.rules.insert(arn.to_owned(), rule.into());
     }
 
     pub(super) fn remove_rule(&mut self, arn: &str) {
-        for (group, _) in self.rules.remove(arn).into_iter().flat_map(|rule| rule.forwards) {
-            if let Some(group) = self.groups.get_mut(&group) {
+        for (group, _) in self.rules.remove(arn).iter().flat_map(|rule| &rule.forwards) {
+            if let Some(group) = self.groups.get_mut(group) {
                 group.users.remove(arn);
             }
         }
@@ -92,7 +92,7 @@ impl Elb {
 
     /// Makes the rule forward to exactly these groups, as ECS does when it shifts traffic.
     pub fn set_weights(&mut self, arn: &str, weights: &[(&str, u32)]) {
-        let Some(mut rule) = self.rules.get(arn).cloned() else {
+        let Ok(mut rule) = self.rule(arn).cloned() else {
             return;
         };
         for action in rule.actions.iter_mut().filter(|action| action.has("ForwardConfig")) {
@@ -170,13 +170,13 @@ pub fn modify(scope: &mut Scope, params: &Value) -> Result {
 
 /// The priorities move together, so two rules can swap.
 pub fn set_priorities(scope: &mut Scope, params: &Value) -> Result {
-    let moves: HashMap<_, _> = params
+    let moves: BTreeMap<_, _> = params
         .list("RulePriorities")
         .iter()
         .map(|pair| Ok((pair.text("RuleArn"), priority(pair)?)))
         .collect::<Result<_>>()?;
     for arn in moves.keys() {
-        let mut taken = HashSet::new();
+        let mut taken = BTreeSet::new();
         let mut after = scope
             .elb
             .rules_of(&changeable(scope, arn)?.listener)

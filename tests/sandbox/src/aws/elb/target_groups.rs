@@ -3,15 +3,15 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
-use super::{Balancer, Elb, INVALID, TAGS, check_name, not_found};
+use super::{Balancer, Elb, INVALID, TAGS, attributes, check_name, not_found};
 use crate::aws::{
     ec2::{Ec2, Network},
     ecs::revision::Revision,
     error::{Result, require},
-    json::{Fields, merged},
-    request::Request,
-    state::{Layer, Scope},
+    json::{Fields, hex, merged},
+    state::Scope,
     tags,
 };
 
@@ -30,7 +30,7 @@ const HEALTH_CHECK: [&str; 9] = [
 
 pub const ZONE_NOT_ENABLED: &str = "Target is in an Availability Zone that is not enabled for the load balancer";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct TargetGroup {
     pub description: Value,
     pub attributes: tags::Tags,
@@ -46,6 +46,8 @@ pub struct Target {
     pub id: String,
     pub port: i64,
     pub health: Health,
+    /// Since when its checks have disagreed with `health`.
+    pub changing_since: Option<Instant>,
     pub revision: Arc<Revision>,
 }
 
@@ -73,6 +75,21 @@ impl TargetGroup {
         Duration::from_secs(seconds.unwrap_or(300))
     }
 
+    /// In AWS's time, how long checks must agree before a target has this health.
+    pub fn time_to_become(&self, health: &Health) -> Duration {
+        let threshold = if *health == Health::Healthy { "HealthyThresholdCount" } else { "UnhealthyThresholdCount" };
+        let number = |key| self.description.int(key).unwrap_or(0) as u64;
+        Duration::from_secs(number(threshold) * number("HealthCheckIntervalSeconds"))
+    }
+
+    /// Whether a check passes with this HTTP status. Under gRPC, 200 stands for the code that the check expects.
+    pub fn accepts_status(&self, status: u16) -> bool {
+        self.description["Matcher"].maybe("HttpCode").unwrap_or("200").split(',').any(|codes| {
+            let (first, last) = codes.split_once('-').unwrap_or((codes, codes));
+            first.parse().is_ok_and(|first: u16| first <= status) && last.parse().is_ok_and(|last: u16| status <= last)
+        })
+    }
+
     fn described(&self) -> Value {
         merged(&self.description, json!({"LoadBalancerArns": Vec::from_iter(self.balancer())}))
     }
@@ -80,21 +97,22 @@ impl TargetGroup {
 
 impl Elb {
     pub(super) fn group(&self, arn: &str) -> Result<&TargetGroup> {
-        self.groups.get(arn).ok_or_else(|| not_found("TargetGroup", arn))
+        Ok(self.groups.get(arn).ok_or_else(|| not_found("TargetGroup", arn))?)
     }
 
     pub(super) fn group_mut(&mut self, arn: &str) -> Result<&mut TargetGroup> {
-        self.groups.get_mut(arn).ok_or_else(|| not_found("TargetGroup", arn))
+        Ok(self.groups.get_mut(arn).ok_or_else(|| not_found("TargetGroup", arn))?)
     }
 
     /// The load balancer that checks a group's targets.
     pub fn balancer_of(&self, group: &str) -> Option<&Balancer> {
-        self.balancers.get(self.groups.get(group)?.balancer()?)
+        Some(self.balancers.get(self.groups.get(group)?.balancer()?)?)
     }
 
-    pub fn set_health(&mut self, group: &str, task: &str, health: Health) {
+    pub fn set_health(&mut self, group: &str, task: &str, health: Health, changing_since: Option<Instant>) {
         if let Some(target) = self.groups.get_mut(group).and_then(|group| group.targets.get_mut(task)) {
             target.health = health;
+            target.changing_since = changing_since;
         }
     }
 
@@ -174,37 +192,35 @@ fn settings(params: &Value) -> Value {
     settings
 }
 
-pub async fn create(layer: &Layer, request: &Request) -> Result {
-    let (place, params) = (&request.place, &request.params);
+pub fn create(scope: &mut Scope, params: &Value) -> Result {
     let name = params.text("Name");
     check_name(name)?;
     let tags = TAGS.check(&params["Tags"])?;
     let settings = settings(params);
     check_health_check(&settings)?;
-    let namesake = layer.with(place, |scope| {
-        scope.elb.groups.values().find(|group| group.description["TargetGroupName"] == name).map(TargetGroup::described)
-    });
-    if let Some(namesake) = namesake {
-        let is_same = FIXED.iter().chain(&HEALTH_CHECK).all(|key| namesake[key] == settings[key]);
+    for key in ["Protocol", "Port", "VpcId"] {
+        require!(settings.has(key), INVALID, "A value for {key} must be specified");
+    }
+    let vpc = settings.text("VpcId");
+    require!(scope.ec2.vpc(vpc).is_ok(), INVALID, "The VPC ID '{vpc}' is not found");
+    if let Some(existing) = scope.elb.groups.values().find(|group| group.description["TargetGroupName"] == name) {
         require!(
-            is_same,
+            FIXED.iter().chain(&HEALTH_CHECK).all(|key| existing.description[key] == settings[key]),
             "DuplicateTargetGroupName",
             "A target group with the same name '{name}' exists, but with different settings"
         );
-        return Ok(json!({"TargetGroups": [namesake]}));
+        return Ok(json!({"TargetGroups": [existing.described()]}));
     }
 
-    let created = layer.moto.call(request).await?;
-    let arn = created["TargetGroups"][0].text("TargetGroupArn");
-    let defaults =
-        layer.moto.call(&request.sibling("DescribeTargetGroupAttributes", json!({"TargetGroupArn": arn}))).await?;
-    let description = merged(&settings, json!({"TargetGroupArn": arn, "TargetGroupName": name}));
-    let group = TargetGroup { description, attributes: tags::parse(&defaults["Attributes"]), ..TargetGroup::default() };
+    let arn = scope.place.arn("elasticloadbalancing", format!("targetgroup/{name}/{}", hex(16)));
+    let group = TargetGroup {
+        description: merged(&settings, json!({"TargetGroupArn": arn, "TargetGroupName": name})),
+        attributes: attributes::defaults(attributes::OF_TARGET_GROUP),
+        ..TargetGroup::default()
+    };
     let reply = json!({"TargetGroups": [group.described()]});
-    layer.with(place, |scope| {
-        scope.tags.set(arn, tags);
-        scope.elb.groups.insert(arn.to_owned(), group);
-    });
+    scope.tags.set(&arn, tags);
+    scope.elb.groups.insert(arn, group.into());
     Ok(reply)
 }
 
@@ -218,18 +234,15 @@ pub fn modify(scope: &mut Scope, params: &Value) -> Result {
 }
 
 /// Deleting one that is not there succeeds.
-pub async fn delete(layer: &Layer, request: &Request) -> Result {
-    let arn = request.params.text("TargetGroupArn");
-    let existed = layer.with(&request.place, |scope| {
-        require!(
-            scope.elb.groups.get(arn).is_none_or(|group| group.users.is_empty()),
-            "ResourceInUse",
-            "Target group '{arn}' is currently in use by a listener or a rule"
-        );
-        scope.tags.forget(arn);
-        Ok(scope.elb.groups.remove(arn).is_some())
-    })?;
-    if existed { layer.moto.call(request).await } else { Ok(json!({})) }
+pub fn delete(scope: &mut Scope, arn: &str) -> Result {
+    require!(
+        scope.elb.groups.get(arn).is_none_or(|group| group.users.is_empty()),
+        "ResourceInUse",
+        "Target group '{arn}' is currently in use by a listener or a rule"
+    );
+    scope.tags.forget(arn);
+    scope.elb.groups.remove(arn);
+    Ok(json!({}))
 }
 
 pub fn describe(scope: &Scope, params: &Value) -> Result {
@@ -243,7 +256,7 @@ pub fn describe(scope: &Scope, params: &Value) -> Result {
     );
     require!(arns.len() + names.len() <= 20, INVALID, "At most 20 target groups can be described at once");
     balancer.map(|arn| scope.elb.balancer(arn)).transpose()?;
-    let all = scope.elb.groups.values();
+    let all = scope.elb.groups.values().map(|group| &**group);
     let by_name = |name: &&str| {
         all.clone()
             .find(|group| group.description["TargetGroupName"] == *name)

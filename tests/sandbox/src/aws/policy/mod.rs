@@ -1,11 +1,14 @@
 //! Holds callers to an IAM policy.
 
+mod dependent;
 mod evaluate;
 mod needs;
 mod resources;
-mod side;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
@@ -16,7 +19,7 @@ use super::{
     error::{Result, require},
     json::{Fields, last_segment},
     request::{Protocol, Request, Service},
-    state::Scope,
+    state::{Scope, State},
     sts,
 };
 
@@ -65,13 +68,17 @@ impl Access {
     }
 }
 
-pub fn authorise(scope: &mut Scope, request: &Request) -> Result<()> {
-    if scope.access.policy.is_none() && scope.access.organisation.is_none() && scope.access.denied.is_empty() {
+pub fn authorise(state: &mut State, request: &Request) -> Result<()> {
+    if state.access.policy.is_none() && state.access.organisation.is_none() && state.access.denied.is_empty() {
         return Ok(());
     }
+    state.read(&request.place, Duration::ZERO, |scope| check_needs(scope, request))
+}
+
+fn check_needs(scope: &mut Scope, request: &Request) -> Result<()> {
     let own = needs::of(scope, request).into_iter().map(|need| (need, false));
-    let on_the_side = side::of(scope, request).into_iter().map(|need| (need, true));
-    for (need, is_on_the_side) in own.chain(on_the_side) {
+    let dependent = dependent::of(scope, request).into_iter().map(|need| (need, true));
+    for (need, is_dependent) in own.chain(dependent) {
         let cause = match scope
             .access
             .decide(&in_context(scope, need.clone()))
@@ -82,7 +89,7 @@ pub fn authorise(scope: &mut Scope, request: &Request) -> Result<()> {
             Decision::ImplicitDeny => format!("because no identity-based policy allows the {} action", need.action),
         };
         require!(
-            !is_on_the_side || request.service != Service::Autoscaling,
+            !is_dependent || request.service != Service::Autoscaling,
             "ValidationException",
             "User is missing the following permissions: {}",
             need.action
@@ -94,7 +101,7 @@ pub fn authorise(scope: &mut Scope, request: &Request) -> Result<()> {
             need.resource
         );
         return Err(match request.service.protocol() {
-            Protocol::Json(_) => AwsError::new("AccessDeniedException", message),
+            Protocol::Json => AwsError::new("AccessDeniedException", message),
             Protocol::Ec2 => AwsError::new(
                 "UnauthorizedOperation",
                 format!("You are not authorized to perform this operation. {message}"),

@@ -1,9 +1,8 @@
 //! Which resources and condition keys each service's actions are authorised against.
 
 use super::{
-    Need,
+    Need, dependent,
     needs::{Needs, linked_role},
-    side,
 };
 use crate::aws::{
     ecs, iam,
@@ -117,7 +116,7 @@ impl Needs<'_> {
                 other => other,
             };
             let arn = match self.scope.ec2.subnets.get(&id) {
-                Some(subnet) => side::network_arn(self.scope, &subnet.vpc, &format!("subnet/{id}")),
+                Some(subnet) => dependent::network_arn(self.scope, &subnet.vpc, &format!("subnet/{id}")),
                 None => self.arn(format!("{kind}/{id}")),
             };
             self.on(&arn, &id);
@@ -127,7 +126,7 @@ impl Needs<'_> {
             // The request's tags are not in the context of the VPC.
             let vpc = self.params.maybe("VpcId").unwrap_or(&self.scope.ec2.default_vpc);
             self.push_tagged(
-                Need::new("ec2:CreateSecurityGroup", &side::network_arn(self.scope, vpc, &format!("vpc/{vpc}"))),
+                Need::new("ec2:CreateSecurityGroup", &dependent::network_arn(self.scope, vpc, &format!("vpc/{vpc}"))),
                 self.scope.tags.of(vpc),
             );
         } else if self.request.starts_with(&["Authorize"]) && self.params.has("TagSpecifications") {
@@ -215,7 +214,7 @@ impl Needs<'_> {
     }
 
     pub fn secrets(&mut self) {
-        let unborn = |name: &str| {
+        let future_arn = |name: &str| {
             if name.starts_with("arn:") {
                 name.to_owned()
             } else {
@@ -223,10 +222,10 @@ impl Needs<'_> {
             }
         };
         if self.request.action == "CreateSecret" {
-            self.create("TagResource", &unborn(self.params.text("Name")));
+            self.create("TagResource", &future_arn(self.params.text("Name")));
             self.add_key("secretsmanager:Name", self.params.text("Name"));
         } else if let Some(id) = self.params.maybe("SecretId") {
-            self.on_arn(&self.scope.secrets.arn(id).map_or_else(|| unborn(id), str::to_owned));
+            self.on_arn(&self.scope.secrets.arn(id).map_or_else(|| future_arn(id), str::to_owned));
         }
     }
 }

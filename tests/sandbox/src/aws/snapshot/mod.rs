@@ -5,16 +5,16 @@ mod normalise;
 use std::{
     collections::{BTreeMap, BTreeSet},
     ops::Deref,
+    time::Duration,
 };
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
-    error::Result,
-    json::{self, Fields},
-    request::{Place, Request, Service},
-    state::Layer,
-    tags::{self, TagStore, Tags},
+    json,
+    request::Place,
+    state::State,
+    tags::{TagStore, Tags},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -114,14 +114,13 @@ impl Collector<'_> {
     }
 }
 
-pub(super) async fn take(layer: &Layer) -> Result<Snapshot> {
+pub(super) fn take(state: &mut State) -> Snapshot {
     let mut resources = Vec::new();
     let mut accounts = BTreeSet::new();
-    let places = layer.state.lock().places();
-    for place in &places {
-        let written = layer.with(place, |scope| {
+    for place in &state.places() {
+        state.read(place, Duration::ZERO, |scope| {
             let out = &mut Collector { place, tags: scope.tags, resources: &mut resources };
-            if accounts.insert(&place.account) {
+            if accounts.insert(place.account.clone()) {
                 scope.roles.collect(out);
                 scope.zones.collect(out);
             }
@@ -131,92 +130,11 @@ pub(super) async fn take(layer: &Layer) -> Result<Snapshot> {
             scope.logs.collect(out);
             scope.scaling.collect(out);
             scope.discovery.collect(out);
-            scope.written.clone()
+            scope.secrets.collect(out);
+            scope.parameters.collect(out);
+            scope.certificates.collect(out);
         });
-        for service in written {
-            resources.extend(in_moto(layer, place, service).await?);
-        }
     }
     resources.sort_by(|a, b| (&a.kind, &a.name, &a.id).cmp(&(&b.kind, &b.name, &b.id)));
-    Ok(Snapshot(resources))
-}
-
-async fn in_moto(layer: &Layer, place: &Place, service: Service) -> Result<Vec<Resource>> {
-    let ask = async |action, params| layer.moto.call(&Request::new(service, action, place, params)).await;
-    let mut resources = Vec::new();
-    let mut add = |kind: &str, name: &str, id: &str, tags: &Value, source: &Value, keys: &[&str]| {
-        let mut config = json!({});
-        config.copy(source, keys);
-        resources.push(Resource {
-            kind: kind.to_owned(),
-            account: place.account.clone(),
-            region: place.region.clone(),
-            name: name.to_owned(),
-            id: id.to_owned(),
-            tags: tags::parse(tags),
-            config,
-        });
-    };
-    match service {
-        Service::Ec2 => {
-            for (kind, action, list, id, is_default) in [
-                ("Vpc", "DescribeVpcs", "vpcSet", "vpcId", "isDefault"),
-                ("Subnet", "DescribeSubnets", "subnetSet", "subnetId", "defaultForAz"),
-            ] {
-                for item in ask(action, json!({}))
-                    .await?
-                    .list(list)
-                    .iter()
-                    .filter(|item| !item.flag(is_default) || !item.list("tagSet").is_empty())
-                {
-                    add(
-                        kind,
-                        item.text("cidrBlock"),
-                        item.text(id),
-                        &item["tagSet"],
-                        item,
-                        &["vpcId", "availabilityZone", "mapPublicIpOnLaunch"],
-                    );
-                }
-            }
-        }
-        Service::Secrets => {
-            for secret in ask("ListSecrets", json!({}))
-                .await?
-                .list("SecretList")
-                .iter()
-                .filter(|secret| !secret.has("DeletedDate"))
-            {
-                let value = ask("GetSecretValue", json!({"SecretId": secret["ARN"]})).await.unwrap_or_default();
-                add(
-                    "Secret",
-                    secret.text("Name"),
-                    secret.text("ARN"),
-                    &secret["Tags"],
-                    &json::merged(secret, value),
-                    &["Description", "KmsKeyId", "SecretString", "SecretBinary"],
-                );
-            }
-        }
-        Service::Ssm => {
-            for parameter in ask("DescribeParameters", json!({})).await?.list("Parameters") {
-                let arn = place.arn("ssm", format!("parameter/{}", parameter.text("Name").trim_start_matches('/')));
-                add("Parameter", parameter.text("Name"), &arn, &Value::Null, parameter, &["Type", "Version"]);
-            }
-        }
-        Service::Acm => {
-            for certificate in ask("ListCertificates", json!({})).await?.list("CertificateSummaryList") {
-                add(
-                    "Certificate",
-                    certificate.text("DomainName"),
-                    certificate.text("CertificateArn"),
-                    &Value::Null,
-                    certificate,
-                    &[],
-                );
-            }
-        }
-        _ => {}
-    }
-    Ok(resources)
+    Snapshot(resources)
 }

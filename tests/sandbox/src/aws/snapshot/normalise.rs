@@ -1,6 +1,6 @@
 //! Takes out of a snapshot what differs between two equal accounts: ids, times and order.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
@@ -29,6 +29,7 @@ static GENERATED: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r"(task-definition/[\w-]+):\d+", "$1"),
         (r"(:secret:[\w/+=.@-]+)-[A-Za-z0-9]{6}\b", "$1"),
         (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "UID"),
+        (r"-[0-9]+(\.[\w-]+\.elb\.amazonaws\.com)", "$1"),
         (r"\b[0-9]{12}\b", "ACCOUNT"),
         (r"\b[0-9a-f]{16,}\b", "ID"),
     ]
@@ -40,7 +41,7 @@ static EC2_ID: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\b(sg|subnet|vpc)-[0-9a-f]{8,17}\b").expect("the pattern is valid"));
 
 pub fn normalise(resources: &[Resource]) -> Value {
-    let names: HashMap<_, _> =
+    let names: BTreeMap<_, _> =
         resources.iter().map(|resource| (resource.id.as_str(), resource.name.as_str())).collect();
     let mut entries = Vec::new();
     for resource in
@@ -90,7 +91,7 @@ fn is_history(resource: &Resource, all: &[Resource]) -> bool {
         && family.any(|other| is_used(other) || other.config.int("revision") > resource.config.int("revision"))
 }
 
-fn value(key: &str, original: Value, names: &HashMap<&str, &str>) -> Value {
+fn value(key: &str, original: Value, names: &BTreeMap<&str, &str>) -> Value {
     match original {
         Value::String(original) => text(&original, names).into(),
         Value::Array(items) => {
@@ -111,7 +112,7 @@ fn value(key: &str, original: Value, names: &HashMap<&str, &str>) -> Value {
 }
 
 /// EC2's ids say nothing of what they name, so they become the name.
-fn text(original: &str, names: &HashMap<&str, &str>) -> String {
+fn text(original: &str, names: &BTreeMap<&str, &str>) -> String {
     let named =
         EC2_ID.replace_all(original, |id: &Captures| format!("{}-{}", &id[1], names.get(&id[0]).unwrap_or(&"default")));
     GENERATED

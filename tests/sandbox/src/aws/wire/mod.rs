@@ -1,16 +1,16 @@
-//! AWS's five wire protocols, to and from JSON, for both the front door and moto.
+//! AWS's five wire protocols, to and from JSON.
 
 mod query;
 mod rest;
 mod xml;
 
-use axum::http::{Method, request::Parts};
+use axum::http::request::Parts;
 use serde_json::{Value, json};
 
 use super::{
     AwsError,
     error::Result,
-    json::{Fields, merged, uuid},
+    json::uuid,
     request::{Protocol, Request, Service},
 };
 
@@ -25,14 +25,6 @@ pub struct Credential<'a> {
     pub service: Service,
 }
 
-pub struct Message {
-    pub method: Method,
-    pub path: String,
-    pub content_type: &'static str,
-    pub target: Option<String>,
-    pub body: String,
-}
-
 pub fn credential(http: &Parts) -> Option<Credential<'_>> {
     let (_, scope) = http.headers.get("authorization")?.to_str().ok()?.split_once("Credential=")?;
     let [access_key, _date, region, service, ..] = scope.split('/').collect::<Vec<_>>()[..] else {
@@ -44,7 +36,7 @@ pub fn credential(http: &Parts) -> Option<Credential<'_>> {
 /// The action and its parameters.
 pub fn decode_request(service: Service, http: &Parts, body: &[u8]) -> Option<(String, Value)> {
     match service.protocol() {
-        Protocol::Json(_) => {
+        Protocol::Json => {
             let (_, action) = http.headers.get("x-amz-target")?.to_str().ok()?.rsplit_once('.')?;
             Some((action.to_owned(), serde_json::from_slice(body).ok().filter(Value::is_object)?))
         }
@@ -57,55 +49,25 @@ pub fn decode_request(service: Service, http: &Parts, body: &[u8]) -> Option<(St
     }
 }
 
-pub fn encode_request(request: &Request) -> Option<Message> {
-    let post = |content_type, target, body| {
-        Some(Message { method: Method::POST, path: "/".to_owned(), content_type, target, body })
-    };
-    match request.service.protocol() {
-        Protocol::Json(prefix) => post(JSON, Some(format!("{prefix}.{}", request.action)), request.params.to_string()),
-        Protocol::RestXml => rest::encode(request),
-        _ => post("application/x-www-form-urlencoded", None, query::encode(request)),
-    }
-}
-
-/// `None` if the body is not in the protocol, as with moto's HTML page for a crash.
-pub fn decode_reply(request: &Request, status: u16, body: &str) -> Option<Result> {
-    let mut document = match request.service.protocol() {
-        _ if body.trim().is_empty() => json!({}),
-        Protocol::Json(_) => serde_json::from_str(body).ok()?,
-        _ => xml::parse(body.as_bytes())?,
-    };
-    if status >= 400 {
-        let error = [&document["Errors"]["Error"], &document["Error"], &document]
-            .into_iter()
-            .find(|error| error.is_object())?;
-        let code = error.maybe("Code").or(error.maybe("__type"))?.rsplit('#').next()?;
-        let message = error.maybe("Message").unwrap_or(error.text("message"));
-        return Some(Err(AwsError::new(code, message).status(status)));
-    }
-    if let Protocol::Query(_) = request.service.protocol() {
-        document = document[format!("{}Result", request.action)].clone();
-    }
-    Some(Ok(if document.is_object() { document } else { json!({}) }))
-}
-
 /// The content type and the body.
-pub fn encode_reply(request: &Request, reply: &Result) -> (&'static str, Vec<u8>) {
+pub fn encode_reply(request: &Request, reply: Result) -> (&'static str, Vec<u8>) {
     let protocol = request.service.protocol();
     let response = format!("{}Response", request.action);
     let (root, document) = match (protocol, reply) {
-        (Protocol::Json(_), Ok(result)) => return (JSON, result.to_string().into()),
-        (Protocol::Json(_), Err(error)) => {
-            return (JSON, json_error(request.service, error).to_string().into());
+        (Protocol::Json, Ok(result)) => return (JSON, json_text(&result)),
+        (Protocol::Json, Err(error)) => return (JSON, json_text(&json_error(request.service, &error))),
+        (Protocol::Cbor, Ok(result)) => return (CBOR, cbor(&result)),
+        (Protocol::Cbor, Err(error)) => return (CBOR, cbor(&json_error(request.service, &error))),
+        (Protocol::Query, Ok(result)) => {
+            let mut document = json!({"ResponseMetadata": {"RequestId": uuid()}});
+            document[format!("{}Result", request.action)] = result;
+            (response.as_str(), document)
         }
-        (Protocol::Cbor, Ok(result)) => return (CBOR, cbor(result)),
-        (Protocol::Cbor, Err(error)) => return (CBOR, cbor(&json_error(request.service, error))),
-        (Protocol::Query(_), Ok(result)) => (
-            response.as_str(),
-            json!({format!("{}Result", request.action): result, "ResponseMetadata": {"RequestId": uuid()}}),
-        ),
-        (Protocol::Ec2, Ok(result)) => (response.as_str(), merged(result, json!({"requestId": uuid()}))),
-        (Protocol::RestXml, Ok(result)) => (response.as_str(), result.clone()),
+        (Protocol::Ec2, Ok(mut result)) => {
+            result["requestId"] = uuid().into();
+            (response.as_str(), result)
+        }
+        (Protocol::RestXml, Ok(result)) => (response.as_str(), result),
         (Protocol::Ec2, Err(error)) => (
             "Response",
             json!({"Errors": {"Error": {"Code": error.code, "Message": error.message}}, "RequestID": uuid()}),
@@ -116,6 +78,10 @@ pub fn encode_reply(request: &Request, reply: &Result) -> (&'static str, Vec<u8>
         ),
     };
     (XML, xml::write(protocol, root, &document).into())
+}
+
+fn json_text(document: &Value) -> Vec<u8> {
+    serde_json::to_vec(document).expect("JSON can be written")
 }
 
 fn cbor(document: &Value) -> Vec<u8> {

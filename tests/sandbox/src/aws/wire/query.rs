@@ -2,10 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::aws::{
-    json::Fields,
-    request::{Protocol, Request},
-};
+use crate::aws::{json::Fields, request::Protocol};
 
 /// EC2's lists whose name on the wire is not the singular of their name in the API.
 const IRREGULAR_LISTS: [(&str, &str); 6] = [
@@ -59,56 +56,15 @@ fn api_name(wire: &str) -> String {
         .map_or_else(|| format!("{wire}s"), |(api, _)| (*api).to_owned())
 }
 
-fn wire_name(api: &str) -> &str {
-    IRREGULAR_LISTS.iter().find(|(name, _)| *name == api).map_or(api.strip_suffix('s').unwrap_or(api), |(_, wire)| wire)
-}
-
-pub fn encode(request: &Request) -> String {
-    let protocol = request.service.protocol();
-    let version = if let Protocol::Query(version) = protocol { version } else { "2016-11-15" };
-    let mut pairs = vec![("Action".to_owned(), request.action.clone()), ("Version".to_owned(), version.to_owned())];
-    flatten(protocol == Protocol::Ec2, "", &request.params, &mut pairs);
-    for (key, _) in &mut pairs {
-        if request.action == "CreateSecurityGroup" && key == "Description" {
-            key.insert_str(0, "Group");
-        }
-    }
-    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
-}
-
-fn flatten(ec2: bool, path: &str, value: &Value, pairs: &mut Vec<(String, String)>) {
-    match value {
-        Value::Null => {}
-        Value::Object(members) => {
-            for (key, member) in members {
-                let name = if ec2 && member.is_array() { wire_name(key) } else { key };
-                flatten(ec2, format!("{path}.{name}").trim_start_matches('.'), member, pairs);
-            }
-        }
-        Value::Array(items) => {
-            let member = if ec2 { "" } else { ".member" };
-            for (index, item) in items.iter().enumerate() {
-                flatten(ec2, &format!("{path}{member}.{}", index + 1), item, pairs);
-            }
-        }
-        Value::String(text) => pairs.push((path.to_owned(), text.clone())),
-        scalar => pairs.push((path.to_owned(), scalar.to_string())),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::aws::request::{Place, Service};
 
     #[test]
-    fn ec2_lists_have_the_names_of_the_api_and_survive_a_round_trip() {
+    fn ec2_lists_have_the_names_of_the_api() {
         let wire = "Action=CreateTags&ResourceId.1=sg-1&Tag.2.Key=b&Tag.1.Key=a%26&Tag.1.Value=";
         let (action, params) = decode(Protocol::Ec2, wire.as_bytes()).unwrap();
         assert_eq!(params, json!({"Resources": ["sg-1"], "Tags": [{"Key": "a&", "Value": ""}, {"Key": "b"}]}));
-
-        let place = Place { account: String::new(), region: String::new() };
-        let encoded = encode(&Request::new(Service::Ec2, &action, &place, params.clone()));
-        assert_eq!(decode(Protocol::Ec2, encoded.as_bytes()), Some((action, params)));
+        assert_eq!(action, "CreateTags");
     }
 }

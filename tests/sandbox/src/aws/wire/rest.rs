@@ -3,28 +3,22 @@
 use axum::http::{Method, request::Parts};
 use serde_json::{Value, json};
 
-use super::{Message, XML, xml};
-use crate::aws::{
-    json::{Fields, last_segment},
-    request::{Protocol, Request},
-};
+use super::xml;
 
 const BASE: &str = "/2013-04-01/";
 
 /// A segment that starts with a colon is a parameter.
-const ROUTES: [(&str, Method, &str); 8] = [
+const ROUTES: [(&str, Method, &str); 7] = [
     ("ChangeResourceRecordSets", Method::POST, "hostedzone/:HostedZoneId/rrset"),
     ("CreateHostedZone", Method::POST, "hostedzone"),
     ("DeleteHostedZone", Method::DELETE, "hostedzone/:Id"),
     ("GetChange", Method::GET, "change/:Id"),
     ("GetHostedZone", Method::GET, "hostedzone/:Id"),
     ("ListHostedZones", Method::GET, "hostedzone"),
-    ("ListHostedZonesByName", Method::GET, "hostedzonesbyname"),
     ("ListResourceRecordSets", Method::GET, "hostedzone/:HostedZoneId/rrset"),
 ];
 
-const QUERY: [(&str, &str); 6] = [
-    ("dnsname", "DNSName"),
+const QUERY: [(&str, &str); 5] = [
     ("identifier", "StartRecordIdentifier"),
     ("marker", "Marker"),
     ("maxitems", "MaxItems"),
@@ -49,21 +43,4 @@ pub fn decode(http: &Parts, body: &[u8]) -> Option<(String, Value)> {
         params[QUERY.iter().find(|(wire, _)| *wire == key)?.1] = json!(value);
     }
     Some((action.to_owned(), params))
-}
-
-pub fn encode(request: &Request) -> Option<Message> {
-    let (action, method, template) = ROUTES.into_iter().find(|(action, ..)| *action == request.action)?;
-    let params = &request.params;
-    let segments: Vec<_> = template
-        .split('/')
-        .map(|part| part.strip_prefix(':').map_or(part, |name| last_segment(params.text(name))))
-        .collect();
-    let pairs = QUERY.iter().filter_map(|(wire, name)| Some((wire, params.maybe(name)?)));
-    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-    let body = match method {
-        Method::POST => xml::write(Protocol::RestXml, &format!("{action}Request"), params),
-        _ => String::new(),
-    };
-    let path = format!("{BASE}{}?{query}", segments.join("/")).trim_end_matches('?').to_owned();
-    Some(Message { method, path, content_type: XML, target: None, body })
 }

@@ -54,6 +54,7 @@ fn element(out: &mut String, protocol: Protocol, name: &str, value: &Value) {
             members.into_iter().for_each(|(key, member)| element(out, protocol, key, member));
         }
         Value::Array(items) => items.iter().for_each(|item| element(out, protocol, item_name(protocol, name), item)),
+        Value::String(text) if !text.contains(['&', '<', '>']) => out.push_str(text),
         Value::String(text) => out.push_str(&text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")),
         scalar => out.push_str(&scalar.to_string()),
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::aws::{
-    Settings,
+    Clock, Settings,
     ec2::{Group, Subnet},
     elb,
     error::Result,
@@ -32,7 +32,7 @@ struct World {
 impl World {
     fn new() -> Self {
         let mut world = Self {
-            state: State::default(),
+            state: State::new(Clock::starting_at(jiff::Timestamp::UNIX_EPOCH), Settings::fast()),
             place: Place { account: "1".to_owned(), region: "us-east-1".to_owned() },
             rule: String::new(),
         };
@@ -44,14 +44,19 @@ impl World {
             unhealthy_time: zero,
             task_run_time: zero,
             service_draining: zero,
-            ..Settings::default()
+            ..Settings::fast()
         };
 
         let scope = &mut world.state.scope(&world.place);
         iam::ensure_linked_role(scope, iam::ECS);
         scope.ec2.subnets.insert(
             "subnet".to_owned(),
-            Subnet { vpc: "vpc".to_owned(), zone: "a".to_owned(), cidr: "10.0.0.0/24".to_owned() },
+            Subnet {
+                vpc: "vpc".to_owned(),
+                zone: "a".to_owned(),
+                cidr: "10.0.0.0/24".parse().unwrap(),
+                is_default: false,
+            },
         );
         for id in ["sg", "sg-closed"] {
             scope.ec2.groups.insert(id.to_owned(), Group::default_of("vpc", id));
@@ -76,7 +81,7 @@ impl World {
 
     fn elb(&mut self, action: &str, params: Value) -> Value {
         let request = Request::new(Service::Elb, action, &self.place, stringify(params));
-        elb::local(&mut self.state.scope(&self.place), &request).unwrap()
+        elb::handle(&mut self.state.scope(&self.place), &request).unwrap()
     }
 
     fn ecs(&mut self, action: &str, params: Value) -> Result {
@@ -113,9 +118,9 @@ impl World {
         self.update(json!({"taskDefinition": definition})).unwrap();
     }
 
-    /// Ticks for longer than any rollout here takes.
+    /// Steps for longer than any rollout here takes.
     fn run(&mut self) {
-        (0..40).for_each(|_| self.state.tick());
+        (0..40).for_each(|_| self.state.step(&self.place));
     }
 
     fn service(&mut self) -> Value {

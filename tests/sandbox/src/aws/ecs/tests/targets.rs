@@ -11,7 +11,8 @@ use crate::aws::{
 #[test]
 fn a_task_in_a_zone_that_the_load_balancer_lacks_is_unused_and_then_killed() {
     let mut world = World::new();
-    let elsewhere = Subnet { vpc: "vpc".to_owned(), zone: "c".to_owned(), cidr: "10.0.1.0/24".to_owned() };
+    let elsewhere =
+        Subnet { vpc: "vpc".to_owned(), zone: "c".to_owned(), cidr: "10.0.1.0/24".parse().unwrap(), is_default: false };
     world.state.scope(&world.place).ec2.subnets.insert("elsewhere".to_owned(), elsewhere);
     world.state.settings.unhealthy_time = Duration::from_secs(3600);
     let network = json!({"awsvpcConfiguration": {"subnets": ["subnet", "elsewhere"], "securityGroups": ["sg"]}});

@@ -1,4 +1,4 @@
-//! The door over real HTTP, with a service that needs no moto.
+//! The server over real HTTP.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::aws::{Aws, Fault, json::Fields};
 
 async fn start() -> Aws {
-    Aws::start("unused").await.unwrap()
+    Aws::start().await.unwrap()
 }
 
 /// The body of the reply, or nothing if the connection broke.
@@ -30,8 +30,8 @@ async fn page(aws: &Aws, token: &Value) -> Value {
     logs(aws, "DescribeLogGroups", json!({"nextToken": token})).await.unwrap()
 }
 
-async fn group_count(aws: &Aws) -> usize {
-    aws.snapshot().await.unwrap().of_kind("LogGroup").len()
+fn group_count(aws: &Aws) -> usize {
+    aws.snapshot().of_kind("LogGroup").len()
 }
 
 #[tokio::test]
@@ -55,7 +55,7 @@ async fn a_call_is_held_before_or_after_it_is_applied() {
             held.reached().await;
             held.discard();
         });
-        assert_eq!((reply, group_count(&aws).await), (None, groups));
+        assert_eq!((reply, group_count(&aws)), (None, groups));
     }
 }
 
@@ -92,7 +92,7 @@ async fn a_bucket_admits_its_burst() {
     for name in 0..12 {
         create(&aws, &name.to_string()).await;
     }
-    assert_eq!(group_count(&aws).await, 10);
+    assert_eq!(group_count(&aws), 10);
 }
 
 #[tokio::test]
@@ -120,11 +120,11 @@ async fn equal_accounts_have_equal_normalised_snapshots() {
     let (one, other) = (start().await, start().await);
     create(&one, "a").await;
     create(&other, "a").await;
-    let before = one.snapshot().await.unwrap();
-    assert_eq!(before.normalised(), other.snapshot().await.unwrap().normalised());
+    let before = one.snapshot();
+    assert_eq!(before.normalised(), other.snapshot().normalised());
 
     logs(&one, "PutRetentionPolicy", json!({"logGroupName": "a", "retentionInDays": 7})).await;
-    let after = one.snapshot().await.unwrap();
+    let after = one.snapshot();
     assert_ne!(after.normalised(), before.normalised());
     assert_eq!((after.changed_since(&before).len(), after.added_since(&before).len()), (1, 0));
 }

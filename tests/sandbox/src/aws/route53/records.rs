@@ -1,45 +1,30 @@
-//! Route 53: moto has the zones; their records are held here, in Route 53's order and spelling.
-
-use std::collections::BTreeMap;
+//! The records of a hosted zone.
 
 use serde_json::{Value, json};
 
-use super::{
-    AwsError,
+use super::Zone;
+use crate::aws::{
     error::{Result, refuse, require},
-    json::{Fields, hex, iso_time, last_segment, merged},
-    request::Request,
-    snapshot::Collector,
-    state::{Layer, Scope},
-    tags::Tags,
+    json::{Fields, merged},
 };
 
 const LONGEST_PAGE: usize = 300;
 const BAD_BATCH: &str = "InvalidChangeBatch";
 
-/// By id.
-#[derive(Default)]
-pub struct Zones(BTreeMap<String, Zone>);
-
-struct Zone {
-    name: String,
-    records: BTreeMap<Key, Value>,
-}
-
 /// The name with its labels reversed, the type and the set identifier: the order of a listing.
-type Key = (String, String, String);
+pub type Key = (String, String, String);
 
 fn key(name: &str, kind: &str, set: &str) -> Key {
     let labels = name.split('.').rev().filter(|label| !label.is_empty());
     (labels.flat_map(|label| [label, "."]).collect(), kind.to_owned(), set.to_owned())
 }
 
-fn key_of(record: &Value) -> Key {
+pub fn key_of(record: &Value) -> Key {
     key(record.text("Name"), record.text("Type"), record.text("SetIdentifier"))
 }
 
 /// Lower case, a trailing dot, and octal escapes.
-fn canonical(name: &str) -> String {
+pub fn canonical(name: &str) -> String {
     let escape = |byte: u8| match byte {
         b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' | b'.' | b'\\' => char::from(byte).to_string(),
         other => format!("\\{other:03o}"),
@@ -47,82 +32,12 @@ fn canonical(name: &str) -> String {
     name.trim_end_matches('.').to_lowercase().bytes().map(escape).collect::<String>() + "."
 }
 
-impl Zone {
-    fn own_records(&self) -> impl Iterator<Item = &Value> {
-        self.records
-            .values()
-            .filter(|record| record["Name"] != self.name || !matches!(record.text("Type"), "SOA" | "NS"))
-    }
-}
-
-impl Zones {
-    fn get(&mut self, id: &str) -> Result<&mut Zone> {
-        self.0
-            .get_mut(last_segment(id))
-            .ok_or_else(|| AwsError::new("NoSuchHostedZone", format!("No hosted zone found with ID: {id}")).status(404))
-    }
-
-    pub fn collect(&self, out: &mut Collector) {
-        for (id, zone) in &self.0 {
-            out.add_global("HostedZone", &zone.name, id, Tags::new(), json!({}));
-            for record in zone.own_records() {
-                let name = ["Name", "Type", "SetIdentifier"].map(|key| record.text(key)).join(" ");
-                out.add_global(
-                    "DnsRecord",
-                    name.trim_end(),
-                    &format!("{id} {}", name.trim_end()),
-                    Tags::new(),
-                    record.clone(),
-                );
-            }
-        }
-    }
-}
-
-pub async fn handle(layer: &Layer, request: &Request) -> Result {
-    let (place, params) = (&request.place, &request.params);
-    match request.action.as_str() {
-        "ChangeResourceRecordSets" => layer.with(place, |scope| change(scope, params)),
-        "ListResourceRecordSets" => layer.with(place, |scope| list(scope, params)),
-        "GetChange" => Ok(change_info(params.text("Id"), "INSYNC")),
-        "CreateHostedZone" => {
-            let reply = layer.moto.call(request).await?;
-            let id = last_segment(reply["HostedZone"].text("Id"));
-            let born_with =
-                layer.moto.call(&request.sibling("ListResourceRecordSets", json!({"HostedZoneId": id}))).await?;
-            let name = canonical(params.text("Name"));
-            let records =
-                born_with.list("ResourceRecordSets").iter().map(|record| merged(record, json!({"Name": name})));
-            let zone = Zone { records: records.map(|record| (key_of(&record), record)).collect(), name };
-            layer.with(place, |scope| scope.zones.0.insert(id.to_owned(), zone));
-            Ok(reply)
-        }
-        "DeleteHostedZone" => {
-            layer.with(place, |scope| {
-                require!(
-                    scope.zones.get(params.text("Id"))?.own_records().next().is_none(),
-                    "HostedZoneNotEmpty",
-                    "The hosted zone contains resource records that are not SOA or NS records."
-                );
-                Ok(scope.zones.0.remove(last_segment(params.text("Id"))))
-            })?;
-            layer.moto.call(request).await
-        }
-        _ => layer.moto.call(request).await,
-    }
-}
-
-fn change_info(id: &str, status: &str) -> Value {
-    json!({"ChangeInfo": {"Id": format!("/change/{}", last_segment(id)), "Status": status, "SubmittedAt": iso_time()}})
-}
-
-fn list(scope: &mut Scope, params: &Value) -> Result {
+pub fn list(zone: &Zone, params: &Value) -> Result {
     require!(
         params.has("StartRecordName") || !params.has("StartRecordType"),
         "InvalidInput",
         "A record type cannot be given without a record name."
     );
-    let zone = scope.zones.get(params.text("HostedZoneId"))?;
     let start = key(
         &canonical(params.text("StartRecordName")),
         params.text("StartRecordType"),
@@ -134,8 +49,7 @@ fn list(scope: &mut Scope, params: &Value) -> Result {
 }
 
 /// All of a batch is applied, or none.
-fn change(scope: &mut Scope, params: &Value) -> Result {
-    let zone = scope.zones.get(params.text("HostedZoneId"))?;
+pub fn change(zone: &mut Zone, params: &Value) -> Result<()> {
     let changes = params["ChangeBatch"].list("Changes");
     let size: usize = changes.iter().map(|change| if change["Action"] == "UPSERT" { 2 } else { 1 }).sum();
     require!((1..=1000).contains(&size), BAD_BATCH, "Number of records limit of 1000 exceeded, or the batch is empty.");
@@ -149,7 +63,7 @@ fn change(scope: &mut Scope, params: &Value) -> Result {
             };
         }
     }
-    outcome.map(|()| change_info(&format!("C{}", hex(13).to_uppercase()), "PENDING"))
+    outcome
 }
 
 /// Returns the record's key and what was there before.

@@ -1,6 +1,8 @@
 //! AWS's token buckets.
 
-use std::{collections::HashMap, time::Instant};
+use std::collections::BTreeMap;
+
+use tokio::time::Instant;
 
 use crate::aws::{
     AwsError,
@@ -13,9 +15,9 @@ type Limit<'a> = (&'a str, f64, f64);
 
 #[derive(Default)]
 pub struct Limits {
-    buckets: HashMap<(Service, Place, String), Bucket>,
+    buckets: BTreeMap<(Service, Place, String), Bucket>,
     /// The share of each service's refill that someone else takes.
-    taken: HashMap<Service, f64>,
+    taken: BTreeMap<Service, f64>,
 }
 
 struct Bucket {

@@ -1,11 +1,9 @@
 //! Cuts listings into pages of AWS's sizes.
 
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::faults::Effect;
 use crate::aws::{
@@ -18,17 +16,17 @@ use crate::aws::{
 const TOKEN_LIFETIME: Duration = Duration::from_secs(120);
 
 /// How one action pages.
-pub struct Listing {
-    pub items: &'static str,
-    pub size: &'static str,
-    pub token_in: &'static str,
-    pub token_out: &'static str,
+struct Listing {
+    items: &'static str,
+    size: &'static str,
+    token_in: &'static str,
+    token_out: &'static str,
     default: usize,
     max: usize,
 }
 
 impl Listing {
-    pub fn of(request: &Request) -> Option<Self> {
+    fn of(request: &Request) -> Option<Self> {
         use Service::*;
         let (items, default, max) = match (request.service, request.action.as_str()) {
             (Ecs, "ListClusters") => ("clusterArns", 100, 100),
@@ -64,6 +62,7 @@ impl Listing {
             (Discovery, "ListServices") => ("Services", 100, 100),
             (Secrets, "ListSecrets") => ("SecretList", 100, 100),
             (Secrets, "ListSecretVersionIds") => ("Versions", 100, 100),
+            (Route53, "ListHostedZones") => ("HostedZones", 100, 100),
             (Ssm, "DescribeParameters") => ("Parameters", 10, 50),
             _ => return None,
         };
@@ -73,6 +72,7 @@ impl Listing {
             Elb => ("PageSize", "Marker", "NextMarker"),
             CloudWatch => ("MaxRecords", "NextToken", "NextToken"),
             Iam => ("MaxItems", "Marker", "Marker"),
+            Route53 => ("MaxItems", "Marker", "NextMarker"),
             Ec2 => ("MaxResults", "NextToken", "nextToken"),
             _ => ("MaxResults", "NextToken", "NextToken"),
         };
@@ -112,7 +112,7 @@ fn invalid(service: Service) -> &'static str {
     match service {
         Service::Ec2 => "InvalidParameterValue",
         Service::Elb | Service::Iam => "ValidationError",
-        Service::Discovery => "InvalidInput",
+        Service::Discovery | Service::Route53 => "InvalidInput",
         Service::Autoscaling | Service::Ssm => "ValidationException",
         _ => "InvalidParameterException",
     }
@@ -137,7 +137,7 @@ impl Shape {
 
 /// Listings under way, kept as they were at their first page so that a deletion shifts nothing.
 #[derive(Default)]
-pub struct Pages(HashMap<String, (Instant, Vec<Value>)>);
+pub struct Pages(BTreeMap<String, (Instant, Vec<Value>)>);
 
 impl Pages {
     pub fn begin(&mut self, request: &Request, mut result: Value, shape: Shape) -> Result {
@@ -182,7 +182,7 @@ impl Pages {
 }
 
 fn with_token(request: &Request, listing: &Listing, mut page: Value, next: Option<String>) -> Value {
-    if request.service == Service::Iam {
+    if matches!(request.service, Service::Iam | Service::Route53) {
         page["IsTruncated"] = next.is_some().into();
     }
     if let Some(next) = next {

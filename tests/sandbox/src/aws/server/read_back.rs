@@ -1,6 +1,6 @@
 //! What AWS does to lists on their way back: sets come in an order of its own, and unset lists come empty.
 //!
-//! Only replies over HTTP are reshaped, so that a test which looks from the side finds things where they were put.
+//! Only replies to an SDK are reshaped, so that a test which looks out of band finds things where they were put.
 
 use serde_json::{Value, json};
 

@@ -1,19 +1,10 @@
 //! Faults: which calls they hit, how often, and what they do.
 
-use std::{
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
-use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::watch;
 use wildmatch::WildMatch;
 
-use super::stale::History;
 use crate::aws::{AwsError, Call, json::each_member};
 
 type Condition = Arc<dyn Fn(&Call) -> bool + Send + Sync>;
@@ -22,19 +13,19 @@ type Edit = Arc<dyn Fn(&mut Value) + Send + Sync>;
 /// Built as `Fault::on("ecs", "Create*").times(2).throttle()`.
 #[derive(Clone)]
 pub struct Fault {
-    trigger: Trigger,
-    effect: Effect,
+    pub(super) trigger: Trigger,
+    pub(super) effect: Effect,
 }
 
 /// A fault that lacks its effect. By default it hits every matching call until it is cleared.
 #[derive(Clone)]
 pub struct Trigger {
-    conditions: Vec<Condition>,
-    schedule: Schedule,
+    pub(super) conditions: Vec<Condition>,
+    pub(super) schedule: Schedule,
 }
 
 #[derive(Clone, Copy)]
-enum Schedule {
+pub(super) enum Schedule {
     Always,
     Times(usize),
     Nth(usize),
@@ -50,11 +41,22 @@ pub enum Effect {
     Delay(Duration),
     HoldBefore,
     HoldAfter,
-    Lag(Duration),
+    LandLate(Duration),
+    Lag { least: Duration, most: Duration },
     ShortPages(usize),
     EmptyPages,
     Omit(String),
     Rewrite(Edit),
+}
+
+impl Effect {
+    /// How old the state is that one read sees.
+    pub fn choose_lag(&self) -> Duration {
+        match self {
+            Self::Lag { least, most } => *least + (*most - *least).mul_f64(fastrand::f64()),
+            _ => Duration::ZERO,
+        }
+    }
 }
 
 impl Fault {
@@ -139,9 +141,19 @@ impl Trigger {
         self.effect(Effect::HoldAfter)
     }
 
-    /// Reads do not show the writes of the last `lag`.
+    /// The connection breaks at once, and the call is applied this much later.
+    pub fn land_late(self, delay: Duration) -> Fault {
+        self.effect(Effect::LandLate(delay))
+    }
+
+    /// Reads see the state as it was `lag` ago, or at the earliest as it was when the fault was injected.
     pub fn lag(self, lag: Duration) -> Fault {
-        self.read_effect(Effect::Lag(lag))
+        self.read_effect(Effect::Lag { least: lag, most: lag })
+    }
+
+    /// Each read has a random lag of its own, so a later one may see an earlier state.
+    pub fn lag_up_to(self, lag: Duration) -> Fault {
+        self.read_effect(Effect::Lag { least: Duration::ZERO, most: lag })
     }
 
     pub fn short_pages(self, items: usize) -> Fault {
@@ -181,119 +193,5 @@ impl Trigger {
 
     fn effect(self, effect: Effect) -> Fault {
         Fault { trigger: self, effect }
-    }
-}
-
-pub struct Injected {
-    fault: Fault,
-    matches: AtomicUsize,
-    hits: AtomicUsize,
-    first_match: OnceLock<Instant>,
-    first_hit: watch::Sender<Option<Call>>,
-    /// Set once the fault is cleared: whether the calls that it holds go on.
-    released: watch::Sender<Option<bool>>,
-    pub history: Mutex<History>,
-}
-
-impl Injected {
-    pub fn effect(&self) -> &Effect {
-        &self.fault.effect
-    }
-
-    pub fn announce(&self, call: &Call) {
-        self.first_hit.send_modify(|first| {
-            first.get_or_insert_with(|| call.clone());
-        });
-    }
-
-    /// Waits until the fault is cleared.
-    pub async fn is_released(&self) -> bool {
-        self.released.subscribe().wait_for(Option::is_some).await.is_ok_and(|verdict| *verdict == Some(true))
-    }
-
-    fn end(&self, release: bool) {
-        self.released.send_modify(|verdict| {
-            verdict.get_or_insert(release);
-        });
-    }
-
-    fn is_hit_by(&self, call: &Call) -> bool {
-        let Trigger { conditions, schedule } = &self.fault.trigger;
-        if !conditions.iter().all(|holds| holds(call)) {
-            return false;
-        }
-        let position = self.matches.fetch_add(1, Ordering::SeqCst) + 1;
-        let hit = match *schedule {
-            Schedule::Always => true,
-            Schedule::Times(count) => position <= count,
-            Schedule::Nth(wanted) => position == wanted,
-            Schedule::During(duration) => self.first_match.get_or_init(Instant::now).elapsed() < duration,
-        };
-        self.hits.fetch_add(hit.into(), Ordering::SeqCst);
-        hit
-    }
-}
-
-/// Dropping it leaves the fault in place.
-#[derive(Clone)]
-pub struct FaultHandle(Arc<Injected>);
-
-impl FaultHandle {
-    pub fn hits(&self) -> usize {
-        self.0.hits.load(Ordering::SeqCst)
-    }
-
-    /// Waits for the first call that the fault hits.
-    pub async fn reached(&self) -> Call {
-        let mut first_hit = self.0.first_hit.subscribe();
-        let call = first_hit.wait_for(Option::is_some).await.ok().and_then(|call| call.clone());
-        call.expect("the handle keeps the sender alive")
-    }
-
-    /// Clears the fault. The calls that it holds go on.
-    pub fn release(&self) {
-        self.0.end(true);
-    }
-
-    /// Clears the fault. The calls that it holds go no further and lose their connection.
-    pub fn discard(&self) {
-        self.0.end(false);
-    }
-
-    pub fn clear(&self) {
-        self.release();
-    }
-}
-
-#[derive(Default)]
-pub struct Faults(Mutex<Vec<Arc<Injected>>>);
-
-impl Faults {
-    pub fn inject(&self, fault: Fault) -> FaultHandle {
-        let injected = Arc::new(Injected {
-            fault,
-            matches: AtomicUsize::new(0),
-            hits: AtomicUsize::new(0),
-            first_match: OnceLock::new(),
-            first_hit: watch::Sender::new(None),
-            released: watch::Sender::new(None),
-            history: Mutex::default(),
-        });
-        self.0.lock().push(injected.clone());
-        FaultHandle(injected)
-    }
-
-    pub fn hit_by(&self, call: &Call) -> Vec<Arc<Injected>> {
-        let mut faults = self.0.lock();
-        faults.retain(|fault| fault.released.borrow().is_none());
-        faults.iter().filter(|fault| fault.is_hit_by(call)).cloned().collect()
-    }
-
-    pub fn clear(&self) {
-        self.0.lock().drain(..).for_each(|fault| fault.end(true));
-    }
-
-    pub fn discard(&self) {
-        self.0.lock().drain(..).for_each(|fault| fault.end(false));
     }
 }

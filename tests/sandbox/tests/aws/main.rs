@@ -1,0 +1,7 @@
+//! The emulated AWS, in this process and through the SDK.
+
+mod faults;
+mod rollouts;
+mod second_opinion;
+mod shop;
+mod time;
