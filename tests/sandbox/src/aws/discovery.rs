@@ -31,6 +31,14 @@ impl Discovery {
         self.services.contains_key(last_segment(arn))
     }
 
+    /// The ARN of the service that has this DNS name.
+    pub fn arn_of(&self, name: &str) -> Option<&str> {
+        let (first, rest) = name.split_once('.')?;
+        let is_inside =
+            |service: &Value| self.namespace(service.text("NamespaceId")).is_ok_and(|it| it["Name"] == rest);
+        self.services.values().find(|it| it["Name"] == first && is_inside(it)).map(|it| it.text("Arn"))
+    }
+
     fn namespace(&self, id: &str) -> Result<&Value> {
         self.namespaces
             .get(last_segment(id))

@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use super::{
-    acm, alarms, autoscaling, discovery, ec2, ecs, elb,
+    acm, alarms,
+    audit::after_change,
+    autoscaling, discovery, ec2, ecs, elb,
     emulator::Emulator,
     error::{NOT_EMULATED, Result},
     iam, json, logs,
     request::{Request, Service},
     route53, secrets, ssm,
     state::Scope,
-    sts, tags, traffic,
+    sts, tags,
 };
 
 /// Why the state has changed.
@@ -68,21 +70,6 @@ pub fn write(scope: &mut Scope, request: &Request) -> Result {
     }
     after_change(scope, Cause::Write(request));
     Ok(reply)
-}
-
-/// Runs after every write, and after every step of the clock that changed something.
-pub fn after_change(scope: &mut Scope, cause: Cause) {
-    match cause {
-        Cause::Write(request) => {
-            scope.traffic.rewired |= is_wiring(request);
-            let out_of_band = request.caller.is_none();
-            if out_of_band || is_wiring(request) && request.starts_with(&["Revoke", "Modify", "Set"]) {
-                traffic::check(scope, out_of_band);
-            }
-        }
-        Cause::Clock => traffic::check(scope, false),
-        Cause::Script => traffic::check(scope, true),
-    }
 }
 
 fn is_wiring(request: &Request) -> bool {

@@ -108,6 +108,11 @@ impl Logs {
         }
     }
 
+    /// Each group's, and whether it holds an event.
+    pub fn descriptions(&self) -> impl Iterator<Item = (&Value, bool)> {
+        self.0.values().map(|group| (&group.description, group.streams.values().any(|it| !it.events.is_empty())))
+    }
+
     pub fn collect(&self, out: &mut Collector) {
         for (name, group) in &self.0 {
             out.add("LogGroup", name, group.description.text("logGroupArn"), group.description.clone());

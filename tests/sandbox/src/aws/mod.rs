@@ -6,6 +6,7 @@
 mod acm;
 mod alarms;
 mod aliases;
+pub mod audit;
 mod autoscaling;
 mod calls;
 mod client;
@@ -31,7 +32,6 @@ mod ssm;
 mod state;
 mod sts;
 mod tags;
-mod traffic;
 mod versions;
 mod wire;
 
@@ -183,6 +183,22 @@ impl Aws {
         snapshot::take(&mut self.emulator.state.lock())
     }
 
+    /// Looks at the main account and region.
+    pub fn view<T>(&self, look: impl FnOnce(&audit::View) -> T) -> T {
+        let place = request::Place { account: self.emulator.account.clone(), region: REGION.to_owned() };
+        self.emulator.state.lock().read(&place, Duration::ZERO, |scope| look(&audit::View::of(scope)))
+    }
+
+    /// Calls `observer` after every change to the main account and region. It must not call AWS.
+    pub fn audit(&self, observer: impl FnMut(&audit::View, audit::Change) + Send + 'static) {
+        self.client().change(|scope| scope.audit.observers.push(Box::new(observer)));
+    }
+
+    /// Decides what a task of `RunTask` does whose command begins with this word, whatever its image.
+    pub fn set_command(&self, word: &str, behaviour: Behaviour) {
+        self.emulator.state.lock().script.commands.insert(word.to_owned(), behaviour);
+    }
+
     /// What must fail any test: a call that is not emulated, or a route that lost its traffic.
     pub fn violations(&self) -> Vec<String> {
         self.emulator.state.lock().violations.clone()
@@ -224,7 +240,7 @@ impl Aws {
                 scope.checks_at_once = true;
                 scope.ecs.wake_all();
                 ecs::step(scope);
-                dispatch::after_change(scope, Cause::Script);
+                audit::after_change(scope, Cause::Script);
             });
         });
     }

@@ -7,10 +7,11 @@ use tokio::time::Instant;
 use super::{
     Clock, Settings,
     acm::Certificates,
+    audit::{Audit, after_change},
     autoscaling::Scaling,
     clock::Timer,
     discovery::Discovery,
-    dispatch::{Cause, after_change},
+    dispatch::Cause,
     ec2::Ec2,
     ecs::{self, Ecs, script::Script},
     elb::{self, Elb},
@@ -22,19 +23,14 @@ use super::{
     secrets::Secrets,
     ssm::Parameters,
     tags::TagStore,
-    traffic::Traffic,
     versions::{Shared, Versions},
 };
-
-/// For this long after a fault, a gap in traffic is the fault's doing.
-const FAULT_AFTERMATH: Duration = Duration::from_secs(15);
 
 pub struct State {
     pub settings: Settings,
     pub script: Script,
     pub access: Access,
     pub violations: Vec<String>,
-    pub last_fault: Option<Instant>,
     /// How far back the faults in force can make a read go.
     pub versions_needed: Duration,
     clock: Clock,
@@ -51,7 +47,7 @@ struct GlobalResources {
 
 struct Region {
     resources: Versions<RegionalResources>,
-    traffic: Traffic,
+    audit: Audit,
     next_step: Option<Instant>,
 }
 
@@ -78,7 +74,6 @@ pub struct Scope<'a> {
     pub script: &'a Script,
     pub access: &'a Access,
     pub violations: &'a mut Vec<String>,
-    pub after_fault: bool,
     /// A test has just changed what an image does, and health checks notice without their usual delay.
     pub checks_at_once: bool,
     pub roles: &'a mut Shared<Roles>,
@@ -94,7 +89,7 @@ pub struct Scope<'a> {
     pub parameters: &'a mut Shared<Parameters>,
     pub certificates: &'a mut Shared<Certificates>,
     pub tags: &'a mut Shared<TagStore>,
-    pub traffic: &'a mut Traffic,
+    pub audit: &'a mut Audit,
 }
 
 impl Scope<'_> {
@@ -111,7 +106,6 @@ impl State {
             script: Script::default(),
             access: Access::default(),
             violations: Vec::new(),
-            last_fault: None,
             versions_needed: Duration::ZERO,
             clock,
             accounts: BTreeMap::new(),
@@ -135,7 +129,7 @@ impl State {
     fn add_place(&mut self, place: &Place) {
         if !self.regions.contains_key(place) {
             let resources = RegionalResources { ec2: Ec2::with_default_vpc(place).into(), ..Default::default() };
-            let region = Region { resources: Versions::new(resources), traffic: Traffic::default(), next_step: None };
+            let region = Region { resources: Versions::new(resources), audit: Audit::default(), next_step: None };
             self.regions.insert(place.clone(), region);
             self.accounts.entry(place.account.clone()).or_default();
         }
@@ -162,7 +156,6 @@ impl State {
             script: &self.script,
             access: &self.access,
             violations: &mut self.violations,
-            after_fault: self.last_fault.is_some_and(|at| at.elapsed() < FAULT_AFTERMATH),
             checks_at_once: false,
             roles: &mut global.roles,
             policies: &mut global.policies,
@@ -177,7 +170,7 @@ impl State {
             parameters: &mut regional.parameters,
             certificates: &mut regional.certificates,
             tags: &mut regional.tags,
-            traffic: &mut region.traffic,
+            audit: &mut region.audit,
         }
     }
 
@@ -217,7 +210,7 @@ impl State {
         let scope = &mut self.scope(place);
         let changes = [elb::finish_provisioning(scope), iam::propagate_roles(scope), ecs::step(scope)];
         let has_changed = changes.contains(&true);
-        if has_changed || scope.traffic.rewired {
+        if has_changed {
             after_change(scope, Cause::Clock);
         }
         let next_step = if has_changed { Some(soon) } else { scope.timer.earliest().map(|due| due.max(soon)) };

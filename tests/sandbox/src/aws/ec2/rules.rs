@@ -1,5 +1,7 @@
 //! Security group rules, and the traffic that they let through.
 
+use std::net::Ipv4Addr;
+
 use ipnet::Ipv4Net;
 use serde_json::{Value, json};
 
@@ -43,6 +45,10 @@ impl Rule {
         Self { id: new_id("sgr"), egress, protocol: "-1".to_owned(), ports: (-1, -1), peer, description: None }
     }
 
+    pub fn has_tcp_port(&self, port: i64) -> bool {
+        self.protocol == "-1" || self.protocol == "tcp" && (self.ports.0..=self.ports.1).contains(&port)
+    }
+
     fn is_same_as(&self, other: &Self) -> bool {
         (self.egress, &self.protocol, self.ports, &self.peer)
             == (other.egress, &other.protocol, other.ports, &other.peer)
@@ -77,10 +83,7 @@ impl Ec2 {
 
     fn has_rule(&self, own: &Network, egress: bool, peer: &Network, port: i64) -> bool {
         let rules = own.groups.iter().filter_map(|id| self.groups.get(id)).flat_map(|group| &group.rules);
-        let fits_port = |rule: &Rule| {
-            rule.protocol == "-1" || rule.protocol == "tcp" && (rule.ports.0..=rule.ports.1).contains(&port)
-        };
-        rules.filter(|rule| rule.egress == egress && fits_port(rule)).any(|rule| match &rule.peer {
+        rules.filter(|rule| rule.egress == egress && rule.has_tcp_port(port)).any(|rule| match &rule.peer {
             Peer::Group(id) => peer.groups.contains(id),
             Peer::Ipv4(cidr) => {
                 cidr == "0.0.0.0/0"
@@ -93,6 +96,10 @@ impl Ec2 {
             Peer::Ipv6(_) | Peer::PrefixList(_) => false,
         })
     }
+}
+
+pub fn covers_address(range: &str, address: Ipv4Addr) -> bool {
+    range.parse::<Ipv4Net>().is_ok_and(|range| range.contains(&address))
 }
 
 /// One rule for each peer of each permission.

@@ -39,6 +39,9 @@ impl Task {
     pub fn advance(&mut self, scope: &mut Scope, grace: Duration) -> Option<String> {
         let revision = self.revision.clone();
         let (container, behaviour) = behaviour(scope.script, &revision);
+        let command = self.origin["overrides"]["containerOverrides"][0]["command"][0].as_str();
+        let scripted = command.and_then(|word| scope.script.commands.get(word)).filter(|_| self.is_running());
+        let behaviour = scripted.unwrap_or(behaviour);
         let in_service = !revision.service.is_empty();
         match self.phase {
             Phase::Pending if in_service && *behaviour == Behaviour::NeverFinishes => {}

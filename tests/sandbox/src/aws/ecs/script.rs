@@ -75,6 +75,8 @@ pub enum Stage {
 #[derive(Default)]
 pub struct Script {
     images: Vec<(WildMatch, Behaviour)>,
+    /// By the first word of a command that overrides a container's.
+    pub commands: BTreeMap<String, Behaviour>,
     pub alarms: BTreeMap<String, bool>,
     pub pause: Option<Stage>,
     pub held_groups: BTreeSet<String>,

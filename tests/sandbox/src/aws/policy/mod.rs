@@ -54,6 +54,11 @@ impl Need {
     }
 }
 
+/// Whether a policy allows a request that has no condition keys.
+pub fn allows(policy: &Value, action: &str, resource: &str) -> bool {
+    evaluate(policy, &Need::new(action, resource)).is_ok_and(|decision| decision == Decision::Allowed)
+}
+
 impl Access {
     fn decide(&self, need: &Need) -> Result<Decision> {
         if self.denied.iter().any(|pattern| WildMatch::new(pattern).matches(&need.action)) {

@@ -84,6 +84,13 @@ impl Secrets {
         }
     }
 
+    /// Whether a container's `valueFrom` names a version that has no staging label.
+    pub fn is_unlabelled(&self, value_from: &str) -> bool {
+        let parts: Vec<_> = value_from.split(':').collect();
+        let version = parts.get(9).filter(|id| !id.is_empty());
+        version.is_some_and(|id| self.find(&parts[..7].join(":")).is_some_and(|it| it.labels_of(id).is_empty()))
+    }
+
     pub fn collect(&self, out: &mut Collector) {
         for (name, secret) in self.by_name.iter().filter(|(_, secret)| !secret.is_deleted()) {
             let mut config = secret.current_value().cloned().unwrap_or_else(|| json!({}));

@@ -14,7 +14,7 @@ mod tests;
 use std::{sync::Arc, time::Duration};
 
 use axum::http::request::Parts;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use self::{faults::Effect, injected::Injected};
 use super::{
@@ -149,7 +149,6 @@ async fn logged(emulator: &Arc<Emulator>, request: Request, call: Call, credenti
             let emulator = emulator.clone();
             tokio::spawn(async move {
                 sleep(delay).await;
-                note_fault(&emulator);
                 log_reply(&emulator, position, &answer(&emulator, &request, &[]));
             });
             None
@@ -166,13 +165,8 @@ fn log_reply(emulator: &Emulator, position: usize, reply: &Result) {
     }
 }
 
-fn note_fault(emulator: &Emulator) {
-    emulator.state.lock().last_fault = Some(Instant::now());
-}
-
 async fn with_faults(emulator: &Emulator, request: &Request, call: &Call, faults: &[Arc<Injected>]) -> Outcome {
     for fault in faults {
-        note_fault(emulator);
         if !matches!(fault.effect(), Effect::HoldAfter | Effect::LoseReply) {
             fault.announce(call);
         }
@@ -203,7 +197,6 @@ async fn with_faults(emulator: &Emulator, request: &Request, call: &Call, faults
             Effect::HoldAfter => fault.is_released().await,
             _ => true,
         };
-        note_fault(emulator);
         if !heard {
             return Outcome::Lost(reply);
         }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::{
     json,
     request::Place,
-    state::State,
+    state::{Scope, State},
     tags::{TagStore, Tags},
 };
 
@@ -114,26 +114,40 @@ impl Collector<'_> {
     }
 }
 
+type Collect = fn(&Scope, &mut Collector);
+
+/// By service of AWS.
+const COLLECTORS: [(&str, Collect); 11] = [
+    ("iam", |scope, out| scope.roles.collect(out)),
+    ("route53", |scope, out| scope.zones.collect(out)),
+    ("ecs", |scope, out| scope.ecs.collect(out)),
+    ("elbv2", |scope, out| scope.elb.collect(out)),
+    ("ec2", |scope, out| scope.ec2.collect(out)),
+    ("logs", |scope, out| scope.logs.collect(out)),
+    ("application-autoscaling", |scope, out| scope.scaling.collect(out)),
+    ("servicediscovery", |scope, out| scope.discovery.collect(out)),
+    ("secretsmanager", |scope, out| scope.secrets.collect(out)),
+    ("ssm", |scope, out| scope.parameters.collect(out)),
+    ("acm", |scope, out| scope.certificates.collect(out)),
+];
+
+/// What one service of AWS holds in a region, or what all do, with the account's global resources.
+pub(super) fn collect(scope: &Scope, service: Option<&str>) -> Vec<Resource> {
+    let mut resources = Vec::new();
+    let out = &mut Collector { place: scope.place, tags: scope.tags, resources: &mut resources };
+    for (_, collect) in COLLECTORS.iter().filter(|(name, _)| service.is_none_or(|service| service == *name)) {
+        collect(scope, out);
+    }
+    resources
+}
+
 pub(super) fn take(state: &mut State) -> Snapshot {
     let mut resources = Vec::new();
     let mut accounts = BTreeSet::new();
     for place in &state.places() {
-        state.read(place, Duration::ZERO, |scope| {
-            let out = &mut Collector { place, tags: scope.tags, resources: &mut resources };
-            if accounts.insert(place.account.clone()) {
-                scope.roles.collect(out);
-                scope.zones.collect(out);
-            }
-            scope.ecs.collect(out);
-            scope.elb.collect(out);
-            scope.ec2.collect(out);
-            scope.logs.collect(out);
-            scope.scaling.collect(out);
-            scope.discovery.collect(out);
-            scope.secrets.collect(out);
-            scope.parameters.collect(out);
-            scope.certificates.collect(out);
-        });
+        let is_new_account = accounts.insert(place.account.clone());
+        let found = state.read(place, Duration::ZERO, |scope| collect(scope, None));
+        resources.extend(found.into_iter().filter(|it| is_new_account || !it.region.is_empty()));
     }
     resources.sort_by(|a, b| (&a.kind, &a.name, &a.id).cmp(&(&b.kind, &b.name, &b.id)));
     Snapshot(resources)

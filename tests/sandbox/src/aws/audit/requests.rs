@@ -1,0 +1,225 @@
+//! The way of an imagined request: DNS, load balancer, security group, listener, rule, target group and task.
+
+use std::{fmt, net::Ipv4Addr, sync::Arc};
+
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use super::{Task, View};
+use crate::aws::{
+    ecs::revision::Revision,
+    elb::{Health, Target},
+    json::Fields,
+};
+
+const MOST_REDIRECTS: usize = 3;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Request {
+    /// A private address is inside the VPC.
+    pub client: Ipv4Addr,
+    pub host: String,
+    pub port: u16,
+    pub path: String,
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}{} from {}", self.host, self.port, self.path, self.client)
+    }
+}
+
+/// What becomes of many requests that are alike.
+#[derive(Clone, Default)]
+pub struct Delivery {
+    /// The healthy tasks that get some of them.
+    pub recipients: Vec<Recipient>,
+    /// How many tasks' worth of requests they can take before the busiest is overloaded.
+    pub capacity: usize,
+    /// Why some of them reach no task.
+    pub gap: Option<String>,
+    /// Whether some went by a DNS answer that has been replaced.
+    pub is_from_held_answer: bool,
+}
+
+#[derive(Clone)]
+pub struct Recipient {
+    pub(super) revision: Arc<Revision>,
+}
+
+impl Recipient {
+    /// The ARN of its ECS service.
+    pub fn service(&self) -> &str {
+        &self.revision.service
+    }
+
+    /// That of its first container.
+    pub fn image(&self) -> &str {
+        self.revision.definition.containers()[0].text("image")
+    }
+}
+
+pub struct Listener<'a> {
+    pub balancer_dns_name: &'a str,
+    pub is_https: bool,
+}
+
+impl Delivery {
+    pub fn gap(why: impl Into<String>) -> Self {
+        Self { gap: Some(why.into()), ..Self::default() }
+    }
+
+    fn to<'a>(tasks: impl Iterator<Item = &'a Task<'a>>, or_else: &str) -> Self {
+        let recipients = Vec::from_iter(tasks.map(|task| Recipient { revision: task.revision.clone() }));
+        if recipients.is_empty() {
+            return Self::gap(or_else);
+        }
+        Self { capacity: recipients.len(), recipients, ..Self::default() }
+    }
+}
+
+impl<'a> View<'a> {
+    /// Sends a request to wherever a resolver may say that its host is.
+    pub fn send(&self, request: &Request) -> Delivery {
+        let Some((current, held)) = self.resolve(&request.host, request.client) else {
+            return Delivery::gap("the host has no DNS record");
+        };
+        let mut delivery = self.send_to(current, request);
+        for dns_name in held {
+            let late = self.send_to(dns_name, request);
+            delivery.is_from_held_answer = true;
+            delivery.capacity = delivery.capacity.min(late.capacity);
+            delivery.recipients.extend(late.recipients);
+            delivery.gap = delivery.gap.or(late.gap.map(|gap| format!("resolvers still hold {dns_name}, where {gap}")));
+        }
+        delivery
+    }
+
+    /// Sends a request to the load balancer with this DNS name, and follows its redirects.
+    pub fn send_to(&self, dns_name: &str, request: &Request) -> Delivery {
+        let elb = &self.scope.elb;
+        let Some((arn, balancer)) = self.balancer(dns_name).and_then(|arn| elb.balancers.get_key_value(arn)) else {
+            return Delivery::gap(format!("there is no load balancer {dns_name}"));
+        };
+        if balancer.provisioning_since.is_some() {
+            return Delivery::gap("the load balancer is provisioning");
+        }
+        if balancer.description["Scheme"] == "internal" && !request.client.is_private() {
+            return Delivery::gap("the load balancer is internal");
+        }
+        let mut port = i64::from(request.port);
+        for _ in 0..=MOST_REDIRECTS {
+            if !self.admits(&balancer.network.groups, request.client, port) {
+                return Delivery::gap(format!("the load balancer's security groups do not admit port {port}"));
+            }
+            let mut listeners = elb.listeners.iter().filter(|(_, it)| it.balancer == *arn);
+            let Some((listener, _)) = listeners.find(|(_, it)| it.settings.int("Port") == Some(port)) else {
+                return Delivery::gap(format!("the load balancer has no listener on port {port}"));
+            };
+            let rules = elb.rules.values().filter(|rule| rule.listener == *listener);
+            let matching = rules.filter(|rule| rule.conditions.iter().all(|condition| holds(condition, request)));
+            let rule = matching.min_by_key(|rule| rule.priority.unwrap_or(i64::MAX)).expect("there is a default rule");
+            if !rule.forwards.is_empty() {
+                return self.forward(&rule.forwards);
+            }
+            let action = rule.actions.last().unwrap_or(&Value::Null);
+            match action["RedirectConfig"].int("Port") {
+                Some(other) => port = other,
+                None => {
+                    let status = action["FixedResponseConfig"].text("StatusCode");
+                    return Delivery::gap(format!("the load balancer itself answers {status}"));
+                }
+            }
+        }
+        Delivery::gap("it is redirected in a circle")
+    }
+
+    pub fn send_to_target_group(&self, arn: &str) -> Delivery {
+        self.forward(&[(arn.to_owned(), 1)])
+    }
+
+    /// Looks a name up in Cloud Map, whatever the type of its records.
+    pub fn discover(&self, name: &str) -> Delivery {
+        let Some(registry) = self.scope.discovery.arn_of(name) else {
+            return Delivery::gap("Cloud Map has no such name");
+        };
+        let services = self.services();
+        let is_registered = |task: &&Task| {
+            task.revision.fields.list("serviceRegistries").iter().any(|it| it["registryArn"] == registry)
+        };
+        let tasks = services.iter().flat_map(|it| &it.tasks).filter(|task| task.is_healthy).filter(is_registered);
+        Delivery::to(tasks, "no healthy task is registered")
+    }
+
+    /// Connects to a port of those of these tasks that have it. A task on an instance's network admits everyone.
+    pub fn connect(&self, client: Ipv4Addr, tasks: &[&Task], port: u16) -> Delivery {
+        let is_open = |task: &&Task| {
+            let network = &task.revision.network;
+            network.subnets.is_empty() || self.admits(&network.groups, client, port.into())
+        };
+        Delivery::to(tasks.iter().copied().filter(|task| task.is_healthy).filter(is_open), "no healthy task admits it")
+    }
+
+    /// A load balancer sends a group its share of the requests, whether or not it has a healthy target.
+    pub(super) fn forward(&self, weights: &[(String, u32)]) -> Delivery {
+        let total: u32 = weights.iter().map(|(_, weight)| weight).sum();
+        if total == 0 {
+            return Delivery::gap("every weight is 0");
+        }
+        let mut delivery = Delivery { capacity: usize::MAX, ..Delivery::default() };
+        for (group, weight) in weights.iter().filter(|(_, weight)| *weight > 0) {
+            let recipients = self.reachable(group).unwrap_or_else(|gap| {
+                delivery.gap = Some(gap);
+                Vec::new()
+            });
+            delivery.capacity = delivery.capacity.min(recipients.len() * total as usize / *weight as usize);
+            delivery.recipients.extend(recipients);
+        }
+        delivery
+    }
+
+    fn reachable(&self, arn: &str) -> Result<Vec<Recipient>, String> {
+        let scope = self.scope;
+        let (arn, group) = scope.elb.groups.get_key_value(arn).ok_or_else(|| format!("{arn} does not exist"))?;
+        let find = || {
+            let mut healthy = group.targets.values().filter(|target| target.health == Health::Healthy).peekable();
+            if healthy.peek().is_none() {
+                return Err(format!("{arn} has no healthy task"));
+            }
+            let answers = |target: &&Target| scope.elb.reaches(scope.ec2, arn, &target.revision.network, target.port);
+            let recipients =
+                Vec::from_iter(healthy.filter(answers).map(|it| Recipient { revision: it.revision.clone() }));
+            if recipients.is_empty() {
+                return Err(format!("security groups keep the load balancer from the tasks in {arn}"));
+            }
+            Ok(recipients)
+        };
+        self.reachable.borrow_mut().entry(arn).or_insert_with(find).clone()
+    }
+
+    /// The ARN of the load balancer with this DNS name.
+    pub fn balancer(&self, dns_name: &str) -> Option<&'a str> {
+        let mut balancers = self.scope.elb.balancers.iter();
+        let found = balancers.find(|(_, it)| it.description.text("DNSName").eq_ignore_ascii_case(dns_name));
+        found.map(|(arn, _)| arn.as_str())
+    }
+
+    pub fn listener(&self, arn: &str) -> Option<Listener<'a>> {
+        let listener = self.scope.elb.listeners.get(arn)?;
+        Some(Listener {
+            balancer_dns_name: self.scope.elb.balancers.get(&listener.balancer)?.description.text("DNSName"),
+            is_https: listener.settings["Protocol"] == "HTTPS",
+        })
+    }
+}
+
+/// An imagined request has no header, query or method that another condition could match.
+fn holds(condition: &Value, request: &Request) -> bool {
+    let text = match condition.text("Field") {
+        "host-header" => &request.host,
+        "path-pattern" => &request.path,
+        _ => return false,
+    };
+    let fits = |pattern: &str| pattern == text || pattern.contains(['*', '?']) && WildMatch::new(pattern).matches(text);
+    condition.list("Values").iter().filter_map(Value::as_str).any(fits)
+}
