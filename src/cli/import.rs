@@ -9,7 +9,7 @@ use super::Host;
 use super::output::{ManifestFormat, STRONG, WARNING, escaped, escaped_data, styled};
 use crate::aws::{Access, Accounts};
 use crate::import::{self, Imported, Kind, Options, live, yaml};
-use crate::manifest::document::{self, Dialect};
+use crate::manifest::document;
 
 /// Print a manifest for an existing task definition or service
 ///
@@ -55,7 +55,7 @@ pub async fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
         let account = Accounts::read_only(host.sdk_config().await).connect(&Access::default()).await?;
         live::read(&account.aws, cluster, service).await?
     } else {
-        let (documents, unreadable) = document::read(&args.files, &mut host.stdin(), Dialect::Template);
+        let (documents, unreadable) = document::read(&args.files, &mut host.stdin(), import::parse);
         if !unreadable.is_empty() {
             host.remark(unreadable.iter().map(super::validate::line).format("\n"))?;
             return Ok(ExitCode::FAILURE);

@@ -33,7 +33,7 @@ fn placeholder(name: &str) -> Content {
     Content::Text(format!("${{{}}}", name.replace("::", ".").replace(':', ".")))
 }
 
-fn is_open(text: &str) -> bool {
+fn has_placeholder(text: &str) -> bool {
     text.contains("${")
 }
 
@@ -95,7 +95,7 @@ impl Template<'_> {
                 let path = [self.text(map)?, self.text(key)?, self.text(name)?];
                 let mappings = self.root.get("Mappings")?;
                 let found = path.iter().try_fold(mappings, |node, key| node.get(key));
-                let fallback = fallback.first().filter(|_| !path.iter().any(|it| is_open(it)));
+                let fallback = fallback.first().filter(|_| !path.iter().any(|it| has_placeholder(it)));
                 match found.or(fallback.and_then(|it| it.get("DefaultValue"))) {
                     Some(found) => self.resolve(found).content,
                     None => placeholder(&path.join(".").replace(['$', '{', '}'], "")),
@@ -171,7 +171,7 @@ impl Template<'_> {
             ("Fn::Not", [inner]) => template.test(inner).map(|holds| !holds),
             ("Fn::Equals", [a, b]) => {
                 let (a, b) = (template.text(a)?, template.text(b)?);
-                (!is_open(&a) && !is_open(&b)).then(|| a == b)
+                (!has_placeholder(&a) && !has_placeholder(&b)).then(|| a == b)
             }
             ("Fn::And" | "Fn::Or", parts) => {
                 let deciding = Some(function == "Fn::Or");

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use super::find::Found;
 use super::notes::{Kind, Notes};
 use super::placeholders;
-use super::wire::Reply;
+use super::wire::Shape;
 use crate::manifest::document::{Content, Node, child};
 use crate::manifest::suggest;
 
@@ -35,7 +35,7 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("vpcLatticeConfigurations", "VPC Lattice is not supported"),
 ];
 
-pub fn read<T: Reply + JsonSchema + DeserializeOwned>(found: &Found, notes: &mut Notes) -> anyhow::Result<T> {
+pub fn read<T: Shape + JsonSchema + DeserializeOwned>(found: &Found, notes: &mut Notes) -> anyhow::Result<T> {
     let settings = SchemaSettings::default().with(|it| it.inline_subschemas = true);
     let schema = settings.into_generator().into_root_schema_for::<T>();
     let mut reader = Reader { file: &found.file, read_only: T::READ_ONLY, notes };

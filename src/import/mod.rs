@@ -16,6 +16,7 @@ mod notes;
 mod placeholders;
 mod service;
 mod task;
+mod template;
 mod wire;
 pub mod yaml;
 
@@ -27,6 +28,7 @@ use serde_json::{Value, json};
 
 pub use find::{Workload, workloads};
 pub use notes::{Kind, Note};
+pub use template::parse;
 
 use crate::api::{Adopt, DEFAULT_ENVIRONMENT, EcsService, EcsServiceSpec, EnvVar, compact};
 use crate::manifest::Manifests;
@@ -70,10 +72,10 @@ fn convert_one(workload: Workload, options: &Options, taken_names: &mut HashSet<
     }
     let service = service.as_ref();
     let arns = [definition.task_definition_arn.as_deref(), service.and_then(|it| it.service_arn.as_deref())];
-    let home = arns.into_iter().flatten().find_map(Arn::parse);
+    let source_arn = arns.into_iter().flatten().find_map(Arn::parse);
 
     let mut spec = task::spec(&definition, service, &mut notes);
-    logs::share(&mut spec, home.map(|arn| arn.region));
+    logs::share(&mut spec, source_arn.map(|arn| arn.region));
     if let Some(service) = service {
         service::apply(service, &mut spec, &mut notes);
     }
@@ -86,16 +88,16 @@ fn convert_one(workload: Workload, options: &Options, taken_names: &mut HashSet<
     }
 
     let names = [service.and_then(wire::Service::name), definition.family.as_deref(), Some(&spec.containers[0].name)];
-    let name = (options.name.clone()).unwrap_or_else(|| free_name(names, taken_names));
+    let name = (options.name.clone()).unwrap_or_else(|| unused_name(names, taken_names));
     let manifest = compact(&json!({
         "apiVersion": EcsService::api_version(&()),
         "kind": EcsService::kind(&()),
         "metadata": {"name": name, "namespace": options.namespace},
         "spec": defaults::without(&spec),
     }));
-    note_what_is_left(&manifest, &mut notes);
+    note_remaining_problems(&manifest, &mut notes);
     let cluster = service.and_then(wire::Service::cluster).map(last_part);
-    let environment = needs::environment(&spec, home, cluster, options.namespace.as_deref());
+    let environment = needs::environment(&spec, source_arn, cluster, options.namespace.as_deref());
     if let Some(cluster) = cluster.filter(|_| environment.as_ref().is_none_or(|it| it.get("cluster").is_none())) {
         let fix = format!("to stay in {cluster}, set the environment's cluster.existingName");
         notes.not_carried("cluster", format!("a service runs in its environment's cluster; {fix}"));
@@ -152,7 +154,7 @@ fn foreign_controller(who: &str) -> String {
 }
 
 /// Notes the placeholders, and whatever else `validate` will say.
-fn note_what_is_left(manifest: &Value, notes: &mut Notes) {
+fn note_remaining_problems(manifest: &Value, notes: &mut Notes) {
     let placeholders = placeholders::all(manifest);
     for finding in Manifests::of("", Node::from(manifest)).check() {
         let field = finding.field.unwrap_or_default();
@@ -170,7 +172,7 @@ fn note_what_is_left(manifest: &Value, notes: &mut Notes) {
 }
 
 /// The first of `names` that is no placeholder, numbered if another object has it.
-fn free_name(names: [Option<&str>; 3], taken: &mut HashSet<String>) -> String {
+fn unused_name(names: [Option<&str>; 3], taken: &mut HashSet<String>) -> String {
     let names = names.into_iter().flatten();
     let first = names.filter(|it| !placeholders::is_in(it)).find_map(label);
     let first = first.unwrap_or("imported".into());

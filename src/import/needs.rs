@@ -7,17 +7,17 @@ use crate::api::{EcsServiceSpec, Grant, compact};
 use crate::model::arn::{Arn, Location};
 use crate::model::policy::{self, Request};
 
-/// A piece of an environment's spec. `home` is an ARN from the service's account and region.
+/// A piece of an environment's spec. `source_arn` is an ARN from the service's account and region.
 pub fn environment(
     spec: &EcsServiceSpec,
-    home: Option<Arn>,
+    source_arn: Option<Arn>,
     cluster: Option<&str>,
     namespace: Option<&str>,
 ) -> Option<Value> {
     let location = Location {
-        partition: home.map_or("*", |arn| arn.partition).into(),
-        account: home.map_or("*", |arn| arn.account).into(),
-        region: home.map_or("*", |arn| arn.region).into(),
+        partition: source_arn.map_or("*", |arn| arn.partition).into(),
+        account: source_arn.map_or("*", |arn| arn.account).into(),
+        region: source_arn.map_or("*", |arn| arn.region).into(),
     };
     let requests = policy::requests(spec, &location, cluster.unwrap_or("*"));
     let grants = requests.iter().map(|(_, request)| request).unique();
@@ -30,7 +30,7 @@ pub fn environment(
     let mut needs = serde_json::Map::new();
     // `logs.groupName` names a group in the environment's region.
     if spec.adopt.is_some() || spec.logs.as_ref().is_some_and(|logs| logs.group_name.is_some()) {
-        needs.extend(home.map(|arn| ("region".into(), arn.region.into())));
+        needs.extend(source_arn.map(|arn| ("region".into(), arn.region.into())));
     }
     if spec.adopt.is_some() || !spec.on_fargate() {
         let name = cluster.unwrap_or("<CLUSTER>");

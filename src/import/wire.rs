@@ -10,7 +10,7 @@ use crate::api::{
 use crate::model::arn::last_part;
 use crate::model::names::Owner;
 
-pub trait Reply {
+pub trait Shape {
     /// What ECS reports or needs for the call, but is no part of how a service runs.
     const READ_ONLY: &[&str];
 }
@@ -37,7 +37,7 @@ pub struct TaskDefinition {
     pub tags: Vec<Tag>,
 }
 
-impl Reply for TaskDefinition {
+impl Shape for TaskDefinition {
     const READ_ONLY: &[&str] = &[
         "$schema",
         "compatibilities",
@@ -147,7 +147,7 @@ pub struct Service {
     pub tags: Vec<Tag>,
 }
 
-impl Reply for Service {
+impl Shape for Service {
     const READ_ONLY: &[&str] = &[
         "$schema",
         "clientToken",

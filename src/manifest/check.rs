@@ -73,7 +73,7 @@ impl Manifests {
         let (spec, namespace) = (&service.spec, service.metadata.namespace.as_deref());
         let name = ServiceName::new(namespace.unwrap_or("default"), &service.name_any());
         let owner = setting.owner.with_service(name);
-        let mut sources = stand_ins(spec);
+        let mut sources = assumed_sources(spec);
         sources.extend(self.sources(namespace, spec));
         let (config, _) = config::resolve(&owner, spec, &sources)?;
         let revision = Revision::new(owner, spec, setting, config)?;
@@ -97,8 +97,8 @@ impl Manifests {
         let reported = self.environment(&environment.name_any()).and_then(|found| found.origin.status("accountId"));
         let mut environment = environment.spec.clone();
         environment.account_id = environment.account_id.or(reported.map(Into::into));
-        let doubts = tenancy::check(&service.spec, &environment, self.namespace_of(service))?;
-        warnings.0.extend(doubts.0);
+        let uncertain = tenancy::check(&service.spec, &environment, self.namespace_of(service))?;
+        warnings.0.extend(uncertain.0);
         Ok(())
     }
 }
@@ -108,7 +108,7 @@ fn merged(problems: [Option<Problems>; 2]) -> Problems {
 }
 
 /// A ConfigMap or Secret that is not among the files may be in the cluster, with every key needed.
-fn stand_ins(spec: &EcsServiceSpec) -> BTreeMap<Source, Arc<Data>> {
+fn assumed_sources(spec: &EcsServiceSpec) -> BTreeMap<Source, Arc<Data>> {
     let mut sources: BTreeMap<Source, Arc<Data>> =
         (config::sources(spec).into_iter()).map(|source| (source, Arc::default())).collect();
     let variables = spec.containers.iter().flat_map(|it| &it.env);

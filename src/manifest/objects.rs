@@ -99,7 +99,8 @@ impl Manifests {
 
     /// Reads files, folders and `-`. Objects that name no namespace get `namespace`.
     pub fn read(paths: &[PathBuf], stdin: &mut dyn Read, namespace: Option<&str>) -> Self {
-        let (documents, findings) = document::read(paths, stdin, Dialect::Strict);
+        let (documents, findings) =
+            document::read(paths, stdin, |text, format| document::parse(text, format, Dialect::Strict));
         let mut manifests = Self { findings, default_namespace: namespace.map(Into::into), ..Self::default() };
         for document in documents {
             manifests.add(&document.file, document.root);
@@ -143,7 +144,7 @@ impl Manifests {
         if let Some(items) = items {
             return (items.items().iter()).for_each(|item| self.add(file, item.clone()));
         }
-        if let Some((field, message)) = misnamed(&origin) {
+        if let Some((field, message)) = mistyped_kind_or_version(&origin) {
             self.checked += 1;
             return self.findings.push(origin.error(field, message));
         }
@@ -200,7 +201,7 @@ impl Manifests {
         origin: Origin,
     ) -> Option<Located<T>> {
         self.checked += 1;
-        self.warn_of_namesake(namespace, &origin);
+        self.warn_of_duplicate(namespace, &origin);
         match admission.admit(&origin.node) {
             Ok(object) => Some(Located { object, origin }),
             Err(problems) => {
@@ -210,7 +211,7 @@ impl Manifests {
         }
     }
 
-    fn warn_of_namesake(&mut self, namespace: &Option<String>, origin: &Origin) {
+    fn warn_of_duplicate(&mut self, namespace: &Option<String>, origin: &Origin) {
         let Some(label) = origin.label() else { return };
         match self.seen.entry((namespace.clone(), label)) {
             Entry::Vacant(entry) => drop(entry.insert(origin.error("", "").place())),
@@ -224,8 +225,8 @@ impl Manifests {
     }
 }
 
-/// Catches a document that is meant to be one of ours, and would be passed over for a slip.
-fn misnamed(origin: &Origin) -> Option<(&'static str, String)> {
+/// Catches a document that is meant to be one of ours, and would be passed over for a typo.
+fn mistyped_kind_or_version(origin: &Origin) -> Option<(&'static str, String)> {
     const KINDS: [&str; 2] = ["EcsService", "EcsEnvironment"];
     let (group, wanted) = (EcsService::group(&()), EcsService::api_version(&()));
     let kind = origin.text("kind").unwrap_or_default();

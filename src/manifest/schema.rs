@@ -25,9 +25,9 @@ impl Schema {
 
     /// The document as JSON, with defaults, and without nulls and fields whose schema is `{}`.
     pub fn check(&self, node: &Node) -> Result<Value, Problems> {
-        let mut walk = Walk { schema: self, problems: Problems::default() };
-        let value = walk.value(node, &self.root, "");
-        walk.problems.or(value)
+        let mut checker = Checker { schema: self, problems: Problems::default() };
+        let value = checker.value(node, &self.root, "");
+        checker.problems.or(value)
     }
 
     fn matches(&self, pattern: &str, text: &str) -> bool {
@@ -37,12 +37,12 @@ impl Schema {
     }
 }
 
-struct Walk<'a> {
+struct Checker<'a> {
     schema: &'a Schema,
     problems: Problems,
 }
 
-impl Walk<'_> {
+impl Checker<'_> {
     fn value(&mut self, node: &Node, schema: &Value, field: &str) -> Value {
         let wanted = match schema["x-kubernetes-int-or-string"].as_bool() {
             Some(true) => "int-or-string",
@@ -182,12 +182,11 @@ fn mismatch(wanted: &str, node: &Node) -> String {
         (_, Some(Value::Number(_))) => "a fraction",
         _ => "text",
     };
-    let unquoted = node.text().map(|text| Node { at: None, content: Content::Plain(text.into()) });
-    let advice = match (wanted, &node.content, unquoted.and_then(|it| it.scalar())) {
-        ("string" | "int-or-string", Content::Plain(_), _) => "; put it in quotes",
-        ("integer" | "number", Content::Text(_), Some(Value::Number(_)))
-        | ("boolean", Content::Text(_), Some(Value::Bool(_))) => "; remove the quotes",
-        ("array", _, Some(_)) => "; put it in [ ]",
+    let advice = match (wanted, &node.content) {
+        ("string" | "int-or-string", Content::Typed(..)) => "; put it in quotes",
+        ("integer" | "number", Content::Text(text)) if text.parse::<f64>().is_ok() => "; remove the quotes",
+        ("boolean", Content::Text(text)) if text.to_lowercase().parse::<bool>().is_ok() => "; remove the quotes",
+        ("array", Content::Typed(..) | Content::Text(_)) => "; put it in [ ]",
         _ => "",
     };
     let wanted = match wanted {

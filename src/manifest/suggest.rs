@@ -70,15 +70,15 @@ pub fn choice(given: &str, known: &[&str]) -> String {
     }
 }
 
-/// The name that `given` is a slip away from, whatever its case and separators.
+/// The name that `given` is a typo away from, whatever its case and separators.
 pub fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let bare = |text: &str| text.replace(['_', '-'], "").to_lowercase();
     let given = bare(given);
-    let slips = (given.len() / 4).clamp(1, 3);
+    let max_edits = (given.len() / 4).clamp(1, 3);
     (known.into_iter().map(|name| (name, bare(name))))
-        .filter(|(_, name)| name.len().abs_diff(given.len()) <= slips)
+        .filter(|(_, name)| name.len().abs_diff(given.len()) <= max_edits)
         .map(|(name, bare)| (strsim::osa_distance(&given, &bare), name))
-        .filter(|(distance, _)| *distance <= slips)
+        .filter(|(distance, _)| *distance <= max_edits)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, name)| name)
 }

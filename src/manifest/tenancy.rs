@@ -49,7 +49,7 @@ pub fn check(
     };
     let mut policy = environment.policy.clone().unwrap_or_default();
     for grant in &mut policy.grants {
-        grant.arns = grant.arns.iter().flat_map(|it| anywhere(it)).collect();
+        grant.arns = grant.arns.iter().flat_map(|it| with_assumed_values(it)).collect();
     }
     let account = &tenant.location.account;
     policy.grants.push(policy::own_repositories(if account == ACCOUNT { "*" } else { account }));
@@ -57,17 +57,17 @@ pub fn check(
         let environment = EcsEnvironmentSpec { policy: Some(policy), ..environment.clone() };
         Permit::new(&environment, &tenant)?.check(spec, &[])
     };
-    check(for_any(namespace, policy.clone()))?;
+    check(without_unknown_conditions(namespace, policy.clone()))?;
 
     let advice = match namespace.name {
         Some(name) => format!("the labels of the Namespace {name}; add it to the files"),
         None => "the namespace; set metadata.namespace, or pass --namespace".into(),
     };
-    let mut doubts = check(policy).err().unwrap_or_default();
-    for doubt in &mut doubts.0 {
-        doubt.message = format!("whether the environment's policy allows this depends on {advice}");
+    let mut warnings = check(policy).err().unwrap_or_default();
+    for warning in &mut warnings.0 {
+        warning.message = format!("whether the environment's policy allows this depends on {advice}");
     }
-    Ok(doubts)
+    Ok(warnings)
 }
 
 /// Refuses a service that exceeds its namespace's limits all by itself, whichever grants that has.
@@ -77,12 +77,12 @@ pub fn check_limits(usage: Usage, environment: &EcsEnvironmentSpec, namespace: N
         let environment = EcsEnvironmentSpec { policy: Some(policy), ..EcsEnvironmentSpec::default() };
         policy::allowance(&environment, &namespace.known_labels()).check(usage, Usage::default(), Usage::default())
     };
-    check(policy.clone()).or_else(|_| check(for_any(namespace, policy)))
+    check(policy.clone()).or_else(|_| check(without_unknown_conditions(namespace, policy)))
 }
 
 /// `pattern`, and copies of it that match a name or an id expanded with stand-ins. An ARN that the
 /// service spells out holds no stand-in, so it must still match the pattern itself.
-fn anywhere(pattern: &str) -> Vec<String> {
+fn with_assumed_values(pattern: &str) -> Vec<String> {
     let Some(arn) = Arn::parse(pattern) else {
         return vec![pattern.into()];
     };
@@ -97,7 +97,7 @@ fn anywhere(pattern: &str) -> Vec<String> {
 }
 
 /// `policy` without its conditions on what is not known about `namespace`.
-fn for_any(namespace: Namespace, mut policy: Policy) -> Policy {
+fn without_unknown_conditions(namespace: Namespace, mut policy: Policy) -> Policy {
     let is_known = |key: &str| namespace.labels.is_some() || (namespace.name.is_some() && key == NAME_LABEL);
     let widen = |selector: &mut LabelSelector| {
         if let Some(labels) = &mut selector.match_labels {

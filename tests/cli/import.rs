@@ -293,6 +293,7 @@ fn any_text_survives_and_none_drives_the_terminal() {
         "null",
         "~",
         "010",
+        "0123",
         "1e3",
         "0x1F",
         "1:30",
@@ -320,4 +321,12 @@ fn any_text_survives_and_none_drives_the_terminal() {
         assert_eq!(container["args"], json!(texts));
         assert_eq!(container["dockerLabels"], json!(labels));
     }
+}
+
+#[test]
+fn text_that_reorders_a_line_is_escaped_and_survives() {
+    let labels = json!({"a\u{202e}b": "c\u{2066}d"});
+    let input = json!([{"name": "a", "image": "a", "dockerLabels": labels}]);
+    let outcome = piped("import -", input.to_string()).exits(0).never_says("\u{202e}").never_says("\u{2066}");
+    assert_eq!(outcome.spec()["containers"][0]["dockerLabels"], labels);
 }

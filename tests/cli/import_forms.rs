@@ -60,7 +60,6 @@ fn every_spelling_gives_the_same_manifest() {
         format!(r#"{{"taskDefinition": {PLAIN}, "tags": []}}"#).into(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(PLAIN, u16::to_le_bytes),
         marked.into(),
         pascal_case.into(),
         resource.into(),
@@ -70,6 +69,55 @@ fn every_spelling_gives_the_same_manifest() {
         assert_eq!(outcome.stdout, expected.stdout, "form {index}");
         assert_eq!(outcome.stderr, expected.stderr, "form {index}");
     }
+}
+
+#[test]
+fn utf16_without_a_byte_order_mark_is_refused() {
+    for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        piped("import -", utf16(PLAIN, bytes)).exits(1).remarks("<stdin>:1:").remarks("save the file as UTF-8");
+    }
+}
+
+#[test]
+fn a_pasted_prompt_is_blamed_and_not_a_later_line() {
+    let pasted = format!("me@laptop:~$ aws ecs describe-task-definition --task-definition api\n{PLAIN}");
+    let folder = Folder::new().with("api.json", &pasted);
+    folder.run("import api.json").exits(1).remarks("api.json:1:1: error: not JSON");
+    folder.run("validate api.json").exits(1).prints("api.json:1:1: error: not JSON");
+    piped("import -", &pasted).exits(1).remarks("line 1 is plain text");
+}
+
+#[test]
+fn a_files_ending_decides_its_format() {
+    let commented = format!("// saved\n{PLAIN}");
+    let folder = Folder::new()
+        .with("yaml.json", YAML)
+        .with("json.yaml", PLAIN)
+        .with("commented.yaml", &commented)
+        .with("commented.json.tpl", &commented);
+    folder.run("import yaml.json").exits(1).remarks("yaml.json:1:").remarks("not JSON");
+    folder.run("import commented.yaml").exits(1).remarks("line 1 is plain text");
+    assert_eq!(folder.run("import commented.json.tpl").exits(0).stdout, folder.run("import json.yaml").exits(0).stdout);
+}
+
+#[test]
+fn comments_and_placeholders_move_no_line_and_touch_no_string() {
+    let template = r#"/* Two "lines"
+        of comment */ [{"name": "a", "image": {{ must_env "IMAGE" }}, // the "image
+        "command": ["http://a/*b*/", ",]", "\"$c"], "colour": "red",
+    }]"#;
+    let spec = piped("import -", template).exits(0).remarks("colour (<stdin>:3:53)").spec();
+    assert_eq!(spec["containers"][0]["image"], r#"{{ must_env "IMAGE" }}"#);
+    assert_eq!(spec["containers"][0]["args"], json!(["http://a/*b*/", ",]", "\"$c"]));
+    piped("import -", format!("{PLAIN}\n/* never closed")).exits(1).remarks("<stdin>:15:1: error: not JSON");
+}
+
+#[test]
+fn an_unquoted_value_keeps_its_spelling() {
+    let spellings = ["on", "0123", "1e3", "1.10", "0x1F", "12e4567"];
+    let list = format!("- {{name: €, image: a, command: &all [{}], entryPoint: *all}}", spellings.join(", "));
+    let container = &piped("import -", list).exits(0).spec()["containers"][0];
+    assert_eq!([&container["command"], &container["args"]], [&json!(spellings); 2]);
 }
 
 #[test]

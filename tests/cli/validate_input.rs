@@ -30,6 +30,54 @@ fn anchors_and_merges_are_expanded() {
 }
 
 #[test]
+fn scalars_get_kubectls_types() {
+    let with_value =
+        |text: &str| service(&format!("containers: [{{name: a, image: a, env: [{{name: A, value: {text}}}]}}]"));
+    for text in ["oN", "0-1", "-inf", "1.2.3", "500m", "1:30", "12e4567", "!!str 1"] {
+        piped("validate -", with_value(text)).exits(0);
+    }
+    for (text, found) in [("on", "a boolean"), ("No", "a boolean"), ("Y", "a boolean"), (".5", "a fraction")] {
+        piped("validate -", with_value(text)).exits(1).prints(&format!("found {found}"));
+    }
+    // No container has these ports, so the message shows which number was read.
+    for (text, number) in [("010", 8), ("089", 89), ("0x1F", 31), ("1_000", 1000), ("2.0", 2), ("1e3", 1000)] {
+        let manifest = service(&format!("containers: [{{name: a, image: a}}], routes: [{{port: {text}}}]"));
+        piped("validate -", manifest).exits(1).prints(&format!("TCP port \"{number}\""));
+    }
+}
+
+#[test]
+fn json_values_may_follow_each_other_and_keep_their_places() {
+    let first = format!("{:#}", yaml(&valid()));
+    let second = r#"{"apiVersion": "ecs-operator.dev/v1", "kind": "EcsService"}"#;
+    let line = first.lines().count();
+    piped("validate -", format!("{first} {second}\n{second}"))
+        .exits(1)
+        .prints(&format!("<stdin>:{line}:4: error: apiVersion"))
+        .prints(&format!("<stdin>:{}:2: error: apiVersion", line + 1))
+        .prints("3 objects checked: 2 errors");
+    piped("validate -", format!("{first}\n---\n{first}")).exits(0).prints("2 objects checked");
+}
+
+#[test]
+fn what_is_wrong_with_json_is_named() {
+    for (content, message) in [
+        ("{\"a\": 1,\n}".into(), "a.json:2:1: error: not JSON: trailing comma"),
+        ("{\n  // a\n}".into(), "a.json:2:3: error: not JSON: remove the comment"),
+        ("[".repeat(100_000), "deeper than 64"),
+        ("[".repeat(65) + &"]".repeat(65), "deeper than 64"),
+    ] {
+        Folder::new().with("a.json", content).run("validate a.json").exits(1).prints(message);
+    }
+}
+
+#[test]
+fn many_documents_may_share_a_file() {
+    let others = "---\n{apiVersion: apps/v1, kind: Deployment}\n".repeat(2000);
+    piped("validate -", others + &valid()).exits(0).prints("2000 of other kinds");
+}
+
+#[test]
 fn a_broken_file_does_not_hide_the_others() {
     Folder::new()
         .with("a.yaml", "a: 1\n b: 2\n")

@@ -1,84 +1,84 @@
 //! From paths to text.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 use itertools::Itertools;
+use regex::Regex;
+use walkdir::{DirEntry, WalkDir};
 
-use super::{MAX_BYTES, Position, Unreadable};
+use super::{MAX_BYTES, Position, ReadError};
 
-type Input = (String, Result<String, Unreadable>);
+type Input = (String, Result<String, ReadError>);
+
+#[derive(Clone, Copy)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+impl Format {
+    /// The name's ending decides. Without a known one, as on standard input, a text is JSON if it
+    /// opens with a quoted key or a comment, and has no `---` line.
+    pub(super) fn of(file: &str, text: &str) -> Self {
+        static JSON_START: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"^\s*(/[/*]|[\[{][\[{\s]*("|/[/*]))"#).expect("the pattern is valid"));
+        let is_json = || JSON_START.is_match(text) && !text.contains("\n---");
+        Self::of_name(Path::new(file)).unwrap_or_else(|| if is_json() { Self::Json } else { Self::Yaml })
+    }
+
+    fn of_name(path: &Path) -> Option<Self> {
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "json" => Some(Self::Json),
+            "yaml" | "yml" => Some(Self::Yaml),
+            _ => None,
+        }
+    }
+}
 
 /// The name and text of each file. A file that is named twice is read once.
 pub fn read(paths: &[PathBuf], stdin: &mut dyn Read) -> impl Iterator<Item = Input> {
-    let files = paths.iter().flat_map(|path| expand(path.clone()));
-    files.unique_by(|(path, _)| path.clone()).map(move |(path, listed)| {
+    let files = paths.iter().flat_map(|path| files_under(path));
+    files.unique().map(move |path| {
         if path == Path::new("-") {
             return ("<stdin>".into(), text(&mut *stdin));
         }
-        let file = listed.and_then(|()| File::open(&path));
-        let name = path.display().to_string();
-        (name, file.map_err(Unreadable::whole).and_then(text))
+        (path.display().to_string(), File::open(&path).map_err(ReadError::whole_file).and_then(text))
     })
 }
 
-/// A file itself, or the YAML and JSON files under a folder. A folder that cannot be listed comes
-/// with its error.
-fn expand(path: PathBuf) -> Vec<(PathBuf, io::Result<()>)> {
-    if !path.is_dir() {
-        return vec![(path, Ok(()))];
+/// A file itself, or the YAML and JSON files under a folder. What cannot be listed is kept, so that
+/// opening it gives the error.
+fn files_under(root: &Path) -> Vec<PathBuf> {
+    if !root.is_dir() {
+        return vec![root.into()];
     }
-    let entries: io::Result<Vec<PathBuf>> =
-        fs::read_dir(&path).and_then(|entries| entries.map_ok(|it| it.path()).collect());
-    match entries {
-        Ok(entries) => (entries.into_iter().filter(|it| is_wanted(it)).sorted()).flat_map(expand).collect(),
-        Err(error) => vec![(path, Err(error))],
-    }
+    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+    let wanted = |entry: walkdir::Result<DirEntry>| match entry {
+        Ok(entry) => Some(entry.into_path()).filter(|path| path.is_file() && Format::of_name(path).is_some()),
+        Err(error) => Some(error.path().unwrap_or(root).into()),
+    };
+    WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_visible).filter_map(wanted).collect()
 }
 
-fn is_wanted(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.to_ascii_lowercase();
-    if name.starts_with('.') {
-        false
-    } else if path.is_dir() {
-        // A link could lead in a circle.
-        !path.is_symlink()
-    } else {
-        path.is_file() && [".yaml", ".yml", ".json"].iter().any(|it| name.ends_with(it))
-    }
-}
-
-fn text(source: impl Read) -> Result<String, Unreadable> {
+fn text(source: impl Read) -> Result<String, ReadError> {
     let mut bytes = Vec::new();
     let mut limited = source.take(MAX_BYTES as u64 + 1);
-    limited.read_to_end(&mut bytes).map_err(Unreadable::whole)?;
+    limited.read_to_end(&mut bytes).map_err(ReadError::whole_file)?;
     if bytes.len() > MAX_BYTES {
         let limit = MAX_BYTES >> 20;
-        return Err(Unreadable::whole(format!("larger than {limit} MiB")));
+        return Err(ReadError::whole_file(format!("larger than {limit} MiB")));
     }
-    decode(&bytes)
-}
-
-fn decode(bytes: &[u8]) -> Result<String, Unreadable> {
-    // Without a byte order mark, the zero half of the first character gives UTF-16 away.
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [0, _, ..] => (UTF_16BE, 0),
-        [_, 0, ..] => (UTF_16LE, 0),
-        _ => (UTF_8, 0),
-    });
-    let mut text = String::with_capacity(2 * bytes.len() + 16);
-    let (outcome, _) = encoding.new_decoder_without_bom_handling().decode_to_string_without_replacement(
-        &bytes[mark..],
-        &mut text,
-        true,
-    );
-    let readable = text.split('\0').next().unwrap_or_default();
-    if outcome != DecoderResult::InputEmpty || readable.len() < text.len() {
-        let why = "not UTF-8 or UTF-16 text; save the file as UTF-8";
-        return Err(Unreadable::at(Position::START.after(readable), why));
+    // This follows a byte order mark. UTF-16 that lacks one comes out with zeros.
+    let (text, _, is_malformed) = UTF_8.decode(&bytes);
+    match text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER)) {
+        None => Ok(text.into_owned()),
+        Some(offset) => {
+            let why = "not UTF-8, or UTF-16 with a byte order mark; save the file as UTF-8";
+            Err(ReadError::at(Position::START.after(&text[..offset]), why))
+        }
     }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }

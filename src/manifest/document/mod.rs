@@ -2,7 +2,6 @@
 
 mod input;
 mod json;
-mod scalar;
 mod yaml;
 
 use std::fmt::{self, Display};
@@ -13,16 +12,17 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Finding;
+pub use input::Format;
 
 /// The most that one file may hold, also once its YAML aliases are expanded.
 const MAX_BYTES: usize = 16 << 20;
 const MAX_DEPTH: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Dialect {
     /// What kubectl reads.
     Strict,
-    /// Also comments in JSON, placeholders without quotes, and CloudFormation's tags.
+    /// YAML may also have `{{ placeholders }}` and CloudFormation's tags.
     Template,
 }
 
@@ -32,59 +32,57 @@ pub struct Document {
 }
 
 /// Reads files, folders and `-` for standard input. A file that cannot be read is a finding.
-pub fn read(paths: &[PathBuf], stdin: &mut dyn Read, dialect: Dialect) -> (Vec<Document>, Vec<Finding>) {
+pub fn read(
+    paths: &[PathBuf],
+    stdin: &mut dyn Read,
+    parse: impl Fn(&str, Format) -> Result<Vec<Node>, ReadError>,
+) -> (Vec<Document>, Vec<Finding>) {
     let (mut documents, mut findings) = (Vec::new(), Vec::new());
     for (file, text) in input::read(paths, stdin) {
-        match text.and_then(|text| parse(&text, dialect)) {
+        match text.and_then(|text| parse(&text, Format::of(&file, &text))) {
             Ok(roots) => documents.extend(roots.into_iter().map(|root| Document { file: file.clone(), root })),
-            Err(Unreadable { at, why }) => findings.push(Finding::error(&file, at, why)),
+            Err(ReadError { at, why }) => findings.push(Finding::error(&file, at, why)),
         }
     }
     (documents, findings)
 }
 
-fn parse(text: &str, dialect: Dialect) -> Result<Vec<Node>, Unreadable> {
-    let mut roots = match json::is_meant(text) {
-        // YAML's flow style can start like JSON, but only a JSON parser explains broken JSON well.
-        true if dialect == Dialect::Strict => {
-            json::parse(text, dialect).or_else(|error| yaml::parse(text, dialect).or(Err(error)))
-        }
-        true => json::parse(text, dialect),
-        false => yaml::parse(text, dialect).map_err(|error| error.with_likely_cause(text)),
-    }?;
-    roots.retain(|root| !root.is_null());
-    Ok(roots)
+pub fn parse(text: &str, format: Format, dialect: Dialect) -> Result<Vec<Node>, ReadError> {
+    let roots = match format {
+        Format::Json => json::parse(text),
+        Format::Yaml => yaml::parse(text, Position::START, dialect),
+    };
+    roots.map_err(|error| error.with_likely_cause(text))
 }
 
-#[derive(Debug)]
-struct Unreadable {
+pub struct ReadError {
     at: Option<Position>,
     why: String,
 }
 
-impl Unreadable {
+impl ReadError {
     fn at(at: Position, why: impl Display) -> Self {
         Self { at: Some(at), why: why.to_string() }
     }
 
-    fn whole(why: impl Display) -> Self {
+    fn whole_file(why: impl Display) -> Self {
         Self { at: None, why: why.to_string() }
     }
 
     /// Text that was copied from a web page breaks in ways that the parser's words do not explain.
     fn with_likely_cause(mut self, text: &str) -> Self {
-        let lines = text.lines().take(self.at.map_or(0, |at| at.line));
-        if let Some((index, _)) = lines.enumerate().find(|(_, it)| it.contains('\u{a0}')) {
+        let mut lines = text.lines().take(self.at.map_or(usize::MAX, |at| at.line));
+        if let Some(index) = lines.position(|line| line.contains('\u{a0}')) {
             self.why += &format!("; line {} has a no-break space", index + 1);
         } else if text.trim_start().starts_with("```") {
             self.why += "; remove the Markdown fence";
         }
         self
     }
+}
 
-    fn too_deep(at: Position) -> Self {
-        Self::at(at, format!("nested deeper than {MAX_DEPTH} levels"))
-    }
+fn too_deep() -> String {
+    format!("nested deeper than {MAX_DEPTH} levels")
 }
 
 /// Both count from 1.
@@ -121,8 +119,8 @@ pub struct Node {
 #[derive(Clone, Debug)]
 pub enum Content {
     Null,
-    /// Written without quotes, so it may be a number or a boolean.
-    Plain(String),
+    /// A number or a boolean, and how it was spelled.
+    Typed(Value, String),
     Text(String),
     List(Vec<Node>),
     /// In the order written, with repeated keys.
@@ -137,7 +135,7 @@ impl Node {
     /// A scalar as it was spelled.
     pub fn text(&self) -> Option<&str> {
         match &self.content {
-            Content::Plain(text) | Content::Text(text) => Some(text),
+            Content::Typed(_, text) | Content::Text(text) => Some(text),
             _ => None,
         }
     }
@@ -145,7 +143,7 @@ impl Node {
     /// A scalar with the type that kubectl gives it.
     pub fn scalar(&self) -> Option<Value> {
         match &self.content {
-            Content::Plain(text) => Some(scalar::resolve(text)),
+            Content::Typed(value, _) => Some(value.clone()),
             Content::Text(text) => Some(text.as_str().into()),
             _ => None,
         }
@@ -195,7 +193,7 @@ impl From<&Value> for Node {
         let content = match value {
             Value::Null => Content::Null,
             Value::String(text) => Content::Text(text.clone()),
-            Value::Bool(_) | Value::Number(_) => Content::Plain(value.to_string()),
+            Value::Bool(_) | Value::Number(_) => Content::Typed(value.clone(), value.to_string()),
             Value::Array(items) => Content::List(items.iter().map(Self::from).collect()),
             Value::Object(fields) => {
                 Content::Map((fields.iter().map(|(key, value)| (key.clone(), value.into()))).collect())
