@@ -32,6 +32,8 @@ defaultEnvironment:
 statusInterval: 30s
 # How often every resource is compared with the spec.
 driftInterval: 5m
+# How long AWS's reads may lag behind its writes.
+consistencyWindow: 2m
 # The share of AWS's published request rates to use; above 1 for raised limits.
 awsRateFactor: 0.5
 # One replica works while the others stand by. Without it, replicaCount may be at most 1.

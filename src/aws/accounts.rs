@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use aws_config::identity::IdentityCache;
 use aws_config::retry::RetryConfig;
@@ -10,6 +10,7 @@ use aws_config::sts::AssumeRoleProvider;
 use aws_config::{Region, SdkConfig};
 use aws_credential_types::provider::SharedCredentialsProvider;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::class::Class;
 use super::credentials::Cached;
@@ -19,7 +20,7 @@ use super::inventory::Inventory;
 use super::limits::Limits;
 use crate::api::{AssumeRole, EcsEnvironmentSpec, EcsEnvironmentStatus};
 use crate::model::arn::Arn;
-use crate::runtime::{Fence, Metrics, Timing};
+use crate::runtime::{Clock, Fence, Metrics, Timing};
 
 /// So that the services of one environment do not each try again.
 const FAILURE_KEPT: Duration = Duration::from_secs(2);
@@ -111,7 +112,7 @@ impl Accounts {
         };
         let missing =
             || AwsError::reported(Class::Denied, "finding credentials", "NoCredentials", "none are configured");
-        let credentials = Cached::new(source.ok_or_else(missing)?);
+        let credentials = Cached::new(source.ok_or_else(missing)?, Clock::of(&self.base));
         let config = (regional.into_builder())
             .credentials_provider(SharedCredentialsProvider::new(credentials.clone()))
             .identity_cache(IdentityCache::no_cache())

@@ -9,6 +9,8 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::{self, ProvideCredentials, SharedCredentialsProvider, future};
 use parking_lot::Mutex;
 
+use crate::runtime::Clock;
+
 /// Credentials that name no expiry may still be rotated on disk.
 const LONGEST_USE: Duration = Duration::from_secs(30 * 60);
 
@@ -18,19 +20,20 @@ pub struct Cached(Arc<Inner>);
 #[derive(Debug)]
 struct Inner {
     source: SharedCredentialsProvider,
+    clock: Clock,
     /// With the time at which to renew them.
     held: Mutex<Option<(Credentials, SystemTime)>>,
     renewing: tokio::sync::Mutex<()>,
 }
 
 impl Cached {
-    pub fn new(source: SharedCredentialsProvider) -> Self {
-        Self(Arc::new(Inner { source, held: Mutex::default(), renewing: tokio::sync::Mutex::default() }))
+    pub fn new(source: SharedCredentialsProvider, clock: Clock) -> Self {
+        Self(Arc::new(Inner { source, clock, held: Mutex::default(), renewing: tokio::sync::Mutex::default() }))
     }
 
     pub async fn get(&self) -> provider::Result {
         let _alone = self.0.renewing.lock().await;
-        let now = SystemTime::now();
+        let now = SystemTime::from(self.0.clock.now());
         if let Some((credentials, _)) = self.0.held.lock().clone().filter(|(_, renew_at)| now < *renew_at) {
             return Ok(credentials);
         }

@@ -4,11 +4,12 @@ use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use aws_config::SdkConfig;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::calls::Call;
 use super::class::Class;
@@ -17,7 +18,7 @@ use super::error::{Answer, AwsError, Result};
 use super::fenced::FencedWrites;
 use super::limits::{Limits, Ticket};
 use crate::model::arn::Location;
-use crate::runtime::{Fence, Metrics};
+use crate::runtime::{Clock, Fence, Metrics};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const THROTTLED_ATTEMPTS: u32 = 6;
@@ -57,6 +58,7 @@ pub struct Clients {
     pub acm: aws_sdk_acm::Client,
     pub cloudwatch: aws_sdk_cloudwatch::Client,
     pub sts: aws_sdk_sts::Client,
+    pub clock: Clock,
     credentials: Cached,
     door: Arc<Door>,
     memos: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
@@ -108,6 +110,7 @@ impl Aws {
             acm: fenced!(aws_sdk_acm),
             cloudwatch: fenced!(aws_sdk_cloudwatch),
             sts: fenced!(aws_sdk_sts),
+            clock: Clock::of(config),
             credentials,
             door,
             memos: Mutex::default(),

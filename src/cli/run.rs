@@ -12,7 +12,7 @@ use super::flags::{self, KubernetesFlags};
 use crate::controller::{self, Options};
 use crate::runtime::leader::Elector;
 use crate::runtime::logging::LogFormat;
-use crate::runtime::{Fence, Metrics, Timing, http};
+use crate::runtime::{Clock, Fence, Metrics, Timing, http};
 
 /// Run the operator
 #[derive(clap::Args)]
@@ -29,6 +29,9 @@ pub struct Args {
     /// How often every resource is compared with the spec
     #[arg(long, env = "ECS_OPERATOR_DRIFT_INTERVAL", default_value = "5m", value_parser = interval)]
     drift_interval: Duration,
+    /// How long AWS's reads may lag behind its writes
+    #[arg(long, env = "ECS_OPERATOR_CONSISTENCY_WINDOW", default_value = "2m", value_parser = interval)]
+    consistency_window: Duration,
     /// The share of AWS's published request rates to use; above 1 for raised limits
     #[arg(long, env = "ECS_OPERATOR_AWS_RATE_FACTOR", default_value = "0.5", value_parser = factor)]
     aws_rate_factor: f64,
@@ -74,16 +77,20 @@ pub async fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
     namespaces.dedup();
     let options = Options {
         installation: args.installation_id.clone(),
-        timing: Timing { status: args.status_interval, drift: args.drift_interval },
+        timing: Timing {
+            status: args.status_interval,
+            drift: args.drift_interval,
+            consistency: args.consistency_window,
+        },
         rate_factor: args.aws_rate_factor,
         namespaces,
         read_secrets: args.read_secrets,
     };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), installation = options.installation, "starting");
 
-    let (mut elector, mut term) = (Elector::new(client.clone(), &options.installation), None);
+    let aws = host.sdk_config().await;
+    let (mut elector, mut term) = (Elector::new(client.clone(), Clock::of(&aws), &options.installation), None);
     let operate = async {
-        let aws = host.sdk_config().await;
         while let Err(error) = client.apiserver_version().await {
             tracing::warn!(%error, "waiting for the Kubernetes API server");
             tokio::time::sleep(Duration::from_secs(1)).await;

@@ -16,20 +16,12 @@ use tokio::sync::Semaphore;
 
 use super::status::shorten;
 use crate::api::FINALIZER;
-use crate::runtime::Fence;
+use crate::runtime::{Clock, Fence};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 const MANAGER: &str = "ecs-operator";
 
-/// Each request in flight takes a connection, and a large `apply` would open thousands.
-static IN_FLIGHT: Semaphore = Semaphore::const_new(16);
-
 pub async fn read<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T> {
-    let _turn = IN_FLIGHT.acquire().await?;
-    send(request).await
-}
-
-async fn send<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T> {
     Ok(tokio::time::timeout(TIMEOUT, request).await.context("the API server did not answer")??)
 }
 
@@ -46,7 +38,10 @@ pub(super) fn slim(meta: &mut ObjectMeta) {
 
 pub struct ApiServer {
     pub client: Client,
+    pub clock: Clock,
     fence: Fence,
+    /// Each request in flight takes a connection, and a large `apply` would open thousands.
+    in_flight: Semaphore,
 }
 
 /// One of our objects, as last seen. Writes to it hold only if it has not changed since.
@@ -109,14 +104,14 @@ impl Subject {
 }
 
 impl ApiServer {
-    pub fn new(client: Client, fence: Fence) -> Self {
-        Self { client, fence }
+    pub fn new(client: Client, clock: Clock, fence: Fence) -> Self {
+        Self { client, clock, fence, in_flight: Semaphore::new(16) }
     }
 
     pub async fn write<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
-        let _turn = IN_FLIGHT.acquire().await?;
+        let _turn = self.in_flight.acquire().await?;
         ensure!(self.fence.is_open(), "this process is no longer the leader");
-        send(request).await
+        read(request).await
     }
 
     pub async fn cluster_id(&self) -> Result<String> {
@@ -181,7 +176,7 @@ impl ApiServer {
                 generate_name: Some(format!("{}-", subject.name().replace('.', "-"))),
                 ..Default::default()
             },
-            event_time: Some(MicroTime(jiff::Timestamp::now())),
+            event_time: Some(MicroTime(self.clock.now())),
             type_: Some(if is_warning { "Warning" } else { "Normal" }.into()),
             reason: Some(reason.into()),
             action: Some("Reconcile".into()),

@@ -1,11 +1,12 @@
 //! The environment's loop: the one writer of everything that services share.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use itertools::Itertools;
 use kube::Resource;
 use kube::runtime::controller::Action;
+use tokio::time::Instant;
 
 use super::api_server::Subject;
 use super::census::{self, Census};
@@ -330,7 +331,7 @@ impl Pass<'_> {
                 .and_then(|it| serde_json::from_value::<EcsEnvironmentStatus>(it.data["status"].clone()).ok()),
         };
         let previous = stored.as_ref().unwrap_or(previous);
-        let mut conditions = Conditions::new(&previous.conditions, generation, &standing);
+        let mut conditions = Conditions::new(&previous.conditions, generation, self.context.api.clock.now(), &standing);
         match &self.preflight {
             Some(Ok(note)) => conditions.set("PreflightPassed", true, note),
             Some(Err(note)) => conditions.set("PreflightPassed", false, note),

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use kube::runtime::controller::Action;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::api_server::{Subject, is_status};
 use crate::api::annotation;

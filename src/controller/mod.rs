@@ -29,7 +29,7 @@ use crate::aws::Accounts;
 use crate::engine::Ledger;
 use crate::model::names::{Owner, ServiceName};
 use crate::resources::{Halt, Note};
-use crate::runtime::{Fence, Metrics, Timing};
+use crate::runtime::{Clock, Fence, Metrics, Timing};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -115,7 +115,7 @@ pub async fn run(
     metrics: Arc<Metrics>,
     fence: Fence,
 ) -> anyhow::Result<()> {
-    let api = ApiServer::new(client, fence.clone());
+    let api = ApiServer::new(client, Clock::of(&aws), fence.clone());
     let (objects, wake, feeds) = watches::prepare(&options.namespaces);
     let context = Arc::new(Context {
         holder: api.cluster_id().await?,

@@ -108,12 +108,13 @@ impl Standing {
 pub struct Conditions<'a> {
     previous: &'a [Condition],
     generation: i64,
+    now: jiff::Timestamp,
     pub list: Vec<Condition>,
 }
 
 impl<'a> Conditions<'a> {
-    pub fn new(previous: &'a [Condition], generation: i64, standing: &Standing) -> Self {
-        let mut conditions = Self { previous, generation, list: Vec::new() };
+    pub fn new(previous: &'a [Condition], generation: i64, now: jiff::Timestamp, standing: &Standing) -> Self {
+        let mut conditions = Self { previous, generation, now, list: Vec::new() };
         conditions.set("Ready", matches!(standing, Standing::Ready(_)), standing.note());
         match standing {
             Standing::Ready(_) => {}
@@ -126,7 +127,7 @@ impl<'a> Conditions<'a> {
     pub fn set(&mut self, name: &str, holds: bool, note: &Note) {
         let status = if holds { "True" } else { "False" };
         let unchanged = self.previous.iter().find(|it| it.type_ == name && it.status == status);
-        let now = || Time(jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).unwrap_or_default());
+        let now = || Time(jiff::Timestamp::from_second(self.now.as_second()).unwrap_or_default());
         self.list.push(Condition {
             type_: name.into(),
             status: status.into(),

@@ -3,9 +3,10 @@
 //! Forgetting it only makes the next try come sooner and a removal later.
 
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::repeats::Repeats;
 use super::report::{Action, Outcome, Rejection, State, Verb};

@@ -1,10 +1,11 @@
 //! Pruning backwards: removing what is ours and not wanted, each kind after those that use it.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use tokio::time::Instant;
 
 use super::report::{Outcome, Report, State, Verb};
 use super::{Engine, Mode};

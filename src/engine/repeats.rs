@@ -1,8 +1,9 @@
 //! Telling a write that never sticks from drift, so that it is not made over and over.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use itertools::Itertools;
+use tokio::time::Instant;
 
 use crate::api::Reason;
 use crate::resources::{Change, Changes, Note};

@@ -10,7 +10,7 @@ impl Engine<'_> {
     pub async fn stop_overdue(&self, tasks: &[LiveTask]) -> Report {
         let mut report = Report::default();
         for task in tasks {
-            if task.is_overdue() {
+            if task.is_overdue(&self.site) {
                 let mut outcome = Outcome::new(task.id(), Ownership::Owned);
                 self.act(&mut outcome, Verb::Delete, Changes::default(), false, task.delete(&self.site)).await;
                 report.leftovers.push(outcome);

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::cluster::Candidate;
@@ -140,7 +139,7 @@ async fn foresee(ground: &Ground<'_>, candidate: &Candidate<'_>, scene: &Scene<'
         secret_copy: inputs.copy.clone(),
         attempt: tries.unwrap_or(0),
         retry: candidate.annotations.get(annotation::RECONCILE).cloned(),
-        redeploy_before: is_new.then(Timestamp::now),
+        redeploy_before: is_new.then(|| scene.aws.clock.now()),
         forecast: Some(Forecast::default()),
         ..scene.brief(&revision.placement, history)
     };
@@ -193,7 +192,7 @@ async fn foresee(ground: &Ground<'_>, candidate: &Candidate<'_>, scene: &Scene<'
 
 fn course(ground: &Ground, candidate: &Candidate, inputs: &Inputs) -> Course {
     let signals = Signals {
-        now: Timestamp::now(),
+        now: ground.account.aws.clock.now(),
         retry: candidate.annotations.get(annotation::RECONCILE).cloned(),
         environment_generation: ground.environment.generation,
         blocked_wait: Timing::default().drift,

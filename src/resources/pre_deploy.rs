@@ -6,7 +6,6 @@
 use std::sync::Arc;
 
 use aws_sdk_ecs::types::{ContainerOverride, KeyValuePair, TaskOverride};
-use jiff::Timestamp;
 
 use super::service::{self, LiveService};
 use super::task_definition::LiveDefinition;
@@ -92,7 +91,7 @@ impl PreDeploy {
             timeout_seconds: self.timeout_seconds(),
             attempt: &site.brief.attempt_id,
             retry: site.brief.retry.as_deref(),
-            now: Timestamp::now(),
+            now: site.aws.clock.now(),
             lag: site.timing.patience(),
         });
         Ok(Some(LiveStep { next: Some(next), ..live }))
@@ -251,8 +250,8 @@ impl LiveTask {
     }
 
     /// A task that does not say what its time-out is is never stopped on a guess.
-    pub fn is_overdue(&self) -> bool {
-        self.0.timeout_seconds.is_some_and(|seconds| step::is_overdue(&self.0, seconds, Timestamp::now()))
+    pub fn is_overdue(&self, site: &Site) -> bool {
+        self.0.timeout_seconds.is_some_and(|seconds| step::is_overdue(&self.0, seconds, site.aws.clock.now()))
     }
 
     fn is_step(&self, site: &Site) -> bool {
@@ -295,7 +294,7 @@ impl Live for LiveTask {
 
     fn keep(&self, site: &Site) -> Known<Option<Keep>> {
         if !is_removing_everything(site) {
-            return Ok((!self.is_overdue()).then(|| Keep::Needed("it runs until it ends or times out".into())));
+            return Ok((!self.is_overdue(site)).then(|| Keep::Needed("it runs until it ends or times out".into())));
         }
         let is_ours_to_stop = self.is_step(site) && self.0.stopped_reason.is_empty();
         Ok((!is_ours_to_stop).then(|| Keep::Until("it has stopped".into())))

@@ -1,9 +1,9 @@
 //! Whether this process may write.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 /// Checked just before each write. It closes by the clock, so a leader that was paused finds it
 /// closed on waking, before anything has told it that it lost its lease.

@@ -3,15 +3,16 @@
 //! Every change is a compare-and-swap, and all times are this process's own: a standby counts from
 //! when it saw the Lease change, and a leader from before it asked.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
+use tokio::time::Instant;
 use tokio::time::{sleep, timeout, timeout_at};
 
-use super::Fence;
+use super::{Clock, Fence};
 use crate::model::names::digest;
 
 const LEASE: Duration = Duration::from_secs(15);
@@ -23,6 +24,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub struct Elector {
     leases: Api<Lease>,
+    clock: Clock,
     name: String,
     identity: String,
     /// The Lease's version, and since when it has been that.
@@ -36,10 +38,11 @@ pub struct Term {
 }
 
 impl Elector {
-    pub fn new(client: Client, installation: &str) -> Self {
+    pub fn new(client: Client, clock: Clock, installation: &str) -> Self {
         let pod = std::env::var("POD_NAME").unwrap_or_else(|_| "ecs-operator".into());
         Self {
             leases: Api::default_namespaced(client),
+            clock,
             name: format!("ecs-operator-{}", digest(&installation, 10)),
             identity: format!("{pod}_{:08x}", fastrand::u32(..)),
             seen: None,
@@ -134,7 +137,7 @@ impl Elector {
     }
 
     fn claimed(&self, mut spec: LeaseSpec) -> LeaseSpec {
-        let now = Some(MicroTime(jiff::Timestamp::now()));
+        let now = Some(MicroTime(self.clock.now()));
         if spec.holder_identity.replace(self.identity.clone()).as_ref() != Some(&self.identity) {
             spec.acquire_time = now.clone();
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));

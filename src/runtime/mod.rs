@@ -1,5 +1,6 @@
 //! What the process needs around its controllers.
 
+mod clock;
 mod fence;
 pub mod http;
 pub mod leader;
@@ -7,6 +8,7 @@ pub mod logging;
 mod metrics;
 mod timing;
 
+pub use clock::Clock;
 pub use fence::Fence;
 pub use metrics::{Counted, Metrics, ObjectState};
 pub use timing::Timing;

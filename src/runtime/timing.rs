@@ -1,4 +1,4 @@
-//! Every interval, derived from the two that users set.
+//! Every interval, derived from the three that users set.
 
 use std::time::Duration;
 
@@ -8,11 +8,13 @@ pub struct Timing {
     pub status: Duration,
     /// How often every resource is compared with the spec, and a blocked rollout is tried again.
     pub drift: Duration,
+    /// How long AWS's reads may lag behind its writes.
+    pub consistency: Duration,
 }
 
 impl Default for Timing {
     fn default() -> Self {
-        Self { status: Duration::from_secs(30), drift: Duration::from_secs(300) }
+        Self { status: Duration::from_secs(30), drift: Duration::from_secs(300), consistency: Duration::from_secs(120) }
     }
 }
 
@@ -34,12 +36,12 @@ impl Timing {
 
     /// How long reads may fail to show a write before it is taken not to have happened.
     pub fn patience(&self) -> Duration {
-        (self.status * 4).clamp(Duration::from_secs(10), Duration::from_secs(120))
+        self.consistency
     }
 
     /// How long after a start reads may still hide what the process before wrote last.
     pub fn handover(&self) -> Duration {
-        self.status.min(Duration::from_secs(30))
+        self.consistency
     }
 
     /// How long to wait before a write that never sticks is made again.

@@ -42,6 +42,7 @@ spec:
             - {{ required "installationId is required: choose a name for this installation, and keep it" .Values.installationId | printf "--installation-id=%s" | quote }}
             - --status-interval={{ include "ecs-operator.interval" (dict "name" "statusInterval" "text" .Values.statusInterval) }}
             - --drift-interval={{ include "ecs-operator.interval" (dict "name" "driftInterval" "text" .Values.driftInterval) }}
+            - --consistency-window={{ include "ecs-operator.interval" (dict "name" "consistencyWindow" "text" .Values.consistencyWindow) }}
             - --aws-rate-factor={{ .Values.awsRateFactor }}
             - --leader-election={{ .Values.leaderElection }}
             - --http-address={{ .Values.httpAddress }}

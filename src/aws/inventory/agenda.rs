@@ -1,9 +1,9 @@
 //! Which keys to read next: ahead of the sweep, and in it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Instant;
 
 use itertools::Itertools;
+use tokio::time::Instant;
 
 pub struct Agenda<K> {
     /// When each key is due, and its lane.

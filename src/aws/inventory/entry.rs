@@ -1,7 +1,9 @@
 //! What is known about one key, and whether it can be trusted.
 
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::{Read, Record, Unread, Watch};
 use crate::aws::{AwsError, Class};

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 use tokio::time::sleep_until;
 
 use super::agenda::{Agenda, oldest_first};
@@ -150,7 +151,7 @@ impl<T: Record> Table<T> {
             tokio::select! {
                 biased;
                 Some(()) = reads.next() => {}
-                () = sleep_until(start.unwrap_or(self.epoch).into()), if start.is_some() => {
+                () = sleep_until(start.unwrap_or(self.epoch)), if start.is_some() => {
                     let keys = self.state.lock().agenda.begin_read(Instant::now(), T::BATCH);
                     spacing.note_read(keys.len() < T::BATCH, self.timing.poll() / 2);
                     let (table, aws) = (&self, &aws);
@@ -175,7 +176,7 @@ impl<T: Record> Table<T> {
         let mut started = Instant::now();
         let mut last_whole = started;
         loop {
-            sleep_until((started + interval).into()).await;
+            sleep_until(started + interval).await;
             started = Instant::now();
             let entries = {
                 let mut state = self.state.lock();

@@ -2,9 +2,8 @@
 //! which is what makes the environment provide for it.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
 
-use jiff::Timestamp;
+use tokio::time::Instant;
 
 use super::inputs::Inputs;
 use super::{Pass, Scene, invalid, limits, restored};
@@ -129,7 +128,8 @@ impl Pass<'_> {
     }
 
     fn next_attempt(&self, history: &History, revision: &Revision, live: Option<&LiveService>) -> Entry {
-        let (hash, now, retry) = (revision.hash(), Timestamp::now(), self.subject.annotation(annotation::RECONCILE));
+        let (hash, now, retry) =
+            (revision.hash(), self.context.api.clock.now(), self.subject.annotation(annotation::RECONCILE));
         let earlier = history.find(&hash).map(|entry| &entry.attempt);
         let is_newest = history.newest().is_some_and(|entry| entry.attempt.hash == hash);
         let blocked = earlier

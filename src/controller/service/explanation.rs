@@ -1,7 +1,8 @@
 //! Gathering the evidence for why a service's tasks fail.
 
+use tokio::time::Instant;
+
 use super::rollout::definition_in;
-use std::time::Instant;
 
 use super::{Pass, Scene};
 use crate::api::{Failure, Reason};

@@ -3,8 +3,6 @@
 use super::rollout::until;
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 use super::{Pass, Scene, served};
 use crate::api::Reason;
 use crate::controller::Stop;
@@ -26,7 +24,7 @@ impl Pass<'_> {
         Diagnosis { cause, mut failure }: Diagnosis,
         is_shared: bool,
     ) -> Result<Option<Standing>, Stop> {
-        let (now, mut attempt) = (Timestamp::now(), entry.attempt.clone());
+        let (now, mut attempt) = (self.context.api.clock.now(), entry.attempt.clone());
         failure.generation = Some(attempt.generation);
         (self.memory.own.ended_at, self.memory.own.diagnosis) = (None, None);
         self.look_again_in(Duration::ZERO);
@@ -90,7 +88,7 @@ impl Pass<'_> {
             self.save(Entry { attempt: Attempt { outcome, ..entry.attempt.clone() }, ..entry.clone() }).await?;
         }
         if let Some(at) = rollout::retry_at(failed, scene.timing.drift) {
-            self.look_again_in(until(at).max(scene.timing.poll()));
+            self.look_again_in(until(self.context.api.clock.now(), at).max(scene.timing.poll()));
         }
         let Some(progress) = Standing::of(&report, "") else {
             return Ok(None);

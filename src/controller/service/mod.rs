@@ -16,10 +16,11 @@ mod teardown;
 
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use kube::Resource;
 use kube::runtime::controller::Action;
+use tokio::time::Instant;
 
 pub use self::rollout::denied_revision;
 use self::status::Findings;

@@ -1,7 +1,5 @@
 //! Following a deployment's progress, which its deadline counts from.
 
-use jiff::Timestamp;
-
 use super::Pass;
 use super::rollout::until;
 use crate::api::EcsServiceSpec;
@@ -30,10 +28,10 @@ impl Pass<'_> {
             self.memory.own.progress = None;
             return Ok(());
         };
-        let now = Timestamp::now();
+        let now = self.context.api.clock.now();
         let mut is_draining = false;
         if now < halfway {
-            self.look_again_in(until(halfway));
+            self.look_again_in(until(self.context.api.clock.now(), halfway));
         } else {
             match live.target_health(&site.following().no_older_than(site.timing.freshness())) {
                 Ok(groups) => {

@@ -31,8 +31,8 @@ pub(super) fn definition_in(stack: &Stack) -> Option<&TaskDefinition> {
         .find_map(|node| if let Want::TaskDefinition(definition) = &node.want { Some(&**definition) } else { None })
 }
 
-pub(super) fn until(time: Timestamp) -> Duration {
-    Timestamp::now().duration_until(time).try_into().unwrap_or_default()
+pub(super) fn until(now: Timestamp, time: Timestamp) -> Duration {
+    now.duration_until(time).try_into().unwrap_or_default()
 }
 
 /// Says that the revision in `entry` is not converged, since today's policy denies it.
@@ -120,7 +120,7 @@ impl Pass<'_> {
                 && activity.primary().map(|it| &it.id) == entry.attempt.carrier.as_ref().map(|it| &it.id)
         });
         let signals = Signals {
-            now: Timestamp::now(),
+            now: self.context.api.clock.now(),
             retry: self.subject.annotation(annotation::RECONCILE),
             environment_generation: self.environment_generation(scene),
             blocked_wait: scene.timing.drift,
@@ -178,7 +178,7 @@ impl Pass<'_> {
             redeploy_before: if course == Course::Attempt {
                 Some(newest.attempt.started)
             } else {
-                Timestamp::now().checked_sub(scene.timing.drift).ok()
+                self.context.api.clock.now().checked_sub(scene.timing.drift).ok()
             },
             ..self.brief(scene, placement)
         };
@@ -280,7 +280,7 @@ impl Pass<'_> {
         // Judged before the walk, which would otherwise send a revision that ECS has undone again.
         if let Some(ending) = live
             .as_ref()
-            .and_then(|live| rollout::judge(&attempt, spec, &live.activity, Timestamp::now()))
+            .and_then(|live| rollout::judge(&attempt, spec, &live.activity, self.context.api.clock.now()))
             .filter(|_| !scene.is_suspended())
         {
             let diagnosis = self.explain_ending(site, live.as_ref(), attempt.carrier.as_ref(), &ending)?;
@@ -314,7 +314,7 @@ impl Pass<'_> {
             (attempt.first, attempt.blocked_by) = (false, None);
         }
         if let Some(deadline) = deadline::of(&attempt, spec).filter(|_| attempt.outcome == Outcome::Running) {
-            self.look_again_in(until(deadline) + Duration::from_millis(100));
+            self.look_again_in(until(self.context.api.clock.now(), deadline) + Duration::from_millis(100));
         }
         if attempt != entry.attempt {
             if attempt.outcome == Outcome::Good {

@@ -1,6 +1,6 @@
 //! Asking AWS what has served. History may be behind it, since tasks start while the operator is away.
 
-use std::time::Instant;
+use tokio::time::Instant;
 
 use super::{Pass, Scene};
 use crate::controller::Stop;

@@ -68,7 +68,7 @@ impl Pass<'_> {
             None => Standing::Reconciling(Note::new(Reason::Pending, "Comparing this generation with AWS")),
         };
         let (findings, is_ready) = (&self.findings, matches!(standing, Standing::Ready(_)));
-        let mut conditions = Conditions::new(&previous.conditions, generation, &standing);
+        let mut conditions = Conditions::new(&previous.conditions, generation, self.context.api.clock.now(), &standing);
         let serving = findings.activity.as_ref().map(|it| it.serving(previous.task_definition_arn.as_deref()));
         match serving {
             Some(Some(it)) => conditions.set(

@@ -1,6 +1,6 @@
 //! Following the tasks of pre-deploy steps, which can outlast the revision that started them.
 
-use std::time::Instant;
+use tokio::time::Instant;
 
 use super::Pass;
 use super::rollout::definition_in;

@@ -53,7 +53,7 @@ pub struct ExpiredLogGroup(LiveLogGroup);
 impl ExpiredLogGroup {
     /// Each read is made only if the cheaper ones before it leave the question open.
     fn named(name: &String, indexed: &Tags, site: &Site) -> Known<Option<Self>> {
-        let now = Timestamp::now();
+        let now = site.aws.clock.now();
         let retention_days = site.view.get::<ListedGroup>(name)?.and_then(|listed| listed.retention_days);
         if site.brief.log_groups.contains(name) || !has_expired(indexed, retention_days, None, now) {
             return Ok(None);

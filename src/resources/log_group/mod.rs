@@ -193,7 +193,7 @@ impl Live for LiveLogGroup {
         // The tag is what lets the environment delete it later.
         Ok(Some(match (expires, self.tags.contains_key(tags::UNUSED_SINCE)) {
             (true, false) => {
-                let now = Timestamp::now().strftime("%FT%TZ").to_string();
+                let now = site.aws.clock.now().strftime("%FT%TZ").to_string();
                 Keep::Tagged(why.into(), Retag::setting(tags::UNUSED_SINCE, now))
             }
             (false, true) => Keep::Tagged(why.into(), Retag::removing(tags::UNUSED_SINCE)),

@@ -2,7 +2,9 @@
 //!
 //! The listing has everyone's roles with their policies, so it may be slow, or not allowed.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 /// The three possible roles of each of ten services.
 const SMALL_FLEET: usize = 30;

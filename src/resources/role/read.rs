@@ -1,12 +1,13 @@
 //! Reading roles: with four calls for each, or for a large fleet all at once.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use aws_sdk_iam::operation::get_account_authorization_details::builders::GetAccountAuthorizationDetailsFluentBuilder;
 use aws_sdk_iam::types::{AttachedPermissionsBoundary, AttachedPolicy, EntityType, RoleDetail, Tag};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
+use tokio::time::Instant;
 use tokio::time::timeout;
 
 use super::listing::ListingHistory;

@@ -42,6 +42,7 @@ impl Release {
         let mut values = Self::real_values();
         values["statusInterval"] = "1s".into();
         values["driftInterval"] = "3s".into();
+        values["consistencyWindow"] = "2s".into();
         values["awsRateFactor"] = 100.into();
         values
     }
