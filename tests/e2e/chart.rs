@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use sandbox::{Output, Release, Scratch};
 
+use crate::backend::offline_tool;
 use crate::harness::*;
 
 const RELEASE: &str = "ecs-operator charts/ecs-operator --namespace ecs-operator";

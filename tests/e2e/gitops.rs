@@ -6,6 +6,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use sandbox::{Scratch, tools};
 
+use crate::backend::offline_tool;
 use crate::harness::*;
 
 /// A scratch folder with these files, and with a copy of two of the integrations.

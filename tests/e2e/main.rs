@@ -3,7 +3,10 @@
 //!
 //! Run them with `scripts/test --test e2e [FILTER]`.
 
-mod harness;
+// These are public because no one target uses all of the harness.
+pub mod backend;
+#[path = "../harness/mod.rs"]
+pub mod harness;
 
 mod accounts;
 mod adoption;

@@ -25,7 +25,7 @@ async fn it_is_alive_but_not_ready_until_it_has_reached_the_api_server() {
     let t = Test::setup().own_cluster().without_operator().start().await;
     t.stop_api_server();
 
-    let operator = t.spawn_operator();
+    let operator = t.spawn_operator().await;
     t.eventually("the liveness probe", async || operator.answers("/healthz").await).await;
     assert!(!operator.answers("/readyz").await);
 

@@ -58,22 +58,3 @@ pub fn broken(state: &State, previous: Option<&State>) -> Vec<&'static str> {
     let broken = rules.into_iter().filter(|(_, holds)| !holds);
     broken.map(|(rule, _)| rule).collect()
 }
-
-#[test]
-fn a_contradictory_status_is_caught() {
-    use super::Yaml;
-
-    let state = "
-        kind: EcsEnvironment
-        metadata: {generation: 2}
-        status:
-          observedGeneration: 2
-          conditions:
-            - {type: Ready, status: 'True', reason: Fine, observedGeneration: 1}
-            - {type: Stalled, status: 'False', reason: Fine}";
-
-    assert_eq!(
-        broken(&State(state.into_value()), None),
-        ["conditions are written together with observedGeneration", "Reconciling and Stalled are absent when false"]
-    );
-}

@@ -5,18 +5,11 @@
 
 use std::fmt::Debug;
 use std::panic::Location;
-use std::time::{Duration, Instant};
+
+use tokio::time::Instant;
 
 use super::Test;
-
-const POLL: Duration = Duration::from_millis(150);
-
-/// Three minutes, or `E2E_TIMEOUT` (such as `20s`) to fail sooner while debugging.
-pub(super) fn default_timeout() -> Duration {
-    std::env::var("E2E_TIMEOUT").map_or(Duration::from_secs(180), |value| {
-        humantime::parse_duration(&value).expect("E2E_TIMEOUT is a duration, such as 20s")
-    })
-}
+use crate::backend;
 
 /// What a check returns: `true`, `Some` or `Ok` ends the wait.
 pub trait Outcome {
@@ -59,8 +52,8 @@ impl Test {
     ) -> impl Future<Output = O::Value> {
         let (caller, what) = (Location::caller(), what.into());
         async move {
-            let timeout = *self.timeout.lock();
-            let deadline = Instant::now() + timeout;
+            let timeout = backend::timeout();
+            let began = Instant::now();
             loop {
                 self.assert_no_violation();
                 let started = Instant::now();
@@ -69,11 +62,11 @@ impl Test {
                 };
                 match outcome.into_result() {
                     Ok(value) => return value,
-                    Err(last) if Instant::now() > deadline => {
+                    Err(last) if began.elapsed() > timeout => {
                         panic!("{caller}: waited {timeout:?} for {what}{last}")
                     }
                     // A costly check must not starve what it waits for.
-                    Err(_) => tokio::time::sleep(started.elapsed() + POLL).await,
+                    Err(_) => tokio::time::sleep(started.elapsed() + backend::poll_interval(began.elapsed())).await,
                 }
             }
         }
@@ -82,7 +75,7 @@ impl Test {
     /// Awaits a future, such as a fault's `reached()`, with the usual time-out.
     #[track_caller]
     pub fn within_timeout<F: Future>(&self, what: &str, future: F) -> impl Future<Output = F::Output> {
-        let (caller, timeout) = (Location::caller(), *self.timeout.lock());
+        let (caller, timeout) = (Location::caller(), backend::timeout());
         async move {
             let outcome = tokio::time::timeout(timeout, future).await;
             outcome.unwrap_or_else(|_| panic!("{caller}: waited {timeout:?} for {what}"))

@@ -23,6 +23,13 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+#[track_caller]
+pub fn assert_shows(output: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(output.contains(part), "no {part:?} in\n{output}");
+    }
+}
+
 impl Test {
     /// Makes a call that must succeed, in the operator's own account and region.
     pub async fn call(&self, service: &str, action: &str, params: impl Yaml) -> Value {

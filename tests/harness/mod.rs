@@ -1,21 +1,20 @@
 //! Gives each test a cluster with the chart installed, an AWS account and the running operator.
 //!
+//! `tests/sim` and `tests/e2e` share it. Each has a module `backend`, which says what it runs on.
 //! Everything here panics on failure, and a failed test prints what is needed to see why.
 
 mod activity;
-mod commands;
 mod finish;
 mod fixtures;
 mod foreign;
-mod invariants;
+pub mod invariants;
 mod leaves;
 mod manifests;
 mod network_fixtures;
 mod object;
 mod observer;
-mod pool;
+mod operators;
 mod reads;
-mod replica;
 mod report;
 mod setup;
 mod stack;
@@ -25,24 +24,24 @@ mod workload_fixtures;
 mod yaml;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
-use sandbox::Cluster;
 pub use sandbox::aws::{Aws, Behaviour, Fault, Resource, Stage};
 use sandbox::cluster::AuditLog;
 pub use serde_json::{Value, json};
 
-pub use self::commands::{assert_shows, offline_cli, offline_tool};
+pub use self::activity::Mark;
 pub use self::foreign::holds_old_logs;
 pub use self::leaves::{Leaves, differences, leaves};
 pub use self::network_fixtures::{Egress, LOCAL_ZONE};
 pub use self::object::Object;
-pub use self::reads::{items, text};
-pub use self::replica::Replica;
+pub use self::reads::{assert_shows, items, text};
+pub use self::setup::Setup;
 pub use self::stack::Stack;
 pub use self::state::State;
 pub use self::yaml::{Yaml, merged};
+use crate::backend::Site;
+pub use crate::backend::{Replica, offline_cli};
 
 /// The prefix of the operator's tags, annotations and finalizer, and the group of its kinds.
 pub const GROUP: &str = "ecs-operator.dev";
@@ -51,20 +50,13 @@ pub struct Test {
     pub aws: Arc<Aws>,
     /// An administrator's client.
     pub kube: kube::Client,
-    replicas: Mutex<Vec<Replica>>,
+    pub(crate) replicas: Mutex<Vec<Replica>>,
     observer: observer::Observer,
     /// Absent in a second cluster: the test that made the account checks it.
     foreign: Option<Mutex<foreign::Foreign>>,
-    audit: Mutex<AuditLog>,
-    timeout: Mutex<Duration>,
+    pub(crate) audit: Mutex<AuditLog>,
     finished: bool,
-    site: pool::Lease,
-}
-
-impl Test {
-    pub fn cluster(&self) -> &Cluster {
-        &self.site.cluster
-    }
+    pub(crate) site: Site,
 }
 
 impl Drop for Test {

@@ -7,8 +7,8 @@ use std::process::Command;
 
 use sandbox::{Output, Scratch, tools};
 
-use super::Test;
 use super::replica::BINARY;
+use crate::harness::Test;
 
 impl Test {
     pub async fn kubectl(&self, arguments: &str) -> Output {
@@ -65,13 +65,6 @@ impl Test {
         self.cluster().start_api_server().await.unwrap();
         // While it starts, it refuses everyone until it has loaded the roles.
         *self.audit.lock() = self.cluster().audit_log();
-    }
-}
-
-#[track_caller]
-pub fn assert_shows(output: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(output.contains(part), "no {part:?} in\n{output}");
     }
 }
 

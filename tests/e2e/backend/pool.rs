@@ -7,11 +7,12 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
 use parking_lot::Mutex;
+use sandbox::cluster::AuditLog;
 use sandbox::{Cluster, Release};
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::items;
+use crate::harness::items;
 
 /// Bounds memory, however many threads the test runner uses.
 static TURNS: Semaphore = Semaphore::const_new(8);
@@ -20,10 +21,22 @@ static IDLE: Mutex<Vec<Site>> = Mutex::new(Vec::new());
 pub struct Site {
     pub cluster: Cluster,
     pub release: Release,
-    pub values: Value,
+    values: Value,
 }
 
 impl Site {
+    pub async fn client(&self) -> Result<kube::Client> {
+        self.cluster.client().await
+    }
+
+    pub fn audit_log(&self) -> AuditLog {
+        self.cluster.audit_log()
+    }
+
+    pub fn arguments(&self) -> &[String] {
+        &self.release.arguments
+    }
+
     async fn start(values: Value) -> Result<Self> {
         let cluster = Cluster::start().await?;
         let namespaces = Api::<Namespace>::all(cluster.client().await?);

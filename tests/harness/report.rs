@@ -11,13 +11,13 @@ impl Test {
         let notable = calls.iter().filter(|call| call.is_write || call.error.is_some());
         let mut sections = vec![
             ("Objects, as last seen".to_owned(), self.objects()),
-            ("Events".to_owned(), self.events()),
+            ("Events".to_owned(), self.last_events()),
             ("Last AWS writes and errors".to_owned(), notable.tail(40).map(clipped).join("\n")),
             ("Last AWS calls".to_owned(), last_calls),
         ];
-        for replica in self.replicas.lock().iter().tail(2) {
-            let title = format!("End of the log of {}", replica.pod_name());
-            sections.push((title, replica.log_tail(40).lines().map(clipped).join("\n")));
+        for (index, replica) in self.replicas.lock().iter().enumerate().tail(2) {
+            let title = format!("End of the log of operator {}", index + 1);
+            sections.push((title, replica.log().lines().tail(40).map(clipped).join("\n")));
         }
         (sections.iter()).map(|(title, body)| format!("\n--- {title} ---\n{body}")).join("\n")
     }
@@ -26,20 +26,6 @@ impl Test {
         let newest_first = self.observer.states(|_| true).into_iter().rev();
         let latest = newest_first.unique_by(State::title).take(12);
         latest.map(|state| describe(&state)).join("\n")
-    }
-
-    /// Through kubectl, because nothing can be awaited during a panic.
-    fn events(&self) -> String {
-        let columns = "OBJECT:.involvedObject.name,TYPE:.type,REASON:.reason,NOTE:.message";
-        let output = self.cluster().command("kubectl").and_then(|mut kubectl| {
-            kubectl
-                .args(["get", "events", "--all-namespaces", "--request-timeout=5s"])
-                .args(["--sort-by=.metadata.resourceVersion", "--no-headers"])
-                .arg(format!("--output=custom-columns={columns}"));
-            Ok(kubectl.output()?.stdout)
-        });
-        let output = output.unwrap_or_default();
-        String::from_utf8_lossy(&output).lines().tail(40).join("\n")
     }
 }
 

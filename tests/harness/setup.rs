@@ -4,18 +4,16 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use parking_lot::Mutex;
-use sandbox::Release;
 use serde_json::{Value, json};
 
 use super::observer::Observer;
-use super::pool::Lease;
 use super::yaml::merged;
-use super::{Aws, Test, Yaml, wait};
+use super::{Aws, Test, Yaml};
+use crate::backend;
 
 pub struct Setup {
     values: Value,
-    own_cluster: bool,
-    controller_manager: bool,
+    pub(crate) options: backend::Options,
     environment: bool,
     operator: bool,
     aws: Option<Arc<Aws>>,
@@ -31,9 +29,8 @@ impl Test {
         // The harness makes that environment itself, as it outlives no test.
         let overrides = json!({"defaultEnvironment": {"create": false}});
         Setup {
-            values: merged(Release::default_values(), overrides),
-            own_cluster: false,
-            controller_manager: false,
+            values: merged(backend::default_values(), overrides),
+            options: Default::default(),
             environment: true,
             operator: true,
             aws: None,
@@ -42,7 +39,7 @@ impl Test {
 
     /// Another Kubernetes cluster on this test's AWS account. Finish it before this one.
     pub fn second_cluster(&self) -> Setup {
-        Setup { aws: Some(self.aws.clone()), ..Self::setup().own_cluster() }
+        Setup { aws: Some(self.aws.clone()), ..Self::setup() }
     }
 }
 
@@ -50,21 +47,7 @@ impl Setup {
     /// Chart values, merged over the sandbox's.
     pub fn values(mut self, values: impl Yaml) -> Self {
         self.values = merged(self.values, values.into_value());
-        // Roles in added namespaces would not survive a wipe.
-        self.own_cluster |= self.values.get("watchNamespaces").is_some();
         self
-    }
-
-    /// A new cluster that no other test gets afterwards.
-    pub fn own_cluster(mut self) -> Self {
-        self.own_cluster = true;
-        self
-    }
-
-    /// An own cluster that collects garbage and deletes namespaces.
-    pub fn controller_manager(mut self) -> Self {
-        self.controller_manager = true;
-        self.own_cluster()
     }
 
     pub fn without_environment(mut self) -> Self {
@@ -92,29 +75,15 @@ impl Setup {
 
     async fn assemble(self) -> Result<Test> {
         let foreign = self.aws.is_none().then(Mutex::default);
-        let site = async {
-            if self.own_cluster {
-                Lease::throwaway(self.values, self.controller_manager).await
-            } else {
-                Lease::pooled(self.values).await
-            }
-        };
-        let aws = async {
-            match self.aws {
-                Some(aws) => Ok(aws),
-                None => Ok(Arc::new(Aws::start().await?)),
-            }
-        };
-        let (site, aws) = tokio::try_join!(site, aws)?;
-        let kube = site.cluster.client().await?;
+        let (site, aws) = backend::start(self.options, self.values, self.aws).await?;
+        let kube = site.client().await?;
         Ok(Test {
             aws,
             observer: Observer::start(&kube),
             kube,
             replicas: Mutex::default(),
             foreign,
-            audit: Mutex::new(site.cluster.audit_log()),
-            timeout: Mutex::new(wait::default_timeout()),
+            audit: Mutex::new(site.audit_log()),
             finished: false,
             site,
         })

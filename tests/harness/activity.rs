@@ -1,12 +1,10 @@
 //! What the operator wrote, to AWS and to Kubernetes.
 
-use std::time::{Duration, Instant};
-
 use itertools::Itertools;
 use sandbox::aws::{self, Calls};
 use sandbox::cluster::{AuditLog, Request};
 
-use super::{Test, text};
+use super::Test;
 
 /// A moment in the test.
 #[derive(Clone)]
@@ -17,7 +15,7 @@ pub struct Mark {
 
 impl Test {
     pub fn mark(&self) -> Mark {
-        Mark { aws: self.aws.mark(), kube: self.cluster().audit_log() }
+        Mark { aws: self.aws.mark(), kube: self.site.audit_log() }
     }
 
     pub fn calls_since(&self, mark: &Mark) -> Calls {
@@ -53,22 +51,10 @@ impl Test {
         assert!(writes.is_empty(), "unexpected writes to Kubernetes:\n{writes}");
     }
 
-    /// Waits until the operator has written nothing for two seconds, and marks that moment.
-    #[track_caller]
-    pub fn settle(&self) -> impl Future<Output = Mark> {
-        let (mut mark, mut since) = (self.mark(), Instant::now());
-        self.eventually("the operator to stop writing", async move || {
-            if !self.writes_since(&mark).is_empty() || !self.kube_writes_since(&mark).is_empty() {
-                (mark, since) = (self.mark(), Instant::now());
-            }
-            (since.elapsed() > Duration::from_secs(2)).then(|| mark.clone())
-        })
-    }
-
     /// Lets `count` drift checks pass. Some service must have a log group: reading it, which a
     /// health poll has no reason to, is the evidence of a check.
     pub async fn drift_checks(&self, count: usize) {
-        let interval = humantime::parse_duration(text(&self.site.values["driftInterval"])).unwrap();
+        let interval = humantime::parse_duration(self.flag("--drift-interval")).unwrap();
         for _ in 0..count {
             let mark = self.mark();
             tokio::time::sleep(interval).await;

@@ -46,7 +46,7 @@ impl Test {
         }
     }
 
-    pub(super) fn assert_nothing_refused(&self) {
+    pub(crate) fn assert_nothing_refused(&self) {
         let requests = self.audit.lock().requests().unwrap();
         let refused = requests.iter().filter(|request| request.is_refused_by_rbac);
         let refused = refused.map(ToString::to_string).unique().join("\n");

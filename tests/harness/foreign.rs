@@ -37,7 +37,7 @@ impl Test {
         let installation = format!("{GROUP}/installation");
         after.retain(|key, resource| {
             let ours =
-                resource.tags.get(&installation).map(String::as_str) == self.site.values["installationId"].as_str();
+                resource.tags.get(&installation).map(String::as_str) == Some(self.flag("--installation-id"));
             before.get(key) != Some(resource) && !ours
         });
         baseline.extend(after);
@@ -59,7 +59,8 @@ impl Test {
         })
     }
 
-    pub(super) async fn record_baseline(&self) {
+    /// Whatever AWS holds now is foreign, unless a service has been applied before.
+    pub async fn record_baseline(&self) {
         if let Some(foreign) = &self.foreign
             && foreign.lock().baseline.is_none()
         {
@@ -68,7 +69,7 @@ impl Test {
         }
     }
 
-    async fn differences_from_baseline(&self) -> Vec<String> {
+    pub async fn differences_from_baseline(&self) -> Vec<String> {
         let now = self.resources().await;
         let foreign = self.foreign.as_ref().expect("call this on the first cluster").lock();
         let Some(baseline) = &foreign.baseline else {
@@ -101,24 +102,4 @@ impl Test {
         };
         self.snapshot().await.iter().map(keyed).collect()
     }
-}
-
-#[tokio::test]
-async fn a_leak_and_a_changed_or_deleted_foreign_resource_are_caught() {
-    let t = Test::setup().without_operator().start().await;
-    let create = async |name: &str| t.call("logs", "CreateLogGroup", format!("logGroupName: {name}")).await;
-    create("changed").await;
-    create("deleted").await;
-    t.worker("worker", "").await;
-    t.foreign(create("late")).await;
-    assert_eq!(t.differences_from_baseline().await, [""; 0]);
-
-    create("leaked").await;
-    t.call("logs", "DeleteLogGroup", "logGroupName: deleted").await;
-    t.call("logs", "PutRetentionPolicy", "{logGroupName: changed, retentionInDays: 1}").await;
-
-    let differences = t.differences_from_baseline().await;
-    let verbs = differences.iter().filter_map(|line| line.split(' ').next());
-    assert_eq!(Vec::from_iter(verbs), ["changed", "deleted", "leaked"]);
-    t.abandon();
 }

@@ -51,6 +51,13 @@ impl Test {
         outcome.unwrap_or_else(|refusal| panic!("the API server refused it: {refusal}"))
     }
 
+    /// Applies each document of a YAML file.
+    pub async fn apply_all(&self, manifests: &str) {
+        for manifest in serde_saphyr::from_multiple::<Value>(manifests).unwrap() {
+            self.apply(manifest).await;
+        }
+    }
+
     /// The error is the API server's message.
     pub async fn try_apply(&self, manifest: impl Yaml) -> Result<Object<'_>, String> {
         let manifest = manifest.into_value();
