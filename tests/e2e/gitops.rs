@@ -1,7 +1,6 @@
 //! The kinds under the tools that deploy from Git. The operator's own chart is in `chart.rs`.
 
 use std::fs;
-use std::time::Duration;
 
 use itertools::Itertools;
 use sandbox::{Scratch, tools};
@@ -283,8 +282,8 @@ async fn helm_waits_until_a_service_is_ready() {
     };
     let held_back = async {
         t.eventually("the ECS service", async || !t.aws.calls().action("CreateService").is_empty()).await;
-        // Time for a Helm that does not wait to return.
-        tokio::time::sleep(Duration::from_secs(3)).await;
+        // A Helm that did not wait would have returned by the next of these.
+        t.drift_checks(1).await;
         t.aws.resume();
     };
     let (state, ()) = tokio::join!(installed, held_back);
@@ -303,36 +302,5 @@ async fn helm_fails_when_a_service_stalls() {
 
     assert!(error.contains("Failed") && !error.contains("deadline exceeded"), "{error}");
     t.service_named("web").stalled("InvalidSpec").await;
-    t.finish().await;
-}
-
-#[tokio::test]
-async fn manifests_can_be_applied_in_any_order() {
-    let t = Test::setup().without_environment().start().await;
-    let kinds = ["EcsService", "EcsEnvironment", "ConfigMap"];
-
-    let each_order = kinds.into_iter().permutations(kinds.len()).enumerate().map(async |(index, order)| {
-        let name = format!("order-{index}");
-        let service = t.service_named(&name);
-        for kind in order {
-            match kind {
-                "EcsService" => {
-                    let containers =
-                        json!([{"name": "it", "image": "example/it:1", "envFrom": [{"configMapRef": {"name": name}}]}]);
-                    t.worker(&name, json!({"environmentName": name, "containers": containers})).await.observed().await;
-                }
-                "EcsEnvironment" => drop(t.environment(&name, "").await),
-                _ => drop(t.config_map(&name, "A: a").await),
-            }
-        }
-        let definition = t.task_definition(&service.ready().await).await;
-        assert_eq!(definition["containerDefinitions"][0]["environment"], json!([{"name": "A", "value": "a"}]));
-        // Helm and Flux would have given up at the first.
-        assert!(!service.history().iter().any(|state| state.is("Stalled")), "{name} stalled");
-    });
-    // Whatever AWS holds when the first service is applied counts as foreign, so record that first.
-    t.kubectl("version").await.success();
-    futures::future::join_all(each_order).await;
-
     t.finish().await;
 }

@@ -1,6 +1,7 @@
 //! The kinds behave in kubectl as the built-in ones do.
 
 use itertools::Itertools;
+use sandbox::Scratch;
 
 use crate::harness::*;
 
@@ -42,6 +43,7 @@ async fn get_shows_what_matters() {
         assert!(cells.contains(cell), "{table}");
     }
     assert!(cells.contains(" 2/2 ") || cells.contains(" 2 2 "), "{table}");
+    assert_shows(&t.kubectl("get ecssvc -o wide").await.success(), &["IMAGES", "example/web:1"]);
 
     let both = t.kubectl("get ecs --output=name").await.success();
     assert_eq!(
@@ -82,4 +84,32 @@ fn undescribed(schema: &Value, path: &str) -> Vec<String> {
         }
     }
     paths
+}
+
+#[tokio::test]
+async fn kubectl_runs_it_as_a_plugin() {
+    let (t, bin) = (Test::setup().without_operator().start().await, Scratch::new().unwrap());
+    t.service("web", "").await;
+    for name in ["kubectl-ecs", "kubectl_complete-ecs"] {
+        std::os::unix::fs::symlink(t.cli_command().get_program(), bin.join(name)).unwrap();
+    }
+    let kubectl = async |arguments: &[&str]| {
+        let mut command = t.command("kubectl").await;
+        command.args(arguments).env("PATH", &*bin).envs(t.aws.env());
+        sandbox::run(command, "").await.unwrap()
+    };
+
+    assert_shows(&kubectl(&["ecs", "status", "web", "-n", "default"]).await.success(), &["EcsService default/web"]);
+    let help = kubectl(&["ecs", "plan", "--help"]).await.success();
+    assert_shows(&help, &["Usage: kubectl ecs plan", "  kubectl ecs plan web.yaml"]);
+    let misuse = kubectl(&["ecs", "status"]).await;
+    assert!(misuse.code == Some(2) && misuse.stderr.contains("Usage: kubectl ecs status"), "{misuse}");
+
+    for (typed, offered) in
+        [(&["st"][..], "status\t"), (&["logs", "--fo"], "--follow\t"), (&["plan", "-o", "j"], "json\n")]
+    {
+        let answer = kubectl(&[&["__complete", "ecs"], typed].concat()).await.success();
+        assert!(answer.contains(offered), "{answer}");
+    }
+    t.finish().await;
 }

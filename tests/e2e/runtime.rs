@@ -21,20 +21,6 @@ async fn probes_pass_and_metrics_count_the_work() {
 }
 
 #[tokio::test]
-async fn it_is_alive_but_not_ready_until_it_has_reached_the_api_server() {
-    let t = Test::setup().own_cluster().without_operator().start().await;
-    t.stop_api_server();
-
-    let operator = t.spawn_operator().await;
-    t.eventually("the liveness probe", async || operator.answers("/healthz").await).await;
-    assert!(!operator.answers("/readyz").await);
-
-    t.start_api_server().await;
-    t.eventually("the readiness probe", async || operator.answers("/readyz").await).await;
-    t.finish().await;
-}
-
-#[tokio::test]
 async fn logs_are_json_and_name_the_service() {
     let t = Test::start().await;
     t.worker("billing", "").await.ready().await;

@@ -36,8 +36,7 @@ impl Test {
         baseline.retain(|key, _| after.contains_key(key) || !before.contains_key(key));
         let installation = format!("{GROUP}/installation");
         after.retain(|key, resource| {
-            let ours =
-                resource.tags.get(&installation).map(String::as_str) == Some(self.flag("--installation-id"));
+            let ours = resource.tags.get(&installation).map(String::as_str) == Some(self.flag("--installation-id"));
             before.get(key) != Some(resource) && !ours
         });
         baseline.extend(after);

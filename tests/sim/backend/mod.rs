@@ -64,7 +64,8 @@ pub fn poll_interval(waited: Duration) -> Duration {
 /// A cluster, and a new AWS account unless one is given.
 pub async fn start(options: Options, values: Value, aws: Option<Arc<Aws>>) -> Result<(Site, Arc<Aws>)> {
     let aws = aws.unwrap_or_else(|| {
-        let from_environment = || std::env::var("SIM_SEED").map_or(0, |seed| seed.parse().expect("SIM_SEED is a number"));
+        let from_environment =
+            || std::env::var("SIM_SEED").map_or(0, |seed| seed.parse().expect("SIM_SEED is a number"));
         fastrand::seed(options.seed.unwrap_or_else(from_environment));
         Arc::new(Aws::in_process())
     });

@@ -1,0 +1,74 @@
+//! Which zones get a record, and who may write it.
+
+use crate::harness::*;
+
+/// The alias records of a zone, each with its target.
+async fn aliases(t: &Test, zone: &str) -> Vec<(String, String)> {
+    let records = t.records(zone).await;
+    let aliases = records.iter().filter(|record| record["Type"] == "A");
+    aliases.map(|record| (text(&record["Name"]).into(), text(&record["AliasTarget"]["DNSName"]).into())).collect()
+}
+
+async fn hosts(t: &Test, zone: &str) -> Vec<String> {
+    aliases(t, zone).await.into_iter().map(|(host, _)| host).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_private_zone_gets_every_host_and_its_public_namesake_only_the_public_ones() {
+    let t = Test::start().await;
+    let public = t.create_hosted_zone("example.test").await;
+    let private = t.create_private_zone("example.test", &t.default_vpc().await).await;
+    t.environment("default", json!({"dns": {"hostedZoneIds": [public, private]}})).await;
+
+    let shop = t.service("shop", "routes: [{hosts: [shop.example.test]}]").await;
+    let admin =
+        t.service("admin", "routes: [{hosts: [admin.example.test, admin.other.test], loadBalancer: internal}]").await;
+    shop.ready().await;
+    admin
+        .wait_for("a warning", |it| it.is_ready() && it.mentions("no hosted zone") && it.mentions("admin.other.test"))
+        .await;
+
+    assert_eq!(hosts(&t, &public).await, ["shop.example.test."]);
+    assert_eq!(hosts(&t, &private).await, ["admin.example.test.", "shop.example.test."]);
+    t.assert_quiet().await;
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_copy_in_another_region_leaves_a_record_alone_until_it_takes_over() {
+    let home = Test::start().await;
+    let zone = home.create_hosted_zone("example.test").await;
+    let spec = "routes: [{hosts: [shop.example.test]}]";
+    home.environment("default", json!({"dns": {"hostedZoneIds": [zone]}})).await;
+    let at_home = home.service("shop", spec).await.ready().await;
+    let before = aliases(&home, &zone).await;
+    let mark = home.settle().await;
+
+    let abroad = home.second_cluster().without_environment().start().await;
+    let environment =
+        abroad.environment("default", json!({"region": "eu-west-1", "dns": {"hostedZoneIds": [zone]}})).await;
+    let copy = abroad.service("shop", spec).await;
+    assert!(copy.stalled("Conflict").await.mentions("take-over"));
+    let report = abroad.cli("orphans").await.success();
+    assert_shows(
+        &report,
+        &[&at_home.id("Service"), &at_home.id("ExecutionRole"), "shop.example.test", "Another Kubernetes cluster"],
+    );
+    copy.delete().await;
+    environment.delete().await;
+    home.assert_no_aws_writes_since(&mark);
+
+    let environment =
+        abroad.environment("default", json!({"region": "eu-west-1", "dns": {"hostedZoneIds": [zone]}})).await;
+    environment.annotate("take-over", "1").await;
+    home.service_named("shop").stalled("Conflict").await;
+    assert_eq!(aliases(&home, &zone).await, before, "it serves until there is something to take its place");
+    abroad.service("shop", spec).await.ready().await;
+    assert!(aliases(&home, &zone).await[0].1.contains("eu-west-1"));
+
+    home.service_named("shop").delete().await;
+    home.environment_named("default").delete().await;
+    assert_eq!(hosts(&home, &zone).await, ["shop.example.test."]);
+    abroad.finish().await;
+    home.finish().await;
+}
