@@ -9,7 +9,6 @@ pub mod backend;
 pub mod harness;
 
 mod api_server;
-mod chaos;
 mod chart;
 mod gitops;
 mod image;

@@ -58,12 +58,14 @@ pub struct Test {
     foreign: Option<Mutex<foreign::Foreign>>,
     pub(crate) audit: Mutex<AuditLog>,
     finished: bool,
+    /// Whether a failure prints the objects, the calls and the log.
+    pub prints_report: bool,
     pub(crate) site: Site,
 }
 
 impl Drop for Test {
     fn drop(&mut self) {
-        if std::thread::panicking() {
+        if std::thread::panicking() && self.prints_report {
             eprintln!("{}", self.report());
         }
         self.kill_operators();

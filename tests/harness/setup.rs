@@ -85,6 +85,7 @@ impl Setup {
             foreign,
             audit: Mutex::new(site.audit_log()),
             finished: false,
+            prints_report: true,
             site,
         })
     }

@@ -22,7 +22,7 @@ use super::{Resource, dispatch::Cause, snapshot, state::Scope};
 pub struct View<'a> {
     scope: &'a Scope<'a>,
     /// By target group, the tasks that it can send to. Many requests end at the same one.
-    reachable: RefCell<BTreeMap<&'a str, Result<Vec<Recipient>, String>>>,
+    reachable: RefCell<BTreeMap<String, Result<Vec<Recipient>, String>>>,
 }
 
 /// What has just happened.

@@ -194,7 +194,7 @@ impl<'a> View<'a> {
             }
             Ok(recipients)
         };
-        self.reachable.borrow_mut().entry(arn).or_insert_with(find).clone()
+        self.reachable.borrow_mut().entry(arn.clone()).or_insert_with(find).clone()
     }
 
     /// The ARN of the load balancer with this DNS name.

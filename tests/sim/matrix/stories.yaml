@@ -34,7 +34,7 @@
       title: create web
       spec:
         routes: [{loadBalancer: internal}]
-    - title: replace the target group
+    - title: change the port
       spec:
         containers: [{name: web, image: example/web:1, ports: [{containerPort: 9090}]}]
         routes: [{loadBalancer: internal}]
@@ -45,7 +45,7 @@
     - title: roll back
       ends: RolledBack
       spec:
-        containers: [{name: web, image: example/broken:1, ports: [{containerPort: 9090}]}]
+        containers: [{name: web, image: example/crashing:1, ports: [{containerPort: 9090}]}]
         routes: [{loadBalancer: internal}]
         taskRole: {statements: [{effect: Allow, actions: ["s3:GetObject"], resources: ["*"]}]}
         logs: {retentionDays: 7}
@@ -80,7 +80,7 @@
     - title: undo a first deployment
       ends: Undone
       spec:
-        containers: [{name: web, image: example/broken:1, ports: [{containerPort: 8080}]}]
+        containers: [{name: web, image: example/crashing:1, ports: [{containerPort: 8080}]}]
         routes: [{loadBalancer: internal}]
 
 - subject: web
@@ -89,3 +89,11 @@
     - title: move to another load balancer
       spec:
         routes: *borrowed
+
+- subject: web
+  phases:
+    - *create-web
+    - title: replace the target group
+      spec:
+        containers: [{name: web, image: example/new:1, ports: [{containerPort: 8080}]}]
+        routes: [{loadBalancer: internal, protocol: HTTPS, paths: [/new], healthCheck: {path: /new}}]

@@ -2,11 +2,11 @@
 
 use serde::Deserialize;
 
-use crate::chaos::scenery::Scenery;
 use crate::harness::*;
+use crate::simulation::Simulation;
 
-pub const SERVICE: &str = "subject";
-pub const ENVIRONMENT: &str = "default";
+const SERVICE: &str = "default/subject";
+const ENVIRONMENT: &str = "default";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -47,12 +47,6 @@ impl Story {
         serde_saphyr::from_str(include_str!("stories.yaml")).unwrap()
     }
 
-    /// The first story that has this phase.
-    pub fn with(title: &str) -> Self {
-        let story = Self::all().into_iter().find(|story| story.phases.iter().any(|it| it.title == title));
-        story.unwrap_or_else(|| panic!("no phase in stories.yaml has the title {title:?}"))
-    }
-
     pub fn phases(&self) -> Vec<Phase<'_>> {
         let (first, last) = ([Phase::CreateEnvironment], [Phase::DeleteService(self), Phase::DeleteEnvironment]);
         first.into_iter().chain(self.phases.iter().map(Phase::Apply)).chain(last).collect()
@@ -69,36 +63,37 @@ impl Phase<'_> {
         }
     }
 
-    pub async fn begin(self, scenery: &Scenery) {
-        let t = &scenery.t;
+    pub async fn begin(self, simulation: &Simulation) {
         match self {
             Self::CreateEnvironment => {
-                // Otherwise this life would take back the log group of the last, and make none.
-                for group in t.snapshot().await.iter().filter(|resource| holds_old_logs(resource)) {
-                    t.call("logs", "DeleteLogGroup", json!({"logGroupName": group.name})).await;
-                }
-                scenery.apply_environment(ENVIRONMENT, json!({})).await
+                let borrowed = json!({"name": "borrowed", "existing": {"listenerArns": ["$LISTENER"]}});
+                let public = json!({"name": "public", "certificateArns": ["$CERTIFICATE_A"]});
+                let balancers = json!({"loadBalancers": [public, {"name": "internal"}, borrowed]});
+                simulation.environment(ENVIRONMENT, balancers).await;
             }
             Self::Apply(Application { spec, annotations, .. }) => {
                 let manifest = Test::service_manifest(SERVICE, spec.clone());
-                t.apply(merged(manifest, json!({"metadata": {"annotations": annotations}}))).await;
+                simulation.apply(merged(manifest, json!({"metadata": {"annotations": annotations}}))).await;
             }
-            Self::DeleteService(_) => t.service_named(SERVICE).start_deleting().await,
-            Self::DeleteEnvironment => t.environment_named(ENVIRONMENT).start_deleting().await,
+            Self::DeleteService(_) => simulation.handle(&Test::service_manifest(SERVICE, "")).start_deleting().await,
+            Self::DeleteEnvironment => {
+                simulation.handle(&Test::environment_manifest(ENVIRONMENT, "")).start_deleting().await;
+            }
         }
     }
 
-    /// Waits for the end that the story gives it.
-    pub async fn ended(self, t: &Test) {
-        let (service, environment) = (t.service_named(SERVICE), t.environment_named(ENVIRONMENT));
-        match self {
-            Self::CreateEnvironment => drop(environment.ready().await),
-            Self::Apply(application) => drop(service.wait_for("its end", |it| application.ends.is_shown_by(it)).await),
-            Self::DeleteService(_) => {
-                service.gone().await;
-                t.nothing_left().await;
-            }
-            Self::DeleteEnvironment => environment.gone().await,
+    /// Fails unless the objects show the end that the story gives it.
+    pub fn assert_ended(self, simulation: &Simulation) {
+        let (service, environment) = (simulation.try_state(SERVICE), simulation.try_state(ENVIRONMENT));
+        let has_ended = match self {
+            Self::CreateEnvironment => environment.as_ref().is_some_and(State::is_ready),
+            Self::Apply(application) => service.as_ref().is_some_and(|it| application.ends.is_shown_by(it)),
+            Self::DeleteService(_) => service.is_none(),
+            Self::DeleteEnvironment => environment.is_none(),
+        };
+        assert!(has_ended, "it ended with {service:?} and {environment:?}");
+        if matches!(self, Self::DeleteService(_) | Self::DeleteEnvironment) {
+            simulation.assert_nothing_left();
         }
     }
 }

@@ -1,13 +1,10 @@
 //! Naming fault points so that they are known again in another life, and choosing where to die.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 use sandbox::{Side, Write};
 
-use crate::chaos::campaign::Journal;
-use crate::chaos::mortal::Fate;
 use crate::harness::*;
 
 /// Ends a run in which each death has the operator make the same write again, and so offer a new point.
@@ -17,37 +14,39 @@ const MOST_REPEATS: usize = 5;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sequel {
     Restart,
+    /// The operator is back only after ECS has finished what it was given.
+    Absence,
     /// The service is deleted before the operator is back.
     Delete,
 }
 
 /// Kills the operator at each fault point that no life has hit yet.
-pub struct Reaper {
-    journal: Arc<Journal>,
+pub struct Points {
+    sequel: Sequel,
     /// Narrows the points, by their name.
     wanted: fn(&str) -> bool,
     /// The phase, while it is one to die in.
-    phase: Option<(String, Sequel)>,
+    phase: Option<String>,
     /// How often each write to AWS has succeeded in this phase.
     applied: HashMap<String, usize>,
+    /// The points of all lives.
+    pub taken: BTreeSet<String>,
     /// The points of this life.
     pub hit: Vec<String>,
 }
 
-impl Reaper {
-    pub fn new(journal: Arc<Journal>, wanted: fn(&str) -> bool) -> Self {
-        Self { journal, wanted, phase: None, applied: HashMap::new(), hit: Vec::new() }
+impl Points {
+    pub fn new(sequel: Sequel, wanted: fn(&str) -> bool) -> Self {
+        Self { sequel, wanted, phase: None, applied: HashMap::new(), taken: BTreeSet::new(), hit: Vec::new() }
     }
 
-    pub fn enter(&mut self, phase: String, sequel: Option<Sequel>) {
-        self.phase = sequel.map(|sequel| (phase, sequel));
+    pub fn enter(&mut self, phase: Option<String>) {
+        self.phase = phase;
         self.applied.clear();
     }
-}
 
-impl Fate for Reaper {
-    fn kills_at(&mut self, write: &Write, side: Side) -> bool {
-        let Some((phase, sequel)) = &self.phase else {
+    pub fn kills_at(&mut self, write: &Write, side: Side) -> bool {
+        let Some(phase) = &self.phase else {
             return false;
         };
         let name = match write {
@@ -65,12 +64,12 @@ impl Fate for Reaper {
             Write::Kubernetes { method, path, body } => format!("Kubernetes\t{}", describe(method, path, body)),
         };
         // A deletion meets a new state only after a write that the operator reads back.
-        let is_possible = match sequel {
-            Sequel::Restart => true,
+        let is_possible = match self.sequel {
+            Sequel::Restart | Sequel::Absence => true,
             Sequel::Delete => side == Side::After && !name.contains("POST events") && self.hit.is_empty(),
         };
-        let point = format!("point\t{sequel:?}\t{phase}\t{side:?}\t{name}");
-        let kills = is_possible && (self.wanted)(&point) && self.journal.take(&point);
+        let point = format!("{phase}\t{side:?}\t{name}");
+        let kills = is_possible && (self.wanted)(&point) && self.taken.insert(point.clone());
         self.hit.extend(kills.then_some(point));
         kills
     }

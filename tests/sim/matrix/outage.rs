@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use crate::harness::*;
+use crate::simulation::SimulationSetup;
 
 /// Longer than every time-out and backoff of the operator's.
 const OUTAGE: Duration = Duration::from_secs(240);
 
-#[tokio::test]
-#[ignore = "the long run: scripts/chaos"]
+#[tokio::test(start_paused = true)]
 async fn work_resumes_after_minutes_without_the_api_server() {
-    let t = Test::setup().values("leaderElection: true").own_cluster().start().await;
+    let sim = SimulationSetup { values: json!({"leaderElection": true}), ..SimulationSetup::default() }.start().await;
+    let t = &sim.t;
+    sim.environment("default", "").await;
     let (staying, leaving) = (t.service("staying", "").await, t.service("leaving", "").await);
     let (before, _) = tokio::join!(staying.ready(), leaving.ready());
     let held = ["CreateTargetGroup", "DeleteRule"].map(|it| t.aws.inject(Fault::on("elbv2", it).times(1).hold_after()));
@@ -31,5 +33,5 @@ async fn work_resumes_after_minutes_without_the_api_server() {
     tokio::join!(coming.ready(), leaving.gone());
     assert_eq!(staying.ready().await.resources(), before.resources());
     assert_eq!(t.aws.calls().action("CreateService").len(), 3);
-    t.finish().await;
+    sim.finish().await;
 }

@@ -1,0 +1,193 @@
+//! The ways in which a spec asks to be reached, as `docs/reference.md` describes them.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::net::Ipv4Addr;
+
+use ipnet::Ipv4Net;
+use itertools::{Itertools, iproduct};
+use sandbox::aws::audit::{Delivery, Request, View};
+
+use super::history::History;
+use super::{Deliveries, owner, texts};
+use crate::harness::*;
+
+pub const INTERNET: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 7);
+/// An address in the default VPC.
+const VPC: Ipv4Addr = Ipv4Addr::new(172, 31, 0, 9);
+
+/// What a request has as its host if it is sent to a load balancer's own name.
+const NO_HOST: &str = "balancer.elb.amazonaws.com";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Address {
+    /// Through the host's DNS record.
+    Named(Request),
+    /// Straight to a load balancer.
+    Direct(Balancer, Request),
+    /// Through someone else's target group.
+    TargetGroup(String),
+    /// By a name in Cloud Map.
+    Discovery(String),
+    /// Straight to the tasks, from an address that `allowFrom` admits.
+    Port(Ipv4Addr, u16),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Balancer {
+    /// By its name in the service's environment.
+    Own(String),
+    /// By its DNS name.
+    Existing(String),
+}
+
+impl Address {
+    pub fn request(&self) -> Option<&Request> {
+        match self {
+            Self::Named(request) | Self::Direct(_, request) => Some(request),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Named(request) => write!(f, "{request} by DNS"),
+            Self::Direct(Balancer::Own(name) | Balancer::Existing(name), request) => write!(f, "{request} at {name}"),
+            Self::TargetGroup(arn) => write!(f, "{arn}"),
+            Self::Discovery(name) => write!(f, "{name}"),
+            Self::Port(client, port) => write!(f, "port {port} from {client}"),
+        }
+    }
+}
+
+pub fn asked_for(aws: &View, spec: &Value, environment: &Value) -> BTreeSet<Address> {
+    let mut addresses = BTreeSet::new();
+    for route in items(&spec["routes"]) {
+        match route["targetGroupArn"].as_str() {
+            Some(arn) => drop(addresses.insert(Address::TargetGroup(arn.to_owned()))),
+            None => addresses.extend(of_route(aws, route, environment)),
+        }
+    }
+    if let (Some(name), Some(namespace)) =
+        (spec["discovery"]["name"].as_str(), environment["discovery"]["namespace"].as_str())
+    {
+        addresses.insert(Address::Discovery(format!("{name}.{namespace}")));
+    }
+    for from in items(&spec["network"]["allowFrom"]) {
+        if let Some(range) = from["cidr"].as_str().and_then(|cidr| cidr.parse::<Ipv4Net>().ok()) {
+            let ports = admitted_ports(spec, from).into_iter();
+            addresses.extend(ports.map(|port| Address::Port(range.network(), port)));
+        }
+    }
+    addresses
+}
+
+/// The TCP ports that an entry of `allowFrom` opens.
+pub fn admitted_ports(spec: &Value, from: &Value) -> Vec<u16> {
+    let listed = items(&from["ports"]).iter().filter_map(port).collect_vec();
+    if !listed.is_empty() {
+        return listed;
+    }
+    let declared = items(&spec["containers"]).iter().flat_map(|container| items(&container["ports"]));
+    declared.filter(|it| it["protocol"] != "UDP").filter_map(|it| port(&it["containerPort"])).collect()
+}
+
+fn port(number: &Value) -> Option<u16> {
+    number.as_u64()?.try_into().ok()
+}
+
+/// An environment's load balancer, with its defaults.
+pub fn balancer_spec(environment: &Value, name: &str) -> Option<Value> {
+    match items(&environment["loadBalancers"]) {
+        [] => matches!(name, "public" | "internal").then(|| json!({"name": name})),
+        listed => listed.iter().find(|it| it["name"] == name).cloned(),
+    }
+}
+
+pub fn is_internal(balancer: &Value) -> bool {
+    balancer["scheme"].as_str().map_or(balancer["name"] == "internal", |scheme| scheme == "Internal")
+}
+
+fn of_route(aws: &View, route: &Value, environment: &Value) -> Vec<Address> {
+    let name = route["loadBalancer"].as_str().unwrap_or("public");
+    let Some(spec) = balancer_spec(environment, name) else {
+        return Vec::new();
+    };
+    let existing = texts(&spec["existing"]["listenerArns"]).filter_map(|arn| aws.listener(arn)).collect_vec();
+    let balancer = match existing.first() {
+        Some(listener) => Balancer::Existing(listener.balancer_dns_name.to_owned()),
+        None => Balancer::Own(name.to_owned()),
+    };
+    let has_certificate = existing.iter().any(|listener| listener.is_https)
+        || [route, &spec].iter().any(|it| !items(&it["certificateArns"]).is_empty());
+    let own_port = port(&route["listenerPort"]);
+    let ports = match route["tls"].as_str().unwrap_or(if has_certificate { "Redirect" } else { "Disabled" }) {
+        "Redirect" => vec![own_port.unwrap_or(443), 80],
+        "Only" => vec![own_port.unwrap_or(443)],
+        _ => vec![own_port.unwrap_or(80)],
+    };
+
+    let ranges = texts(&spec["allowedCidrs"]).filter_map(|cidr| cidr.parse::<Ipv4Net>().ok()).collect_vec();
+    let is_admitted = |client: &Ipv4Addr| ranges.is_empty() || ranges.iter().any(|range| range.contains(client));
+    let clients: &[Ipv4Addr] = if is_internal(&spec) { &[VPC] } else { &[INTERNET, VPC] };
+    let clients = clients.iter().copied().filter(is_admitted).collect_vec();
+
+    let mut addresses = Vec::new();
+    for (host, path, port, client) in iproduct!(or(&route["hosts"], NO_HOST), or(&route["paths"], "/"), ports, &clients)
+    {
+        // No test gives a route a host that begins with `any`, so this one is the wildcard's alone.
+        let request = Request { client: *client, host: host.replacen('*', "any", 1), port, path: path.to_owned() };
+        let zone = aws.zone_of(&request.host, *client);
+        if route["dns"] != false && zone.is_some_and(|id| texts(&environment["dns"]["hostedZoneIds"]).contains(&id)) {
+            addresses.push(Address::Named(request.clone()));
+        }
+        addresses.push(Address::Direct(balancer.clone(), request));
+    }
+    addresses
+}
+
+fn or<'a>(list: &'a Value, default: &'a str) -> Vec<&'a str> {
+    if items(list).is_empty() { vec![default] } else { texts(list).collect() }
+}
+
+/// Whether one of a spec's routes matches a request's host and path.
+pub fn matches(spec: &Value, request: &Request) -> bool {
+    let fits_host = |host: &str| match host.strip_prefix('*') {
+        Some(suffix) => request.host.ends_with(suffix),
+        None => request.host == host,
+    };
+    let fits_path = |prefix: &str| {
+        let rest = request.path.strip_prefix(prefix.trim_end_matches('/'));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    };
+    items(&spec["routes"]).iter().any(|route| {
+        or(&route["hosts"], "*").into_iter().any(fits_host) && or(&route["paths"], "/").into_iter().any(fits_path)
+    })
+}
+
+/// Sends a request to every address of every spec in force.
+pub fn probe(aws: &View, history: &History) -> Deliveries {
+    let mut deliveries = Deliveries::new();
+    let all_services = aws.services();
+    for service in history.services.values() {
+        let own = all_services.iter().filter(|it| owner(aws, it.arn) == Some(&service.name));
+        let tasks = own.flat_map(|it| &it.tasks).collect_vec();
+        let balancers = history.environments.get(service.environment_name()).map(|it| &it.balancers);
+        let send = |address: &Address| match address {
+            Address::Named(request) => aws.send(request),
+            Address::Direct(Balancer::Existing(dns_name), request) => aws.send_to(dns_name, request),
+            Address::Direct(Balancer::Own(name), request) => match balancers.and_then(|it| it.get(name)) {
+                Some(dns_name) => aws.send_to(dns_name, request),
+                None => Delivery::gap("the environment's status has not named the load balancer"),
+            },
+            Address::TargetGroup(arn) => aws.send_to_target_group(arn),
+            Address::Discovery(name) => aws.discover(name),
+            Address::Port(client, port) => aws.connect(*client, &tasks, *port),
+        };
+        let addresses = service.in_force().map(|version| &version.addresses).kmerge().dedup();
+        deliveries.insert(service.name.clone(), addresses.map(|it| (it.clone(), send(it))).collect());
+    }
+    deliveries
+}

@@ -1,0 +1,144 @@
+//! Invariant 8: it ends. Once faults stop, AWS equals a fresh apply of the specs, and then nothing is written.
+//!
+//! A spec that is `Stalled` has no fresh apply to equal. Such a service has to stall on a fresh apply too, unless the
+//! operator refused the way from its earlier spec. It is then deleted, and what remains is compared.
+
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use super::{EndState, Invariant, Summary, manifest, name_of, plan};
+use crate::harness::*;
+use crate::simulation::{Scenery, Simulation};
+
+/// The reasons with which the operator refuses an edit before any write.
+pub const REFUSALS: [&str; 2] = ["InvalidSpec", "EnvironmentChanged"];
+/// The reasons that depend on what other services hold.
+const CONTENTION: [&str; 2] = ["Conflict", "PolicyDenied"];
+const FAILURES: [&str; 2] = ["RolledBack", "RolloutFailed"];
+
+/// Longer than a drift interval, and the time that it takes to believe what a drift check shows.
+const DRIFT_CHECK: Duration = Duration::from_secs(6 * 60);
+
+/// A service that came to rest without being `Ready`.
+#[derive(Clone)]
+struct Stalled {
+    manifest: Value,
+    reason: String,
+    summary: String,
+}
+
+impl Simulation {
+    /// Ends every fault, checks the last invariant, and deletes everything. Returns the reasons that services stalled with.
+    pub async fn finish(self) -> Vec<String> {
+        self.calm_down().await;
+        let stalled = self.stalled_services();
+        let suspects = self.suspects(&stalled);
+        self.delete_stalled().await;
+
+        let mark = self.t.mark();
+        self.pass(DRIFT_CHECK).await;
+        let (aws, kubernetes) = (self.t.writes_since(&mark), self.t.kube_writes_since(&mark));
+        if !aws.is_empty() || !kubernetes.is_empty() {
+            self.fail(Invariant::ItEnds, format!("at rest the operator wrote:\n{aws}{}", kubernetes.iter().join("\n")));
+        }
+        let manifests = self.objects().iter().map(manifest).collect_vec();
+        plan::check_empty(&self, &manifests).await;
+        let state = EndState::of(&self.t);
+
+        let fresh = self.delete_everything().await.start().await;
+        fresh.compare(&manifests, &state).await;
+        fresh.check_suspects(&suspects).await;
+        fresh.abandon();
+        stalled.into_iter().map(|it| it.reason).collect()
+    }
+
+    /// Leaves nothing in the operator's way, and nothing that it is meant to leave as it is.
+    async fn calm_down(&self) {
+        self.end_faults().await;
+        for object in self.objects() {
+            let patch = match object["kind"] == "EcsEnvironment" {
+                true => json!({"suspend": null, "keepUnusedSeconds": 0}),
+                false => json!({"suspend": null}),
+            };
+            if merged(object["spec"].clone(), patch.clone()) != object["spec"] {
+                self.handle(&object).patch(patch).await;
+            }
+        }
+        self.rest().await;
+        for environment in self.objects().iter().filter(|it| it["kind"] == "EcsEnvironment" && !it.is_ready()) {
+            if let Some(spec) = self.invariants.last_ready_spec(&name_of(environment)) {
+                let mut manifest = manifest(environment);
+                manifest["spec"] = merged(spec, json!({"suspend": null, "keepUnusedSeconds": 0}));
+                self.apply(manifest).await;
+            }
+        }
+        for retained in self.invariants.retained() {
+            self.apply(merged(retained, json!({"spec": {"suspend": null}}))).await;
+        }
+        self.rest().await;
+    }
+
+    fn stalled_services(&self) -> Vec<Stalled> {
+        let describe = |state: &State| {
+            let summary = Summary::of(state);
+            Some(Stalled { manifest: manifest(state), summary: summary.to_string(), reason: summary.stalled? })
+        };
+        self.objects().iter().filter(|it| it["kind"] == "EcsService").filter_map(describe).collect()
+    }
+
+    /// Those whose stall nothing that happened explains, so that their specs have to.
+    fn suspects(&self, stalled: &[Stalled]) -> Vec<Stalled> {
+        let all_contend = stalled.iter().all(|it| CONTENTION.contains(&&*it.reason));
+        let is_explained = |it: &&Stalled| {
+            let reason = it.reason.as_str();
+            let is_touched = self.invariants.excuses(|excuses| excuses.touched_at(&name_of(&it.manifest)).is_some());
+            REFUSALS.contains(&reason)
+                || reason == "OutcomeUnknown"
+                // It may want what another stalled service still holds from an earlier spec.
+                || CONTENTION.contains(&reason) && !all_contend
+                || FAILURES.contains(&reason) && (is_touched || Scenery::cannot_work(&it.manifest["spec"]))
+        };
+        stalled.iter().filter(|it| !is_explained(it)).cloned().collect()
+    }
+
+    async fn delete_stalled(&self) {
+        let stalled = self.stalled_services();
+        for service in &stalled {
+            self.delete(&service.manifest).await;
+        }
+        self.rest().await;
+        if let Some(object) = self.objects().iter().find(|it| !it.is_ready() && it["kind"] == "EcsService") {
+            let detail = format!("with only working specs left, {} is {}", name_of(object), Summary::of(object));
+            self.fail(Invariant::ItEnds, detail);
+        }
+    }
+
+    /// On a simulation that has had no object yet.
+    async fn compare(&self, manifests: &[Value], state: &EndState) {
+        for manifest in manifests {
+            self.apply(manifest.clone()).await;
+        }
+        self.rest().await;
+        let differences = EndState::of(&self.t).differences(state);
+        if !differences.is_empty() {
+            let lines = differences.iter().take(20).join("\n");
+            self.fail(Invariant::ItEnds, format!("the end differs from a fresh apply:\n{lines}"));
+        }
+    }
+
+    async fn check_suspects(&self, suspects: &[Stalled]) {
+        for suspect in suspects {
+            self.apply(suspect.manifest.clone()).await;
+        }
+        self.rest().await;
+        let works = |suspect: &Stalled| self.state(&name_of(&suspect.manifest)).is_ready();
+        // Of two services that want one place, either may get it.
+        let all_work = suspects.iter().all(works);
+        if let Some(it) = suspects.iter().find(|it| works(it) && (all_work || !CONTENTION.contains(&&*it.reason))) {
+            let detail =
+                format!("{} stays {}, though its spec works on a fresh apply", name_of(&it.manifest), it.summary);
+            self.fail(Invariant::ItEnds, detail);
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! Every spec that the user has applied, and which of them are still in force.
+//!
+//! A spec stays in force until the operator says that a later one is `Ready`, since until then AWS may hold a part of
+//! either.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use sandbox::aws::audit::View;
+use tokio::time::Instant;
+
+use super::addresses::{self, Address};
+use super::status::Summary;
+use super::{name_of, owner};
+use crate::harness::*;
+
+#[derive(Default)]
+pub struct History {
+    pub services: BTreeMap<String, Service>,
+    pub environments: BTreeMap<String, Environment>,
+    pub namespace_labels: BTreeMap<String, Value>,
+    is_edited: bool,
+}
+
+pub struct Service {
+    pub name: String,
+    /// The object as it was last seen.
+    pub state: State,
+    pub summary: Summary,
+    pub is_gone: bool,
+    pub versions: Vec<Version>,
+    /// When the operator last came to rest with the service `Ready`.
+    pub rested: Option<Instant>,
+    /// When it was last suspended, denied or without an object, in which cases it is not repaired.
+    unattended: Option<Instant>,
+}
+
+/// A spec, with the annotations and the environment that it had. Its spec is null if it stands for a deletion.
+pub struct Version {
+    pub spec: Value,
+    pub annotations: Value,
+    pub environment: Value,
+    pub addresses: BTreeSet<Arc<Address>>,
+    pub applied: Instant,
+    pub retired: Option<Instant>,
+    /// Whether a healthy task has had its images and ports.
+    pub has_served: bool,
+    /// The object's UID and generation.
+    pub generation: (String, i64),
+    template: Template,
+}
+
+pub struct Environment {
+    pub state: State,
+    pub summary: Summary,
+    pub is_gone: bool,
+    pub versions: Vec<EnvironmentVersion>,
+    pub last_ready: Option<Value>,
+    /// The DNS name that status last gave for each of its own load balancers.
+    pub balancers: BTreeMap<String, String>,
+}
+
+pub struct EnvironmentVersion {
+    pub spec: Value,
+    pub applied: Instant,
+    pub replaced: Option<Instant>,
+    pub retired: Option<Instant>,
+}
+
+/// Each container's image and ports, by which a task is told from those of other specs.
+type Template = BTreeSet<(String, Vec<i64>)>;
+
+fn template(containers: &Value, ports: &str) -> Template {
+    let describe = |container: &Value| {
+        let numbers = items(&container[ports]).iter().filter_map(|port| port["containerPort"].as_i64());
+        (text(&container["image"]).to_owned(), Vec::from_iter(BTreeSet::from_iter(numbers)))
+    };
+    items(containers).iter().map(describe).collect()
+}
+
+impl History {
+    /// Returns whether the change is one that the checks look at.
+    pub fn record(&mut self, aws: &View, resource: &str, object: &Value, is_deleted: bool) -> bool {
+        match resource {
+            "ecsservices" => self.record_service(aws, State(object.clone()), is_deleted),
+            "ecsenvironments" => self.record_environment(aws, State(object.clone()), is_deleted),
+            "namespaces" => drop(self.namespace_labels.insert(name_of(object), object["metadata"]["labels"].clone())),
+            _ => return false,
+        }
+        true
+    }
+
+    /// Whether the addresses to probe have changed since this was last asked.
+    pub fn take_edited(&mut self) -> bool {
+        std::mem::take(&mut self.is_edited)
+    }
+
+    fn record_service(&mut self, aws: &View, state: State, is_gone: bool) {
+        let name = name_of(&state);
+        let earlier = self.services.remove(&name);
+        let unattended = earlier.as_ref().and_then(Service::unattended_at);
+        let (versions, rested) = earlier.map(|it| (it.versions, it.rested)).unwrap_or_default();
+        let summary = Summary::of(&state);
+        let mut service = Service { name: name.clone(), state, summary, is_gone, versions, rested, unattended };
+        let environment = self.environments.get(service.environment_name());
+        self.is_edited |= service.follow(aws, environment.map_or(&Value::Null, |it| &it.state["spec"]));
+        if service.summary.is_ready && !service.is_being_deleted() {
+            let generation = (service.state.uid().to_owned(), service.state.generation());
+            let first = service.versions.iter().position(|it| it.generation == generation).unwrap_or(0);
+            self.is_edited |= service.retire(|index, _| index < first);
+        }
+        if is_gone && service.latest().spec.is_null() && !service.may_be("Retain") {
+            let last = service.versions.len() - 1;
+            self.is_edited |= service.retire(|index, _| index < last);
+        }
+        self.services.insert(name, service);
+    }
+
+    fn record_environment(&mut self, aws: &View, state: State, is_gone: bool) {
+        let (name, now) = (name_of(&state), Instant::now());
+        let environment = self.environments.entry(name.clone()).or_insert_with(|| Environment {
+            state: state.clone(),
+            summary: Summary::of(&state),
+            is_gone,
+            versions: Vec::new(),
+            last_ready: None,
+            balancers: BTreeMap::new(),
+        });
+        let spec = &state["spec"];
+        if environment.versions.last().is_none_or(|it| it.spec != *spec) {
+            environment.versions.iter_mut().for_each(|it| it.replaced = it.replaced.or(Some(now)));
+            let version = EnvironmentVersion { spec: spec.clone(), applied: now, replaced: None, retired: None };
+            environment.versions.push(version);
+            for service in self.services.values_mut().filter(|it| it.environment_name() == name) {
+                self.is_edited |= service.follow(aws, spec);
+            }
+        }
+        environment.summary = Summary::of(&state);
+        if environment.summary.is_ready {
+            environment.last_ready = Some(spec.clone());
+        }
+        for balancer in items(&state["status"]["loadBalancers"]) {
+            let dns_name = text(&balancer["dnsName"]).to_owned();
+            let is_own = aws.balancer(&dns_name).and_then(|arn| aws.tag(arn, super::ENVIRONMENT_TAG)) == Some(&name);
+            if is_own {
+                let before = environment.balancers.insert(text(&balancer["name"]).to_owned(), dns_name.clone());
+                self.is_edited |= before != Some(dns_name);
+            }
+        }
+        environment.state = state;
+        environment.is_gone = is_gone;
+    }
+
+    pub fn note_serving(&mut self, aws: &View) {
+        for ecs in aws.services() {
+            let Some(service) = owner(aws, ecs.arn).and_then(|name| self.services.get_mut(name)) else {
+                continue;
+            };
+            for version in service.versions.iter_mut().filter(|it| !it.has_served && it.retired.is_none()) {
+                let mut healthy = ecs.tasks.iter().filter(|task| task.is_healthy);
+                version.has_served = healthy
+                    .any(|task| template(&task.definition["containerDefinitions"], "portMappings") == version.template);
+            }
+        }
+    }
+
+    pub fn note_rest(&mut self) {
+        for service in self.services.values_mut().filter(|it| !it.is_gone && !it.is_being_deleted()) {
+            let last = service.versions.len() - 1;
+            if service.summary.is_ready {
+                service.retire(|index, _| index < last);
+                service.rested = Some(Instant::now());
+            } else if service.summary.stalled_for("RolledBack") {
+                service.retire(|index, version| index < last && !version.has_served);
+            }
+        }
+        for environment in self.environments.values_mut().filter(|it| it.summary.is_ready) {
+            for version in environment.versions.iter_mut().filter(|it| it.replaced.is_some()) {
+                version.retired.get_or_insert_with(Instant::now);
+            }
+        }
+        self.is_edited = true;
+    }
+}
+
+impl Service {
+    /// Adds a version if the user has asked for something new, and returns whether it did.
+    fn follow(&mut self, aws: &View, environment: &Value) -> bool {
+        let is_deleted = self.is_being_deleted() && self.may_be("Delete");
+        let spec = if is_deleted { &Value::Null } else { &self.state["spec"] };
+        let annotations = &self.state["metadata"]["annotations"];
+        let generation = (self.state.uid().to_owned(), self.state.generation());
+        let is_known = self.versions.last().is_some_and(|last| {
+            let is_same = last.spec == *spec && last.annotations == *annotations && last.generation == generation;
+            is_same && (self.is_gone || last.environment == *environment)
+        });
+        if is_known {
+            return false;
+        }
+        if !self.versions.is_empty() {
+            self.unattended = self.unattended_at();
+        }
+        self.versions.push(Version {
+            addresses: addresses::asked_for(aws, spec, environment).into_iter().map(Arc::new).collect(),
+            template: template(&spec["containers"], "ports"),
+            spec: spec.clone(),
+            annotations: annotations.clone(),
+            environment: environment.clone(),
+            applied: Instant::now(),
+            retired: None,
+            has_served: is_deleted,
+            generation,
+        });
+        true
+    }
+
+    fn retire(&mut self, is_over: impl Fn(usize, &Version) -> bool) -> bool {
+        let mut has_changed = false;
+        for (index, version) in self.versions.iter_mut().enumerate() {
+            if version.retired.is_none() && is_over(index, version) {
+                version.retired = Some(Instant::now());
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
+    pub fn in_force(&self) -> impl Iterator<Item = &Version> + Clone {
+        self.versions.iter().filter(|it| it.retired.is_none())
+    }
+
+    pub fn latest(&self) -> &Version {
+        self.versions.last().expect("a service is recorded with its first version")
+    }
+
+    pub fn namespace(&self) -> &str {
+        text(&self.state["metadata"]["namespace"])
+    }
+
+    pub fn environment_name(&self) -> &str {
+        self.state["spec"]["environmentName"].as_str().unwrap_or("default")
+    }
+
+    pub fn is_being_deleted(&self) -> bool {
+        self.is_gone || self.state["metadata"]["deletionTimestamp"].is_string()
+    }
+
+    /// Whether the operator may have seen this `deletionPolicy`. The environment's can change at any moment.
+    fn may_be(&self, policy: &str) -> bool {
+        match self.state["spec"]["deletionPolicy"].as_str() {
+            Some(own) => own == policy,
+            None => self.in_force().any(|it| it.environment["deletionPolicy"].as_str().unwrap_or("Delete") == policy),
+        }
+    }
+
+    pub fn is_retained(&self) -> bool {
+        self.is_gone && self.may_be("Retain")
+    }
+
+    /// The last moment at which the operator was meant to leave the service as it is.
+    pub fn unattended_at(&self) -> Option<Instant> {
+        let is_suspended = self.state["spec"]["suspend"] == true || self.latest().environment["suspend"] == true;
+        let is_unattended = is_suspended || self.is_retained() || self.summary.stalled_for("PolicyDenied");
+        if is_unattended { Some(Instant::now()) } else { self.unattended }
+    }
+
+    /// `event`, or the end of a later time in which the service was left alone.
+    pub fn attended_since(&self, event: Instant) -> Instant {
+        self.unattended_at().map_or(event, |unattended| unattended.max(event))
+    }
+}
+
+impl Version {
+    /// The count that it asks for. An autoscaled service has at least this many, and `None` keeps the live count.
+    pub fn count(&self) -> Option<usize> {
+        let annotated = self.annotations["ecs-operator.dev/replicas"].as_str().and_then(|it| it.parse().ok());
+        let given = self.spec["autoscaling"]["minReplicas"].as_u64().or(self.spec["replicas"].as_u64());
+        annotated.or(given.map(|count| count as usize))
+    }
+}

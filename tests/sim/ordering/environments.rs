@@ -1,0 +1,69 @@
+//! Edits to an environment that move what its services depend on.
+
+use super::*;
+use crate::invariants::ending::REFUSALS;
+
+const ROUTE: &str = "hosts: [web.example.com]";
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn a_load_balancer_that_is_pointed_at_an_existing_listener_drops_no_request() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec("example/web:1", 8080, ROUTE)).await;
+    let mark = sim.t.mark();
+
+    sim.environment("default", "loadBalancers: [{name: public, existing: {listenerArns: [$LISTENER]}}]").await;
+    sim.pass(minutes(10)).await;
+
+    let outcomes = [sim.outcome("default").await, sim.outcome(WEB).await];
+    if outcomes.iter().any(|reason| REFUSALS.contains(&&**reason)) {
+        sim.t.assert_no_aws_writes_since(&mark);
+    } else {
+        assert_eq!(outcomes, ["Ready", "Ready"]);
+        assert_eq!(sim.t.writes_since(&mark).succeeded().action("DeleteLoadBalancer").len(), 1);
+    }
+    assert_eq!(sim.answer("web.example.com", "/"), format!("{WEB} example/web:1"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn releases_and_scaling_go_on_after_the_last_certificate_is_removed() {
+    let sim = Simulation::start().await;
+    sim.environment("default", "loadBalancers: [{name: public, certificateArns: [$CERTIFICATE_A]}]").await;
+    sim.deploy(WEB, spec("example/web:1", 8080, ROUTE)).await;
+    let mark = sim.t.mark();
+
+    sim.environment("default", "loadBalancers: [{name: public}]").await;
+    sim.pass(minutes(2)).await;
+    sim.service(WEB, merged(spec("example/web:2", 8080, ROUTE), json!({"replicas": 3}))).await;
+    sim.pass(minutes(10)).await;
+
+    assert!(sim.t.writes_since(&mark).action("ModifyListener").len() <= 1, "the listener is written again and again");
+    assert_eq!(sim.running(WEB), ["example/web:2"; 3]);
+    assert_eq!(sim.answer("web.example.com", "/"), format!("{WEB} example/web:2"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn a_release_does_not_wait_for_the_deletion_of_many_records() {
+    let sim = Simulation::start().await;
+    let route = |index: usize| {
+        let hosts = Vec::from_iter((0..30).map(|host| format!("r{index}-{host}.example.com")));
+        json!({"name": format!("r{index}"), "hosts": hosts})
+    };
+    let many = sim.deploy("default/many", json!({"routes": [route(0), route(1), route(2)]})).await;
+    sim.deploy(WEB, spec("example/web:1", 8080, ROUTE)).await;
+    let slow = Fault::on("route53", "ChangeResourceRecordSets").delay(Duration::from_secs(15));
+    let deletion = sim.inject(slow, minutes(10));
+    many.start_deleting().await;
+    sim.until("the first deletion", || deletion.hits() > 0).await;
+
+    let mark = sim.t.mark();
+    sim.service(WEB, spec("example/web:2", 8080, ROUTE)).await;
+    sim.pass(Duration::from_secs(14)).await;
+
+    assert_eq!(sim.t.writes_since(&mark).action("UpdateService").mentioning("default-web").len(), 1);
+    sim.finish().await;
+}

@@ -1,0 +1,97 @@
+//! What has to go on while something else keeps failing.
+
+use super::*;
+use crate::simulation::{CRASHING_IMAGE, Damage, MISSING_IMAGE};
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn a_port_that_is_opened_by_hand_is_closed_while_a_first_image_is_missing() {
+    assert_port_is_closed(Simulation::start().await).await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn a_port_that_is_opened_by_hand_is_closed_while_a_new_image_is_missing() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, "").await;
+    assert_port_is_closed(sim).await;
+}
+
+async fn assert_port_is_closed(sim: Simulation) {
+    sim.service(WEB, spec(MISSING_IMAGE, 8080, "paths: [/web]")).await;
+    sim.rest().await;
+    let group = sim.state(WEB).id("SecurityGroup");
+    let is_open = async || sim.t.ingress(&group).await.iter().any(|rule| rule.starts_with("tcp 22 "));
+    sim.damage(WEB, Damage::OpenSecurityGroup).await;
+    assert!(is_open().await);
+
+    sim.pass(minutes(7)).await;
+
+    assert!(!is_open().await);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn a_bad_image_that_was_released_at_zero_replicas_is_rolled_back_when_it_is_scaled_up() {
+    let sim = Simulation::start().await;
+    let with =
+        |image, replicas: u8| merged(spec(image, 8080, "hosts: [web.example.com]"), json!({"replicas": replicas}));
+    sim.deploy(WEB, with("example/web:1", 2)).await;
+    sim.deploy(WEB, with("example/web:1", 0)).await;
+    sim.deploy(WEB, with(CRASHING_IMAGE, 0)).await;
+
+    sim.service(WEB, with(CRASHING_IMAGE, 2)).await;
+
+    assert_eq!(sim.outcome(WEB).await, "RolledBack");
+    sim.until("the good image", || sim.running(WEB) == ["example/web:1"; 2]).await;
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn an_adopted_service_is_rolled_back_though_its_task_definition_is_deregistered() {
+    let sim = Simulation::start().await;
+    sim.environment("default", "cluster: {existingName: fleet}").await;
+    let definition = "
+        family: legacy
+        networkMode: awsvpc
+        requiresCompatibilities: [FARGATE]
+        cpu: '256'
+        memory: '512'
+        containerDefinitions: [{name: web, image: example/legacy:1}]";
+    sim.t.call("ecs", "RegisterTaskDefinition", definition).await;
+    let service = "
+        {cluster: fleet, serviceName: legacy, taskDefinition: 'legacy:1', desiredCount: 2, launchType: FARGATE,
+         networkConfiguration: {awsvpcConfiguration: {subnets: [$SUBNET_A], securityGroups: [$GROUP]}}}";
+    sim.t.call("ecs", "CreateService", sim.scenery.fill_in(&service.into_value())).await;
+    sim.pass(minutes(3)).await;
+    sim.t.call("ecs", "DeregisterTaskDefinition", "taskDefinition: 'legacy:1'").await;
+
+    let containers = json!([{"name": "web", "image": CRASHING_IMAGE}]);
+    sim.service(WEB, json!({"adopt": {"serviceName": "legacy"}, "containers": containers, "routes": []})).await;
+
+    assert_eq!(sim.outcome(WEB).await, "RolledBack");
+    sim.pass(minutes(10)).await;
+    assert_eq!(sim.running(WEB), ["example/legacy:1"; 2]);
+    assert!(sim.state(WEB).is("Available"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn many_writes_that_keep_failing_starve_no_later_one() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, "replicas: 1").await;
+    let failing = sim.inject(Fault::on("elbv2", "CreateRule").server_error(), minutes(10));
+    let paths = Vec::from_iter((0..29).map(|index| format!("/p{index}")).chain(["/web".to_owned()]));
+    sim.service(WEB, json!({"replicas": 1, "routes": [{"paths": paths}]})).await;
+    sim.pass(minutes(2)).await;
+    assert!(failing.hits() > 0);
+
+    sim.service(WEB, json!({"replicas": 3, "routes": [{"paths": paths}]})).await;
+    sim.pass(minutes(5)).await;
+
+    assert_eq!(sim.running(WEB).len(), 3);
+    sim.finish().await;
+}

@@ -1,0 +1,135 @@
+//! Releases that change how a service is reached.
+
+use super::*;
+use crate::simulation::{FAILING_STEP, MISSING_IMAGE, NEW_IMAGE, OLD_IMAGE, SimulationSetup};
+
+const HOST: &str = "web.example.com";
+const OLD_ROUTE: &str = "{hosts: [web.example.com], paths: [/old], healthCheck: {path: /old}}";
+const NEW_ROUTE: &str = "{hosts: [web.example.com], paths: [/new], healthCheck: {path: /new}}";
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn a_new_image_path_and_health_check_go_live_together() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec(OLD_IMAGE, 8080, OLD_ROUTE)).await;
+
+    sim.deploy(WEB, spec(NEW_IMAGE, 8080, NEW_ROUTE)).await;
+
+    assert_eq!(sim.answer(HOST, "/new"), format!("{WEB} {NEW_IMAGE}"));
+    assert!(sim.answer(HOST, "/old").contains("404"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn the_old_path_and_health_check_stand_when_a_step_fails() {
+    let steps = json!({"deployment": {"preDeploy": [{"name": "migrate", "args": [FAILING_STEP]}]}});
+    assert_old_route_stands(merged(spec(NEW_IMAGE, 8080, NEW_ROUTE), steps)).await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn the_old_path_and_health_check_stand_while_an_image_is_missing() {
+    assert_old_route_stands(spec(MISSING_IMAGE, 8080, NEW_ROUTE)).await;
+}
+
+async fn assert_old_route_stands(release: Value) {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec(OLD_IMAGE, 8080, OLD_ROUTE)).await;
+
+    sim.service(WEB, release).await;
+    // Long enough for another try.
+    sim.pass(minutes(15)).await;
+
+    assert_eq!(sim.outcome(WEB).await, "RolledBack");
+    assert_eq!(sim.answer(HOST, "/old"), format!("{WEB} {OLD_IMAGE}"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn a_port_changes_while_the_operator_is_down() {
+    assert_change_needs_no_operator(spec("example/web:2", 9090, "hosts: [web.example.com]")).await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn a_protocol_changes_while_the_operator_is_down() {
+    assert_change_needs_no_operator(spec("example/web:2", 8080, "{hosts: [web.example.com], protocol: HTTPS}")).await;
+}
+
+async fn assert_change_needs_no_operator(release: Value) {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec("example/web:1", 8080, "hosts: [web.example.com]")).await;
+
+    sim.kill_operator_after("UpdateService");
+    sim.service(WEB, release).await;
+    sim.until("the deployment", || !sim.operator_is_running()).await;
+    sim.pass(minutes(120)).await;
+
+    assert!(sim.answer(HOST, "/").starts_with(WEB));
+    assert_eq!(sim.outcome(WEB).await, "Ready");
+    assert_eq!(sim.answer(HOST, "/"), format!("{WEB} example/web:2"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn a_port_change_ends_though_the_next_edit_has_a_typo() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec("example/web:1", 8080, "hosts: [web.example.com]")).await;
+    let mark = sim.t.mark();
+    sim.service(WEB, spec("example/web:2", 9090, "hosts: [web.example.com]")).await;
+    sim.until("the deployment", || !sim.t.writes_since(&mark).action("UpdateService").is_empty()).await;
+
+    sim.service(WEB, spec("example/web:2", 9090, "{hosts: [web.example.com], port: htpp}")).await;
+    sim.pass(minutes(10)).await;
+
+    assert_eq!(sim.outcome(WEB).await, "InvalidSpec");
+    assert_eq!(sim.answer(HOST, "/"), format!("{WEB} example/web:2"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn a_route_outlasts_its_dns_record_whatever_the_status_interval() {
+    let sim = SimulationSetup { values: json!({"statusInterval": "5s"}), ..SimulationSetup::default() }.start().await;
+    sim.environment("default", "").await;
+    sim.deploy(WEB, spec("example/web:1", 8080, "hosts: [web.example.com]")).await;
+    let mark = sim.t.mark();
+
+    sim.deploy(WEB, spec("example/web:1", 8080, "{hosts: [web.example.com], loadBalancer: borrowed}")).await;
+
+    let first = |action| sim.t.writes_since(&mark).action(action)[0].at;
+    assert!(first("DeleteRule") - first("ChangeResourceRecordSets") >= minutes(1));
+    sim.delete_everything().await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn a_new_target_group_gets_the_traffic_only_with_all_of_its_tasks() {
+    let sim = Simulation::start().await;
+    // With room for one more task, the new ones turn healthy one by one.
+    let narrow = json!({"replicas": 4, "deployment": {"maximumPercent": 125}});
+    sim.deploy(WEB, merged(spec("example/web:1", 8080, "hosts: [web.example.com]"), narrow.clone())).await;
+
+    sim.deploy(WEB, merged(spec("example/web:2", 8080, "{hosts: [web.example.com], protocol: HTTPS}"), narrow)).await;
+
+    assert_eq!(sim.running(WEB), ["example/web:2"; 4]);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn a_discovery_name_keeps_its_records_when_their_type_is_edited() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, "{routes: [], discovery: {name: web}}").await;
+    let mark = sim.t.mark();
+
+    sim.service(WEB, "{routes: [], discovery: {name: web, port: http}}").await;
+
+    assert_eq!(sim.outcome(WEB).await, "InvalidSpec");
+    sim.t.assert_no_aws_writes_since(&mark);
+    sim.deploy(WEB, "{routes: [], discovery: {name: web-srv, port: http}}").await;
+    sim.finish().await;
+}

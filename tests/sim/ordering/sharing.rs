@@ -1,0 +1,83 @@
+//! Services that share hosts and listeners.
+
+use super::*;
+
+const IMAGE: &str = "example/web:1";
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn a_route_that_loses_its_host_takes_no_request_of_another_namespace() {
+    let sim = Simulation::start().await;
+    sim.deploy("shop/cart", spec(IMAGE, 8080, "hosts: [cart.example.com]")).await;
+    sim.deploy("blog/wiki", spec(IMAGE, 8080, "hosts: [wiki.example.com]")).await;
+
+    sim.deploy("shop/cart", spec(IMAGE, 8080, "{}")).await;
+
+    assert_eq!(sim.answer("wiki.example.com", "/"), format!("blog/wiki {IMAGE}"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn the_narrower_wildcard_wins_though_it_comes_later() {
+    let sim = Simulation::start().await;
+    sim.deploy("shop/cart", spec(IMAGE, 8080, "hosts: ['*.example.com']")).await;
+
+    sim.deploy("shop/api", spec(IMAGE, 8080, "hosts: ['*.eu.example.com']")).await;
+
+    assert_eq!(sim.answer("a.eu.example.com", "/"), format!("shop/api {IMAGE}"));
+    assert_eq!(sim.answer("a.example.com", "/"), format!("shop/cart {IMAGE}"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn two_services_on_one_host_move_to_another_load_balancer() {
+    let sim = edit_both("{paths: [/a], loadBalancer: borrowed}", "{paths: [/b], loadBalancer: borrowed}").await;
+
+    assert_eq!(sim.answer("www.example.com", "/a"), format!("shop/cart {IMAGE}"));
+    assert_eq!(sim.answer("www.example.com", "/b"), format!("shop/api {IMAGE}"));
+    assert_eq!(sim.state("shop/api")["status"]["loadBalancers"][0]["name"], "borrowed");
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn two_services_on_one_host_swap_their_paths() {
+    let sim = edit_both("paths: [/b]", "paths: [/a]").await;
+
+    assert_eq!(sim.answer("www.example.com", "/a"), format!("shop/api {IMAGE}"));
+    assert_eq!(sim.answer("www.example.com", "/b"), format!("shop/cart {IMAGE}"));
+    sim.finish().await;
+}
+
+/// Two services begin with the paths `/a` and `/b` of one host, and have to be `Ready` with these routes.
+async fn edit_both(cart: &str, api: &str) -> Simulation {
+    let sim = Simulation::start().await;
+    for routes in [["paths: [/a]", "paths: [/b]"], [cart, api]] {
+        for (name, route) in ["shop/cart", "shop/api"].into_iter().zip(routes) {
+            let mut spec = spec(IMAGE, 8080, route);
+            spec["routes"][0]["hosts"] = json!(["www.example.com"]);
+            sim.service(name, spec).await;
+        }
+        assert_eq!([sim.outcome("shop/cart").await, sim.outcome("shop/api").await], ["Ready", "Ready"]);
+    }
+    sim
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "the operator does not keep the invariants yet"]
+async fn of_two_environments_on_one_listener_only_one_gets_a_host() {
+    let sim = Simulation::start().await;
+    sim.environment("second", "").await;
+    sim.rest().await;
+    let route = spec(IMAGE, 8080, "{hosts: [www.example.com], loadBalancer: borrowed, dns: false}");
+
+    sim.service("shop/cart", route.clone()).await;
+    sim.service("blog/wiki", merged(route, json!({"environmentName": "second"}))).await;
+
+    let mut outcomes = [sim.outcome("shop/cart").await, sim.outcome("blog/wiki").await];
+    outcomes.sort();
+    assert_eq!(outcomes, ["Conflict", "Ready"]);
+    sim.finish().await;
+}
