@@ -197,22 +197,21 @@ impl Object<'_> {
 
     /// Every version that was seen under this name, oldest first.
     pub fn history(&self) -> Vec<State> {
-        let title = self.title();
-        self.test.observer.states(|state| state.title() == title)
+        self.test.observer.states(&self.title(), 0)
     }
 
     /// The first version from now on that `accept`s, however briefly it lasts.
     #[track_caller]
     pub fn wait_for(&self, what: &str, accept: impl Fn(&State) -> bool) -> impl Future<Output = State> {
         let title = self.title();
-        let mut first_version = None;
+        let mut next_version = None;
         self.test.eventually(format!("{title}: {what}"), async move || {
-            let now = self.try_get().await;
-            first_version = first_version.or(now.as_ref().map(State::version));
-            let since = first_version?;
-            let wanted = |s: &State| s.version() >= since && s.title() == title && accept(s);
-            let earlier = self.test.observer.states(wanted).into_iter().next();
-            earlier.or(now.filter(&accept))
+            let states = match next_version {
+                None => vec![self.try_get().await?],
+                Some(version) => self.test.observer.states(&title, version),
+            };
+            next_version = Some(states.last()?.version() + 1);
+            states.into_iter().find(&accept)
         })
     }
 

@@ -1,5 +1,7 @@
 //! Records every version of every object, and checks each against the invariants.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -20,7 +22,8 @@ pub struct Observer {
 
 #[derive(Default)]
 struct Record {
-    states: Vec<State>,
+    /// By the title of their object, oldest first.
+    states: BTreeMap<String, Vec<State>>,
     violations: Vec<String>,
 }
 
@@ -43,10 +46,18 @@ impl Observer {
         Self { record, _watches: watches }
     }
 
-    /// The recorded versions that `keep` accepts, oldest first.
-    pub fn states(&self, keep: impl Fn(&State) -> bool) -> Vec<State> {
+    /// The recorded versions of an object from `version` on, oldest first.
+    pub fn states(&self, title: &str, version: u64) -> Vec<State> {
         let record = self.record.lock();
-        record.states.iter().filter(|s| keep(s)).cloned().collect()
+        let states = record.states.get(title).map_or(&[][..], Vec::as_slice);
+        states[states.partition_point(|state| state.version() < version)..].to_vec()
+    }
+
+    /// The last version of each object, newest first.
+    pub fn latest(&self) -> Vec<State> {
+        let mut latest = Vec::from_iter(self.record.lock().states.values().filter_map(|it| it.last().cloned()));
+        latest.sort_by_key(|state| Reverse(state.version()));
+        latest
     }
 
     pub fn violations(&self) -> Vec<String> {
@@ -56,12 +67,13 @@ impl Observer {
 
 impl Record {
     fn add(&mut self, state: State) {
-        let previous = self.states.iter().rfind(|old| old.uid() == state.uid());
+        let states = self.states.entry(state.title()).or_default();
+        let previous = states.iter().rfind(|old| old.uid() == state.uid());
         for rule in invariants::broken(&state, previous) {
             let (title, status) = (state.title(), &state["status"]);
             let violation = format!("{title} breaks the rule that {rule}: {status}");
             self.violations.push(violation);
         }
-        self.states.push(state);
+        states.push(state);
     }
 }

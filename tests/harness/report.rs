@@ -23,9 +23,7 @@ impl Test {
     }
 
     fn objects(&self) -> String {
-        let newest_first = self.observer.states(|_| true).into_iter().rev();
-        let latest = newest_first.unique_by(State::title).take(12);
-        latest.map(|state| describe(&state)).join("\n")
+        self.observer.latest().iter().take(12).map(describe).join("\n")
     }
 }
 

@@ -56,8 +56,8 @@ impl State {
 
     /// Every field is empty if the condition is absent.
     pub fn condition(&self, r#type: &str) -> Condition {
-        let mut conditions = self.conditions().into_iter();
-        conditions.find(|c| c.r#type == r#type).unwrap_or_default()
+        let found = items(&self["status"]["conditions"]).iter().find(|c| c["type"] == r#type);
+        found.map(|condition| Condition::deserialize(condition).unwrap()).unwrap_or_default()
     }
 
     pub fn conditions(&self) -> Vec<Condition> {

@@ -1,5 +1,7 @@
 //! Whatever is changed or deleted behind the operator's back is put right.
 
+use sandbox::aws::Snapshot;
+
 use crate::harness::*;
 
 /// A settled full stack, and ways to damage it.
@@ -8,6 +10,7 @@ struct Vandal<'t> {
     shop: Object<'t>,
     zone_id: String,
     intact: Value,
+    load_balancers: Vec<String>,
 }
 
 impl<'t> Vandal<'t> {
@@ -18,7 +21,9 @@ impl<'t> Vandal<'t> {
     async fn of_stack(t: &'t Test, stack: Stack<'t>) -> Self {
         stack.service.ready().await;
         t.settle().await;
-        Self { t, shop: stack.service, zone_id: stack.zone_id, intact: t.snapshot().await.normalised() }
+        let snapshot = t.snapshot().await;
+        let (intact, load_balancers) = (snapshot.normalised(), dns_names(&snapshot));
+        Self { t, shop: stack.service, zone_id: stack.zone_id, intact, load_balancers }
     }
 
     /// Does the damage while the operator cannot look, then expects AWS to become as it was.
@@ -46,8 +51,16 @@ impl<'t> Vandal<'t> {
     }
 
     async fn differences(&self) -> Vec<String> {
-        let now = self.t.snapshot().await.normalised();
-        let (intact, now) = (self.intact.as_object().unwrap(), now.as_object().unwrap());
+        let snapshot = self.t.snapshot().await;
+        let (mut intact, mut now) = (self.intact.clone(), snapshot.normalised());
+        // A new load balancer has a new DNS name, which the digest of a task definition covers.
+        if dns_names(&snapshot) != self.load_balancers {
+            for resource in [&mut intact, &mut now].into_iter().flat_map(|it| it.as_object_mut().unwrap().values_mut())
+            {
+                resource["tags"][format!("{GROUP}/definition")].take();
+            }
+        }
+        let (intact, now) = (intact.as_object().unwrap(), now.as_object().unwrap());
         let added = now.keys().filter(|key| !intact.contains_key(*key));
         let changed = intact.iter().filter(|(key, was)| now.get(*key) != Some(was));
         changed
@@ -65,6 +78,10 @@ impl<'t> Vandal<'t> {
         let rules = self.t.rules(&self.https_listener().await).await;
         text(&rules[0]["RuleArn"]).to_owned()
     }
+}
+
+fn dns_names(snapshot: &Snapshot) -> Vec<String> {
+    snapshot.of_kind("LoadBalancer").iter().map(|balancer| text(&balancer.config["DNSName"]).to_owned()).collect()
 }
 
 fn teapot() -> Value {
@@ -407,5 +424,7 @@ async fn everything_at_once() {
 
     let rolled_back = |state: &State| state.conditions().iter().any(|c| c.reason == "RolledBack");
     assert!(!v.shop.history().iter().any(rolled_back));
+    let definition = t.task_definition(&v.shop.ready().await).await;
+    assert_eq!(definition["containerDefinitions"][0]["environment"][0]["value"], dns_names(&t.snapshot().await)[0]);
     t.finish().await;
 }

@@ -88,7 +88,7 @@ impl Feed {
             }
             if let Some((newest, _)) = self.seen.last() {
                 // A line dated in the future must not hide those that are still to come.
-                self.start = self.start.max(Timestamp::now().as_millisecond().min(*newest) - LATENESS_MILLIS);
+                self.start = self.start.max(self.aws.clock.now().as_millisecond().min(*newest) - LATENESS_MILLIS);
             }
             // Later pages of this look may repeat anything after this one, but nothing before it.
             let reached = self

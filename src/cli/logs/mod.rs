@@ -116,8 +116,9 @@ async fn feeds(args: &Args, host: &dyn Host) -> Result<Vec<Feed>> {
     let owner = Owner::environment(installation, service.spec.environment_name()).with_service(name);
 
     let accounts = Accounts::read_only(host.sdk_config().await);
-    let home = accounts.reach(&environment.spec, &status).await?.aws.location.region.clone();
-    let start = Timestamp::now().checked_sub(args.since).unwrap_or_default().max(Timestamp::UNIX_EPOCH);
+    let aws = accounts.reach(&environment.spec, &status).await?.aws;
+    let home = aws.location.region.clone();
+    let start = aws.clock.now().checked_sub(args.since).unwrap_or_default().max(Timestamp::UNIX_EPOCH);
     let mut feeds = Vec::new();
     for container in &service.spec.containers {
         if !args.container.is_empty() && !args.container.contains(&container.name) {

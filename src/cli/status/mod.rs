@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
+use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
 use self::live::Live;
@@ -50,7 +51,7 @@ pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
     let snapshot = observer.snapshot(&service).await;
     match args.output.format {
         Format::Json => host.print_json(&snapshot)?,
-        Format::Text => host.print(text::tree(&snapshot))?,
+        Format::Text => host.print(text::tree(&snapshot, observer.time()))?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -61,14 +62,17 @@ async fn watch(observer: &Observer<'_>, mut service: EcsService, args: &Args) ->
     let (uid, mut last) = (service.metadata.uid.clone(), None);
     loop {
         let now = observer.snapshot(&service).await;
+        let time = observer.time();
         let is_over = now.standing != Standing::Reconciling;
         match args.output.format {
             Format::Json if last.as_ref() != Some(&now) => host.print(output::json_line(&now)?)?,
             Format::Json => {}
             Format::Text if is_over => {
-                host.print(format_args!("{}{}", if last.is_some() { "\n" } else { "" }, text::tree(&now)))?
+                host.print(format_args!("{}{}", if last.is_some() { "\n" } else { "" }, text::tree(&now, time)))?
             }
-            Format::Text => text::progress(last.as_ref(), &now).into_iter().try_for_each(|line| host.print(line))?,
+            Format::Text => {
+                text::progress(last.as_ref(), &now, time).into_iter().try_for_each(|line| host.print(line))?
+            }
         }
         if is_over {
             return Ok(ExitCode::from(u8::from(now.standing == Standing::Stalled)));
@@ -106,6 +110,10 @@ struct Observer<'a> {
 }
 
 impl Observer<'_> {
+    fn time(&self) -> Timestamp {
+        self.aws.get().map(|aws| aws.clock.clone()).unwrap_or_default().now()
+    }
+
     async fn snapshot(&self, service: &EcsService) -> Snapshot {
         let resources = service.status.as_ref().map_or(&[][..], |status| &status.resources);
         if !resources.iter().any(|it| it.kind == Kind::Service) {

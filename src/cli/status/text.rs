@@ -1,13 +1,14 @@
 //! A snapshot for people to read.
 
 use itertools::Itertools;
-use jiff::{Timestamp, Zoned};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::snapshot::{Health, Node, Snapshot, Standing, State};
 use crate::api::{Kind, Ownership};
 use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARNING, escaped, styled};
 
-pub fn tree(snapshot: &Snapshot) -> String {
+pub fn tree(snapshot: &Snapshot, time: Timestamp) -> String {
     let title = styled(STRONG, format!("EcsService {}", snapshot.name));
     let mut lines = vec![format!("{title}: {}", verdict(snapshot)), escaped(&snapshot.message).to_string()];
     lines.extend(snapshot.url.iter().map(|url| escaped(url).to_string()));
@@ -27,7 +28,7 @@ pub fn tree(snapshot: &Snapshot) -> String {
         }
     }
     if !snapshot.resources.is_empty() {
-        branch("", &snapshot.resources, "", &mut lines);
+        branch("", &snapshot.resources, "", time, &mut lines);
     }
     lines.extend(snapshot.aws_error.iter().map(|error| format!("\n{}", left_out(error))));
     lines.join("\n")
@@ -49,25 +50,29 @@ fn verdict(snapshot: &Snapshot) -> String {
     }
 }
 
-fn branch(line: &str, children: &[Node], indent: &str, lines: &mut Vec<String>) {
+fn branch(line: &str, children: &[Node], indent: &str, time: Timestamp, lines: &mut Vec<String>) {
     lines.push(line.into());
     // Status lists subnets one by one, and a line for each would bury the rest.
     let (subnets, others): (Vec<_>, Vec<_>) = children.iter().partition(|it| it.kind == Kind::Subnets.to_string());
     let subnets = (!subnets.is_empty())
         .then(|| (format!("Subnets {}", escaped(subnets.iter().map(|it| &it.name).join(", "))), &[][..]));
-    let all = others.into_iter().map(|it| (label(it), &it.children[..])).chain(subnets).collect_vec();
+    let all = others.into_iter().map(|it| (label(it, time), &it.children[..])).chain(subnets).collect_vec();
     for (at, (label, children)) in all.iter().enumerate() {
         let (twig, trunk) = if at + 1 == all.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
         let line = format!("{}{label}", styled(FAINT, format!("{indent}{twig}")));
-        branch(&line, children, &format!("{indent}{trunk}"), lines);
+        branch(&line, children, &format!("{indent}{trunk}"), time, lines);
     }
 }
 
-fn label(node: &Node) -> String {
+fn label(node: &Node, time: Timestamp) -> String {
     let mut parts = vec![format!("{} {}", node.kind, styled(STRONG, &node.name))];
     parts.extend(node.state.as_ref().map(state));
     let ownership = node.ownership.filter(|it| *it != Ownership::Owned).map(|it| <&str>::from(it).to_lowercase());
-    let aside = ownership.into_iter().chain(node.place.clone()).chain(node.created.map(age)).join(", ");
+    let aside = ownership
+        .into_iter()
+        .chain(node.place.clone())
+        .chain(node.created.map(|created| age(created, time)))
+        .join(", ");
     parts.extend((!aside.is_empty()).then(|| styled(FAINT, format!("({aside})")).to_string()));
     parts.join("  ")
 }
@@ -81,8 +86,8 @@ fn state(State { health, text }: &State) -> String {
     format!("{} {}", styled(style, sign), escaped(text))
 }
 
-fn age(created: Timestamp) -> String {
-    match Timestamp::now().duration_since(created).as_secs().max(0) {
+fn age(created: Timestamp, time: Timestamp) -> String {
+    match time.duration_since(created).as_secs().max(0) {
         seconds @ ..120 => format!("{seconds}s old"),
         seconds @ ..7_200 => format!("{}m old", seconds / 60),
         seconds @ ..172_800 => format!("{}h old", seconds / 3_600),
@@ -91,7 +96,7 @@ fn age(created: Timestamp) -> String {
 }
 
 /// A line for what has changed since `last`, or at first for what is under way.
-pub fn progress(last: Option<&Snapshot>, now: &Snapshot) -> Vec<String> {
+pub fn progress(last: Option<&Snapshot>, now: &Snapshot, time: Timestamp) -> Vec<String> {
     let mut lines = Vec::new();
     if last.is_none_or(|last| (&last.reason, &last.message) != (&now.reason, &now.message)) {
         lines.push(format!("{}: {}", verdict(now), escaped(&now.message)));
@@ -105,7 +110,7 @@ pub fn progress(last: Option<&Snapshot>, now: &Snapshot) -> Vec<String> {
         let is_news = !was_so && (last.is_some() || new.health != Health::Good);
         lines.extend(is_news.then(|| format!("  {} {}  {}", node.kind, escaped(&node.name), state(new))));
     }
-    let time = Zoned::now().strftime("%H:%M:%S").to_string();
+    let time = time.to_zoned(TimeZone::system()).strftime("%H:%M:%S").to_string();
     lines.into_iter().map(|line| format!("{} {line}", styled(FAINT, &time))).collect()
 }
 

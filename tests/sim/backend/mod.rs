@@ -12,15 +12,17 @@ use std::time::Duration;
 use anyhow::Result;
 use aws_smithy_async::time::SharedTimeSource;
 use itertools::Itertools;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::Api;
 use sandbox::cluster::AuditLog;
 use sandbox::{ApiServer, Release, RenderedChart};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 pub use self::commands::offline_cli;
 pub use self::process::Process;
 pub use self::replica::Replica;
-use crate::harness::{Aws, Mark, Setup, Test, text};
+use crate::harness::{Aws, Mark, Setup, Test, items, text};
 
 #[derive(Default)]
 pub struct Options {
@@ -70,6 +72,10 @@ pub async fn start(options: Options, values: Value, aws: Option<Arc<Aws>>) -> Re
         Arc::new(Aws::in_process())
     });
     let api_server = ApiServer::new(SharedTimeSource::new(aws.clock()));
+    let namespaces = Api::<Namespace>::all(api_server.client("default"));
+    for name in items(&values["watchNamespaces"]).iter().filter(|name| *name != "default") {
+        namespaces.create(&Default::default(), &serde_json::from_value(json!({"metadata": {"name": name}}))?).await?;
+    }
     Ok((Site { api_server, chart: RenderedChart::with(&values)? }, aws))
 }
 

@@ -10,6 +10,7 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use parking_lot::Mutex;
 use send_wrapper::SendWrapper;
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::host::SimulatedHost;
@@ -37,6 +38,7 @@ impl Process {
         let command = Arc::new(Mutex::new(Some(SendWrapper::new(command.boxed_local()))));
 
         let (polled, gate, mut opening) = (command.clone(), host.gate.clone(), None);
+        let mut watchdog = Watchdog { at: Instant::now(), polls: 0 };
         let task = tokio::spawn(poll_fn(move |context| {
             if let Some(token) = gate.opening() {
                 let opening = opening.insert(Box::pin(token.cancelled_owned()));
@@ -47,6 +49,7 @@ impl Process {
                 return Poll::Ready(());
             };
             log.iter().for_each(Log::make_current);
+            watchdog.note_poll();
             command.poll_unpin(context)
         }));
         Self { host, command, exit_code, _task: AbortOnDropHandle::new(task) }
@@ -66,6 +69,21 @@ impl Process {
     /// What it has printed so far: standard error, then standard output.
     pub fn output(&self) -> String {
         self.host.stderr.text() + &self.host.stdout.text()
+    }
+}
+
+/// A paused clock moves only when every task waits, so a busy loop would hang the test.
+struct Watchdog {
+    at: Instant,
+    polls: usize,
+}
+
+impl Watchdog {
+    fn note_poll(&mut self) {
+        let now = Instant::now();
+        self.polls = if now == self.at { self.polls + 1 } else { 0 };
+        self.at = now;
+        assert!(self.polls < 5_000, "the command is in a busy loop, which never waits for time to pass");
     }
 }
 
