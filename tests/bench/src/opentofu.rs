@@ -1,9 +1,10 @@
-//! The same fleet in OpenTofu, against moto alone: its provider makes calls that the layer lacks.
+//! The same fleet in OpenTofu, against the same AWS without its rate limits.
 
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 use itertools::Itertools;
-use sandbox::{Moto, Process, Scratch, tools};
+use sandbox::aws::Aws;
+use sandbox::{Process, Scratch, tools};
 
 use crate::calls::{PHASES, Run};
 use crate::fleet::until;
@@ -19,21 +20,23 @@ pub async fn measure_all(sizes: &[usize]) -> Result<Vec<Run>> {
 }
 
 async fn measure(size: usize) -> Result<[usize; 4]> {
-    let (moto, folder) = (Moto::start().await?, Scratch::new()?);
+    let (aws, folder) = (Aws::start().await?, Scratch::new()?);
+    aws.configure(|settings| settings.watch_traffic = false);
     std::fs::write(folder.join("baseline.tf"), include_str!("../baseline.tf"))?;
     let tofu = async |arguments: &[&str]| {
-        let (before, mut command) = (moto.requests(), tools::command("tofu", &folder)?);
+        let (before, mut command) = (aws.mark(), tools::command("tofu", &folder)?);
         command.current_dir(&*folder).args(arguments).args(["-input=false", "-no-color"]);
         // It mostly waits. This only shortens the run.
         command.env("TF_CLI_ARGS_apply", "-parallelism=50").env("TF_CLI_ARGS_destroy", "-parallelism=50");
         command
             .env("TF_VAR_n", size.to_string())
-            .env("TF_VAR_endpoint", moto.url())
-            .env("AWS_ENDPOINT_URL", moto.url());
+            .env("TF_VAR_endpoint", aws.endpoint())
+            .env("AWS_ENDPOINT_URL", aws.endpoint());
         let mut process = Process::spawn(&mut command, &folder.join("tofu.log"))?;
         let status = until("OpenTofu", async || Ok(process.exit_status())).await?;
+        ensure!(aws.violations().is_empty(), "{}", aws.violations().join("\n"));
         ensure!(status.success(), "tofu {arguments:?} failed:\n{}", process.log_tail(30));
-        anyhow::Ok(moto.requests() - before)
+        anyhow::Ok(aws.calls_since(before).len())
     };
     let plugins = tools::path("tofu")?.with_file_name("../plugins");
     tofu(&["init", &format!("-plugin-dir={}", plugins.display())]).await?;

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::{Port, Process, Scratch, tools};
 
 pub struct Moto {
-    process: Process,
+    _process: Process,
     port: Port,
     _scratch: Scratch,
 }
@@ -17,17 +17,11 @@ impl Moto {
         command
             .args(["-H", "127.0.0.1", "-p", &port.number().to_string()])
             .env("MOTO_IAM_LOAD_MANAGED_POLICIES", "true")
-            .env("MOTO_EC2_LOAD_DEFAULT_AMIS", "false")
-            .env("MOTO_ACM_VALIDATION_WAIT", "0");
+            .env("MOTO_EC2_LOAD_DEFAULT_AMIS", "false");
         let mut process = Process::spawn(&mut command, &scratch.join("moto.log"))?;
         let probe = || port.answers("/moto-api/");
         process.wait_until_ready("moto", probe).await?;
-        Ok(Self { process, port, _scratch: scratch })
-    }
-
-    /// How many calls it has answered.
-    pub fn requests(&self) -> usize {
-        self.process.log().matches("POST /").count()
+        Ok(Self { _process: process, port, _scratch: scratch })
     }
 
     pub fn url(&self) -> String {

@@ -98,6 +98,7 @@ pub fn handle(scope: &mut Scope, request: &Request) -> Result {
         "CreateVpc" => vpcs::create(scope, params),
         "DeleteVpc" => vpcs::delete(scope, params),
         "DescribeVpcs" => vpcs::describe(scope, params),
+        "DescribeVpcAttribute" => vpcs::describe_attribute(scope, params),
         "CreateVpcEndpoint" => vpcs::create_endpoint(scope, params),
         "DescribeVpcEndpoints" => vpcs::describe_endpoints(scope, params),
         "CreateSubnet" => subnets::create(scope, params),

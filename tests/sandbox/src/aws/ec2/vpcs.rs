@@ -110,6 +110,14 @@ pub fn describe(scope: &Scope, params: &Value) -> Result {
     VPCS.describe(scope, params, scope.ec2.vpcs.iter().map(|(id, cidr)| description(scope, id, *cidr)).collect())
 }
 
+/// No call changes an attribute, so each has its default.
+pub fn describe_attribute(scope: &Scope, params: &Value) -> Result {
+    let (id, attribute) = (params.text("VpcId"), params.text("Attribute"));
+    scope.ec2.vpc(id)?;
+    let value = attribute == "enableDnsSupport" || attribute == "enableDnsHostnames" && id == scope.ec2.default_vpc;
+    Ok(json!({"vpcId": id, attribute: {"value": value}}))
+}
+
 pub fn create_endpoint(scope: &mut Scope, params: &Value) -> Result {
     scope.ec2.vpc(params.text("VpcId"))?;
     let endpoint = json!({

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod balancers;
+mod health_checks;
 mod listeners;
 mod rule_checks;
 mod rules;
@@ -55,6 +56,13 @@ pub fn handle(scope: &mut Scope, request: &Request) -> Result {
         "DescribeTargetHealth" => target_groups::describe_health(scope, params),
         "DescribeLoadBalancerAttributes" | "DescribeTargetGroupAttributes" => attributes::describe(scope, params),
         "ModifyLoadBalancerAttributes" | "ModifyTargetGroupAttributes" => attributes::modify(scope, params),
+        // Nothing here sets these two, and OpenTofu reads them.
+        "DescribeListenerAttributes" => {
+            scope.elb.listener(params.text("ListenerArn")).map(|_| json!({"Attributes": []}))
+        }
+        "DescribeCapacityReservation" => {
+            scope.elb.balancer(params.text("LoadBalancerArn")).map(|_| json!({"CapacityReservationState": []}))
+        }
         "CreateListener" => listeners::create(scope, params),
         "ModifyListener" => listeners::modify(scope, params),
         "DeleteListener" => listeners::delete(scope, params.text("ListenerArn")),

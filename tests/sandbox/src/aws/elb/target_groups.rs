@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Balancer, Elb, INVALID, TAGS, attributes, check_name, not_found};
+use super::{Balancer, Elb, INVALID, TAGS, attributes, check_name, health_checks, not_found};
 use crate::aws::{
     ec2::{Ec2, Network},
     ecs::revision::Revision,
@@ -75,21 +75,6 @@ impl TargetGroup {
         Duration::from_secs(seconds.unwrap_or(300))
     }
 
-    /// In AWS's time, how long checks must agree before a target has this health.
-    pub fn time_to_become(&self, health: &Health) -> Duration {
-        let threshold = if *health == Health::Healthy { "HealthyThresholdCount" } else { "UnhealthyThresholdCount" };
-        let number = |key| self.description.int(key).unwrap_or(0) as u64;
-        Duration::from_secs(number(threshold) * number("HealthCheckIntervalSeconds"))
-    }
-
-    /// Whether a check passes with this HTTP status. Under gRPC, 200 stands for the code that the check expects.
-    pub fn accepts_status(&self, status: u16) -> bool {
-        self.description["Matcher"].maybe("HttpCode").unwrap_or("200").split(',').any(|codes| {
-            let (first, last) = codes.split_once('-').unwrap_or((codes, codes));
-            first.parse().is_ok_and(|first: u16| first <= status) && last.parse().is_ok_and(|last: u16| status <= last)
-        })
-    }
-
     fn described(&self) -> Value {
         merged(&self.description, json!({"LoadBalancerArns": Vec::from_iter(self.balancer())}))
     }
@@ -130,51 +115,10 @@ impl Elb {
     }
 }
 
-fn check_health_check(group: &Value) -> Result<()> {
-    for (key, allowed) in [
-        ("Port", 1..=65_535),
-        ("HealthCheckIntervalSeconds", 5..=300),
-        ("HealthCheckTimeoutSeconds", 2..=120),
-        ("HealthyThresholdCount", 2..=10),
-        ("UnhealthyThresholdCount", 2..=10),
-    ] {
-        require!(
-            group.int(key).is_none_or(|value| allowed.contains(&value)),
-            INVALID,
-            "{key} must be between {} and {}",
-            allowed.start(),
-            allowed.end()
-        );
-    }
-    require!(
-        group.int("HealthCheckTimeoutSeconds") < group.int("HealthCheckIntervalSeconds"),
-        INVALID,
-        "Health check timeout must be smaller than the interval"
-    );
-    let path = group.text("HealthCheckPath");
-    require!(
-        path.starts_with('/') && path.len() <= 1024 && path.chars().all(|c| c.is_ascii_graphic()),
-        INVALID,
-        "Health check path '{path}' must begin with a '/' character and can only contain printable ASCII characters, without spaces"
-    );
-    let (key, allowed) =
-        if group["ProtocolVersion"] == "GRPC" { ("GrpcCode", 0..=99) } else { ("HttpCode", 200..=499) };
-    let mut codes = group["Matcher"].text(key).split([',', '-']);
-    require!(
-        codes.all(|code| code.parse().is_ok_and(|code: u32| allowed.contains(&code))),
-        INVALID,
-        "Health check matcher must have a {key} between {} and {}",
-        allowed.start(),
-        allowed.end()
-    );
-    Ok(())
-}
-
 /// The settings that a create call asks for, with AWS's defaults.
 fn settings(params: &Value) -> Value {
     let is_grpc = params["ProtocolVersion"] == "GRPC";
     let mut settings = json!({
-        "ProtocolVersion": "HTTP1",
         "TargetType": "instance",
         "IpAddressType": "ipv4",
         "HealthCheckEnabled": "true",
@@ -189,6 +133,9 @@ fn settings(params: &Value) -> Value {
     });
     settings.copy(params, &FIXED);
     settings.copy(params, &HEALTH_CHECK);
+    if settings.text("ProtocolVersion").is_empty() {
+        settings["ProtocolVersion"] = "HTTP1".into();
+    }
     settings
 }
 
@@ -197,7 +144,7 @@ pub fn create(scope: &mut Scope, params: &Value) -> Result {
     check_name(name)?;
     let tags = TAGS.check(&params["Tags"])?;
     let settings = settings(params);
-    check_health_check(&settings)?;
+    health_checks::validate(&settings)?;
     for key in ["Protocol", "Port", "VpcId"] {
         require!(settings.has(key), INVALID, "A value for {key} must be specified");
     }
@@ -228,7 +175,7 @@ pub fn modify(scope: &mut Scope, params: &Value) -> Result {
     let group = scope.elb.group_mut(params.text("TargetGroupArn"))?;
     let mut description = group.description.clone();
     description.copy(params, &HEALTH_CHECK);
-    check_health_check(&description)?;
+    health_checks::validate(&description)?;
     group.description = description;
     Ok(json!({"TargetGroups": [group.described()]}))
 }

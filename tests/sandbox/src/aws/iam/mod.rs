@@ -190,6 +190,7 @@ pub fn handle(scope: &mut Scope, request: &Request) -> Result {
         }
         "ListRolePolicies" => Ok(json!({"PolicyNames": Vec::from_iter(scope.roles.require(name)?.inline.keys())})),
         "ListAttachedRolePolicies" => Ok(json!({"AttachedPolicies": scope.roles.require(name)?.attachments()})),
+        "ListInstanceProfilesForRole" => scope.roles.require(name).map(|_| json!({"InstanceProfiles": []})),
         "GetRolePolicy" => {
             let document = scope.roles.require(name)?.inline_policy(params.text("PolicyName"))?;
             Ok(json!({"RoleName": name, "PolicyName": params["PolicyName"], "PolicyDocument": encoded(document)}))
