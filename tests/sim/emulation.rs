@@ -1,4 +1,4 @@
-//! What the sandbox adds to moto, where that cannot be tested without moto.
+//! The networks and zones that the harness makes in the emulated AWS.
 
 use crate::harness::*;
 

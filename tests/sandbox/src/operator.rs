@@ -34,12 +34,12 @@ impl Operator {
         release: &Release,
         aws: &Aws,
     ) -> Result<Self> {
-        let (api_server, door) =
+        let (api_server, aws_endpoint) =
             (cluster.endpoint_behind(tripwire.clone()).await?, aws.endpoint_behind(tripwire).await?);
         let mut env = aws.env();
-        env.push(("AWS_ENDPOINT_URL".to_owned(), door.url.clone()));
+        env.push(("AWS_ENDPOINT_URL".to_owned(), aws_endpoint.url.clone()));
         let operator = Self::spawn_at(&api_server.url, binary, cluster, release, env)?;
-        Ok(Self { _endpoints: vec![api_server, door], ..operator })
+        Ok(Self { _endpoints: vec![api_server, aws_endpoint], ..operator })
     }
 
     fn spawn_at(
