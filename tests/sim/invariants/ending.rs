@@ -46,7 +46,16 @@ impl Simulation {
         plan::check_empty(&self, &manifests).await;
         let state = EndState::of(&self.t);
 
+        let inputs = ["configmaps", "secrets"].iter().flat_map(|it| self.t.api_server().objects(it)).collect_vec();
+
         let fresh = self.delete_everything().await.start().await;
+        for input in inputs {
+            let metadata = json!({"namespace": input["metadata"]["namespace"], "name": input["metadata"]["name"]});
+            fresh
+                .t
+                .apply(json!({"apiVersion": "v1", "kind": input["kind"], "metadata": metadata, "data": input["data"]}))
+                .await;
+        }
         fresh.compare(&manifests, &state).await;
         fresh.check_suspects(&suspects).await;
         fresh.abandon();

@@ -5,11 +5,15 @@
 //! unwanted, has to go within a fair time.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::history::{Service, Version};
 use super::{Excuses, Moment, Verdict, roles, security_groups};
+
+/// Without a write, a grant can only have stood for too long, and that takes many of these.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(120);
 
 /// One thing that one role or security group allows.
 pub struct Grant<'a> {
@@ -49,6 +53,8 @@ impl Wanted {
 pub struct Grants {
     of_roles: Seen,
     of_security_groups: Seen,
+    /// When everything was last looked at, though nothing had been written.
+    swept: Option<Instant>,
 }
 
 /// When each grant appeared.
@@ -57,6 +63,12 @@ struct Seen(BTreeMap<String, Instant>);
 
 impl Grants {
     pub fn check(&mut self, moment: &Moment, excuses: &Excuses) -> Verdict {
+        if moment.change.is_none() {
+            if self.swept.is_some_and(|at| at.elapsed() < SWEEP_INTERVAL) {
+                return Ok(());
+            }
+            self.swept = Some(Instant::now());
+        }
         if moment.concerns("iam") {
             let is_by_operator = moment.operator_wrote("iam").is_some();
             self.of_roles.judge(roles::grants(moment, excuses), is_by_operator, excuses)?;

@@ -19,6 +19,8 @@ pub struct History {
     pub services: BTreeMap<String, Service>,
     pub environments: BTreeMap<String, Environment>,
     pub namespace_labels: BTreeMap<String, Value>,
+    /// For the report of a failure.
+    pub changes: Vec<(Instant, String)>,
     is_edited: bool,
 }
 
@@ -87,7 +89,21 @@ impl History {
             "namespaces" => drop(self.namespace_labels.insert(name_of(object), object["metadata"]["labels"].clone())),
             _ => return false,
         }
+        if resource != "namespaces" {
+            self.note_change(object, is_deleted);
+        }
         true
+    }
+
+    fn note_change(&mut self, object: &Value, is_deleted: bool) {
+        let name = name_of(object);
+        let summary = self.services.get(&name).map_or_else(|| &self.environments[&name].summary, |it| &it.summary);
+        let state = if is_deleted { "is gone".to_owned() } else { summary.to_string() };
+        let line = format!("{name} at generation {}: {state}", object["metadata"]["generation"]);
+        let last = self.changes.iter().rfind(|(_, it)| it.split(' ').next() == Some(&name));
+        if last.is_none_or(|(_, it)| *it != line) {
+            self.changes.push((Instant::now(), line));
+        }
     }
 
     /// Whether the addresses to probe have changed since this was last asked.

@@ -215,6 +215,11 @@ impl Invariants {
         Some(Violation { invariant: Invariant::NothingForeign, detail })
     }
 
+    /// Each change of an object's generation or of its `Ready`, with its time.
+    pub fn changes(&self) -> Vec<(Instant, String)> {
+        self.checker.lock().history.changes.clone()
+    }
+
     /// The last manifests of the services that were deleted with `Retain`, and have not been applied since.
     pub fn retained(&self) -> Vec<Value> {
         let checker = self.checker.lock();

@@ -56,7 +56,7 @@
   values:
     default: {}
     explicit: {region: $REGION, accountId: $ACCOUNT, network: {vpcId: $VPC}}
-    assumed: {assumeRole: {roleArn: $OPERATOR_ROLE, externalId: a}}
+    assumed: {assumeRole: {roleArn: $OPERATOR_ROLE, externalId: prod}}
 
 - field: cluster
   weight: 2

@@ -79,12 +79,8 @@ fn replay() {
 #[ignore = "scripts/simulate show"]
 fn show() {
     let sequence = generate(*seeds().start());
-    if let Err(failure) = sequence.run() {
-        let (sequence, _) = shrink::shrink(sequence, failure, |candidate| candidate.run().err());
-        println!("{sequence}");
-        // The harness prints the objects, the calls and the operator's log when a test fails.
-        simulate(async { sequence.play(false).await.finish().await }).unwrap();
-    }
+    println!("{sequence}");
+    simulate(async { sequence.play(false).await.finish().await }).unwrap();
 }
 
 fn seeds() -> RangeInclusive<u64> {
@@ -113,5 +109,7 @@ fn failures_among(seeds: RangeInclusive<u64>) -> Vec<(u64, Failure)> {
 fn explain(sequence: Sequence, failure: Failure) -> String {
     let seed = sequence.seed;
     let (sequence, failure) = shrink::shrink(sequence, failure, |candidate| candidate.run().err());
+    // Once more, for the timeline that it prints.
+    simulate(async { sequence.play(false).await.finish().await }).ok();
     format!("Seed {seed}, shrunk:\n{sequence}\n{failure}\nTo replay it: scripts/simulate replay {seed}")
 }

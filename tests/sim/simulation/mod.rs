@@ -7,6 +7,7 @@ mod damage;
 mod operator;
 mod scenery;
 mod threads;
+mod timeline;
 mod trouble;
 
 use std::time::Duration;
@@ -61,6 +62,8 @@ impl SimulationSetup {
         let values = merged(json!({"readSecrets": true}), self.values.clone());
         let mut t = Test::setup().seed(self.seed).values(values).without_environment().without_operator().start().await;
         t.prints_report = !self.is_quiet;
+        // The first invariant covers all that this does, and knows what the test's own damage excuses.
+        t.aws.configure(|aws| aws.watch_traffic = false);
         let scenery = Scenery::build(&t).await;
         let simulation = Simulation {
             invariants: Invariants::watch(&t),
@@ -212,6 +215,8 @@ impl Simulation {
             self.fail(Invariant::ItEnds, format!("{} cannot be deleted: {}", name_of(object), Summary::of(object)));
         }
         self.assert_nothing_left();
+        // If the next one fails, it may be for what happened here.
+        self.print_timeline();
         self.abandon()
     }
 
@@ -240,6 +245,7 @@ impl Simulation {
         if self.setup.is_quiet {
             std::panic::resume_unwind(Box::new(violation));
         }
+        self.print_timeline();
         panic!("{violation}");
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use sandbox::aws::Call;
 use sandbox::{Side, Tripwire, Write};
 use tokio::time::Instant;
 
@@ -56,7 +57,9 @@ impl Simulation {
     pub fn kill_operator_after(&self, action: &'static str) {
         let mut is_due = true;
         self.kill_operator_at(move |write, side| {
-            let fits = side == Side::After && matches!(write, Write::Aws(call) if call.action == action);
+            // Cloud Map has calls with the same names as ECS's.
+            let is_meant = |call: &Call| call.action == action && call.service != "servicediscovery";
+            let fits = side == Side::After && matches!(write, Write::Aws(call) if is_meant(call));
             fits && std::mem::take(&mut is_due)
         });
     }
