@@ -26,46 +26,42 @@ const ABSENCE: Duration = Duration::from_secs(10 * 60);
 
 #[test]
 #[ignore = "the operator does not keep the invariants yet"]
-fn the_operator_restarts_at_every_write_to_aws() {
-    let points = run(&[Sequel::Restart], |point| point.contains("\tAWS\t"));
-    for write in ["CreateTargetGroup", "RegisterTaskDefinition", "RunTask", "DeleteService"] {
-        assert!(points.iter().any(|point| point.contains(write)), "no death at {write}");
-    }
-}
+fn a_sample_of_fault_points() {
+    let story = Story::all().pop().expect("the last story replaces a target group");
+    let lives = Lives::begin(&story, BTreeSet::new()).unwrap();
+    let is_wanted = |point: &str| {
+        let writes = ["CreateTargetGroup", "RegisterTaskDefinition", "UpdateService", "DeleteService"];
+        point.contains("\tAfter\t") && writes.iter().any(|write| point.contains(write))
+    };
+    let exhaust = |sequel, wanted| lives.exhaust(sequel, wanted).unwrap_or_else(|failure| panic!("{failure}"));
 
-#[test]
-#[ignore = "the operator does not keep the invariants yet"]
-fn a_sample_of_absences_and_deletions() {
-    let points = run(&[Sequel::Absence, Sequel::Delete], |point| {
-        let writes = ["CreateLoadBalancer", "UpdateService", "POST controllerrevisions"];
-        let phases = ["create web\tAfter", "replace the target group\tAfter"];
-        phases.iter().any(|it| point.starts_with(it)) && writes.iter().any(|it| point.contains(it))
-    });
-    assert!(points.len() >= 8, "{points:?}");
+    assert!(exhaust(Sequel::Restart, is_wanted).len() >= 6);
+    assert!(exhaust(Sequel::Absence, is_wanted).len() >= 6);
+    assert_eq!(exhaust(Sequel::Delete, |point| point.contains("CreateLoadBalancer")).len(), 1);
 }
 
 #[test]
 #[ignore = "scripts/simulate matrix"]
 fn every_fault_point() {
-    let points = run(&[Sequel::Restart, Sequel::Absence, Sequel::Delete], |_| true);
+    let stories = Story::all();
+    let jobs = (0..stories.len()).cartesian_product([Sequel::Delete, Sequel::Absence, Sequel::Restart]);
+    let outcomes = on_all_cores(jobs.collect(), |(index, sequel)| {
+        // A phase that several stories begin with counts once.
+        let told = stories[..index].iter().flat_map(Story::phases).map(Phase::title).collect();
+        let outcome = Lives::begin(&stories[index], told).and_then(|lives| lives.exhaust(sequel, |_| true));
+        match &outcome {
+            Ok(points) => say(format!("Story {}, {sequel:?}: {} fault points passed", index + 1, points.len())),
+            Err(failure) => say(format!("Story {} failed. {failure}", index + 1)),
+        }
+        outcome
+    });
+
+    let points = outcomes.iter().flatten().flatten().collect_vec();
     let count = |part: &str| points.iter().filter(|point| point.contains(part)).count();
     let [aws, restarts, absences, deletions] = ["\tAWS\t", "Restart\t", "Absence\t", "Delete\t"].map(count);
     say(format!("{} fault points passed, of which {aws} are writes to AWS and the rest to Kubernetes.", points.len()));
     say(format!("{restarts} were followed by a restart, {absences} by an absence and {deletions} by a deletion."));
-}
-
-/// Returns the points at which the operator died.
-fn run(sequels: &[Sequel], wanted: fn(&str) -> bool) -> Vec<String> {
-    let stories = Story::all();
-    let outcomes = on_all_cores((0..stories.len()).collect(), |index| {
-        // A phase that several stories begin with counts once.
-        let told = stories[..index].iter().flat_map(Story::phases).map(Phase::title).collect();
-        let lives = Lives::begin(&stories[index], told)?;
-        sequels.iter().map(|sequel| lives.exhaust(*sequel, wanted)).flatten_ok().collect::<Result<Vec<_>, _>>()
-    });
-    let (points, failures): (Vec<_>, Vec<_>) = outcomes.into_iter().partition_result();
-    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
-    points.concat()
+    assert!(outcomes.iter().all(Result::is_ok), "the failures are printed above");
 }
 
 /// One story, lived many times.
@@ -107,6 +103,7 @@ impl<'a> Lives<'a> {
         }
     }
 
+    /// Returns the points at which the operator died.
     fn exhaust(&self, sequel: Sequel, wanted: fn(&str) -> bool) -> Result<Vec<String>, String> {
         let points = Arc::new(Mutex::new(Points::new(sequel, wanted)));
         loop {
