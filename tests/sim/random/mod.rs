@@ -43,7 +43,7 @@ fn a_seed_replays_exactly() {
     };
     for seed in 1..=5 {
         let (first, second) = (calls(seed), calls(seed));
-        assert_eq!(first.iter().zip_longest(&second).find(|it| it.clone().left() != it.clone().right()), None);
+        assert_eq!(first.iter().zip_longest(&second).find(|it| it.left() != it.right()), None);
     }
     assert_ne!(calls(1), calls(2));
 }

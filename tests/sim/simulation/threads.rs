@@ -60,5 +60,6 @@ pub fn on_all_cores<J: Send, T: Send>(jobs: Vec<J>, run: impl Fn(J) -> T + Sync)
 
 /// Prints past the test runner, which would hold the text back.
 pub fn say(text: String) {
-    writeln!(std::io::stderr(), "{text}").unwrap();
+    let mut stderr = std::io::stderr().lock();
+    writeln!(stderr, "{text}").unwrap();
 }
