@@ -108,11 +108,16 @@ async fn deleting_the_crds_keeps_the_fleet_and_deleting_a_namespace_does_not() {
     let before = shop.settled().await;
     let mark = t.mark();
 
-    // Between the two, the environment has no service left that needs anything.
-    for kind in ["ecsservices", "ecsenvironments"] {
-        t.kubectl(&format!("delete crd {kind}.{GROUP} --timeout=3m")).await.success();
-        t.settle().await;
-    }
+    t.kubectl(&format!("delete crd ecsservices.{GROUP} --timeout=3m")).await.success();
+    // The environment now has no service left that needs anything.
+    let since = t.mark();
+    t.eventually("three checks of what it shares", async || {
+        shop.environment.reconcile().await;
+        t.calls_since(&since).action("DescribeLoadBalancers").len() >= 3
+    })
+    .await;
+    // This ends only once the operator has let the environment go.
+    t.kubectl(&format!("delete crd ecsenvironments.{GROUP} --timeout=3m")).await.success();
     let upgrade = "upgrade ecs-operator charts/ecs-operator --namespace ecs-operator --reset-then-reuse-values";
     t.helm(&format!("{upgrade} --set defaultEnvironment.create=false")).await.success();
     t.kubectl("wait --for condition=Established --timeout=3m --filename crds").await.success();

@@ -149,7 +149,6 @@ async fn aws_credentials_come_from_irsa_pod_identity_or_a_secret() {
 #[tokio::test]
 async fn its_pod_is_admitted_under_the_restricted_profile() {
     let t = Test::setup().without_operator().start().await;
-    t.spoil_cluster();
     t.kubectl("label namespace ecs-operator pod-security.kubernetes.io/enforce=restricted").await.success();
     let create = async |spec: &Value| {
         let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "it"}, "spec": spec});
@@ -159,6 +158,7 @@ async fn its_pod_is_admitted_under_the_restricted_profile() {
     let lax = render("securityContext: {allowPrivilegeEscalation: true}").await;
     assert!(create(pod(&lax)).await.failure().contains("violates PodSecurity"));
     create(pod(&render("").await)).await.success();
+    t.kubectl("label namespace ecs-operator pod-security.kubernetes.io/enforce-").await.success();
     t.finish().await;
 }
 
@@ -239,6 +239,7 @@ async fn the_default_environment_is_created_once_and_then_left_alone() {
 }
 
 #[tokio::test]
+#[ignore = "slow: .ci/run runs it"]
 async fn an_upgrade_from_the_packaged_chart_upgrades_the_crds() {
     let t = Test::setup().own_cluster().without_operator().start().await;
     let crd = "crd/ecsservices.ecs-operator.dev";

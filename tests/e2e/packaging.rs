@@ -47,6 +47,7 @@ async fn the_repository_has_one_binary() {
 }
 
 #[tokio::test]
+#[ignore = "slow: .ci/run runs it"]
 async fn the_packaged_chart_installs_an_operator_that_works() {
     let t = Test::setup().own_cluster().without_environment().without_operator().start().await;
     t.helm("uninstall ecs-operator --namespace ecs-operator").await.success();

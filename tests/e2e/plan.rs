@@ -4,7 +4,7 @@ use crate::harness::*;
 
 #[tokio::test]
 async fn a_team_can_plan_with_access_to_its_own_namespace() {
-    let t = Test::setup().own_cluster().start().await;
+    let t = Test::start().await;
     t.namespace("shop", "").await;
     t.service("other", "").await.ready().await;
     t.settle().await;

@@ -1,4 +1,4 @@
-//! Probes, metrics, logs and signals.
+//! Probes, metrics, logs, signals and the Lease.
 
 use crate::harness::*;
 
@@ -52,5 +52,21 @@ async fn sigterm_in_the_middle_of_a_creation_is_a_clean_stop() {
     web.ready().await;
     assert_eq!(t.aws.calls().action("RegisterTaskDefinition").len(), 1);
     assert_eq!(t.snapshot().await.of_kind("Service").len(), 1);
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_leader_that_is_told_to_stop_hands_its_lease_to_a_standby() {
+    let t = Test::setup().values("leaderElection: true").start().await;
+    let (leader, worker) = (t.operator(), t.worker("worker", "").await);
+    worker.ready().await;
+    let standby = t.start_operator().await;
+    assert!(!standby.log().contains("became the leader"));
+
+    assert!(leader.terminate().await.success());
+
+    assert!(!leader.log().contains("could not release"), "{}", leader.log());
+    worker.reconcile().await;
+    assert!(standby.log().contains("became the leader"));
     t.finish().await;
 }

@@ -37,7 +37,7 @@ impl Test {
         self.finished = true;
     }
 
-    pub(super) fn assert_no_panic(&self) {
+    pub(crate) fn assert_no_panic(&self) {
         for replica in self.replicas.lock().iter() {
             let log = replica.log();
             if let Some(at) = log.find("panicked at") {
@@ -46,15 +46,15 @@ impl Test {
         }
     }
 
-    pub(crate) fn assert_nothing_refused(&self) {
-        let requests = self.audit.lock().requests().unwrap();
+    fn assert_nothing_refused(&self) {
+        let requests = self.audit.requests().unwrap();
         let refused = requests.iter().filter(|request| request.is_refused_by_rbac);
         let refused = refused.map(ToString::to_string).unique().join("\n");
         assert!(refused.is_empty(), "the chart's RBAC refused:\n{refused}");
     }
 
     /// The checks that are cheap enough to make throughout.
-    pub(super) fn assert_no_violation(&self) {
+    pub(crate) fn assert_no_violation(&self) {
         let mut violations = self.observer.violations();
         violations.extend(self.aws.violations());
         let replicas = self.replicas.lock().clone();

@@ -56,7 +56,7 @@ pub struct Test {
     observer: observer::Observer,
     /// Absent in a second cluster: the test that made the account checks it.
     foreign: Option<Mutex<foreign::Foreign>>,
-    pub(crate) audit: Mutex<AuditLog>,
+    audit: AuditLog,
     finished: bool,
     /// Whether a failure prints the objects, the calls and the log.
     pub prints_report: bool,

@@ -239,6 +239,13 @@ impl Object<'_> {
         self.wait_for(reason, move |state| state.is_current() && state.conditions().iter().any(|c| c.reason == reason))
     }
 
+    /// Asks for a whole pass over the object, and waits until it has been made.
+    pub async fn reconcile(&self) -> State {
+        let token = self.get().await.version().to_string();
+        self.annotate("reconcile", token.as_str()).await;
+        self.wait_for("a whole pass", |state| state["status"]["lastHandledReconcile"] == token).await
+    }
+
     #[track_caller]
     pub fn gone(&self) -> impl Future<Output = ()> {
         let what = format!("{} to be gone", self.title());

@@ -1,9 +1,5 @@
 //! Starting and stopping operators.
 
-use std::sync::Arc;
-
-use sandbox::Tripwire;
-
 use super::{Replica, Test};
 
 impl Test {
@@ -24,7 +20,7 @@ impl Test {
         let mut arguments = self.site.arguments().to_vec();
         arguments.retain(|argument| flags.iter().all(|flag| name(flag) != name(argument)));
         arguments.extend(flags.iter().map(ToString::to_string));
-        self.until_ready(Replica::spawn(self, arguments, None).await).await
+        self.until_ready(Replica::spawn(self, arguments)).await
     }
 
     /// Starts another installation beside any that runs. The chart's roles have to cover its namespace.
@@ -34,25 +30,14 @@ impl Test {
     }
 
     /// Starts an operator without waiting for it.
-    pub async fn spawn_operator(&self) -> Replica {
-        self.keep(Replica::spawn(self, self.site.arguments().to_vec(), None).await)
+    pub fn spawn_operator(&self) -> Replica {
+        self.keep(Replica::spawn(self, self.site.arguments().to_vec()))
     }
 
     /// Kills every operator, then starts one.
     pub async fn restart_operator(&self) -> Replica {
         self.kill_operators();
         self.start_operator().await
-    }
-
-    /// Kills every operator, and starts one whose writes cross `tripwire`. All but the last of the
-    /// dead are let go, so that this can be done thousands of times.
-    pub async fn respawn_operator_behind(&self, tripwire: Arc<Tripwire>) {
-        self.assert_no_violation();
-        self.kill_operators();
-        self.assert_no_panic();
-        let dead = self.replicas.lock().len();
-        self.replicas.lock().drain(..dead.saturating_sub(1));
-        self.keep(Replica::spawn(self, self.site.arguments().to_vec(), Some(tripwire)).await);
     }
 
     pub fn kill_operators(&self) {
@@ -75,7 +60,7 @@ impl Test {
         self.replicas.lock().iter().any(Replica::is_running)
     }
 
-    fn keep(&self, replica: Replica) -> Replica {
+    pub(crate) fn keep(&self, replica: Replica) -> Replica {
         self.replicas.lock().push(replica.clone());
         replica
     }

@@ -83,7 +83,7 @@ impl Setup {
             kube,
             replicas: Mutex::default(),
             foreign,
-            audit: Mutex::new(site.audit_log()),
+            audit: site.audit_log(),
             finished: false,
             prints_report: true,
             site,

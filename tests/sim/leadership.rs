@@ -49,7 +49,7 @@ async fn a_leader_that_is_cut_off_from_the_api_server_writes_nothing_until_it_is
     t.assert_no_aws_writes_since(&mark);
     assert!(t.operator().answers("/healthz").await);
 
-    t.start_api_server().await;
+    t.start_api_server();
     t.eventually("the drift to be repaired", async || t.ecs_service(&state).await["desiredCount"] == 1).await;
     worker.ready().await;
     assert_eq!(t.writes_since(&mark).actions(), ["UpdateService"]);

@@ -98,7 +98,7 @@ async fn watching_outlasts_a_restart_of_the_api_server() {
 
     t.stop_api_server();
     t.eventually("a warning", async || watcher.output().contains("trying again")).await;
-    t.start_api_server().await;
+    t.start_api_server();
     t.start_operator().await;
 
     let (code, output) = outcome(&t, watcher).await;

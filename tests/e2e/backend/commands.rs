@@ -19,9 +19,8 @@ impl Test {
         run(self.command("kubectl").await, arguments, input).await
     }
 
-    /// The cluster is not reused afterwards.
+    /// A test that changes the operator's own release needs its own cluster.
     pub async fn helm(&self, arguments: &str) -> Output {
-        self.spoil_cluster();
         run(self.command("helm").await, arguments, "").await
     }
 
@@ -51,20 +50,6 @@ impl Test {
     /// Call before changing what a wipe would not put back, such as CRDs or RBAC.
     pub fn spoil_cluster(&self) {
         self.site.spoil();
-    }
-
-    /// Operators may exit meanwhile, as a leader does that cannot renew its lease.
-    pub fn stop_api_server(&self) {
-        self.spoil_cluster();
-        self.replicas.lock().iter().for_each(|replica| replica.may_exit());
-        self.cluster().stop_api_server();
-    }
-
-    pub async fn start_api_server(&self) {
-        self.assert_nothing_refused();
-        self.cluster().start_api_server().await.unwrap();
-        // While it starts, it refuses everyone until it has loaded the roles.
-        *self.audit.lock() = self.cluster().audit_log();
     }
 }
 

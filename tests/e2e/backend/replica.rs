@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sandbox::{Operator, Release, Signal, Tripwire, http_get};
+use sandbox::{Operator, Release, Signal, http_get};
 
 use crate::harness::Test;
 
@@ -23,28 +23,24 @@ pub struct Replica(Arc<Mutex<Inner>>);
 
 struct Inner {
     operator: Operator,
-    paused: bool,
     may_exit: bool,
 }
 
 impl Test {
     /// Starts an operator of another release, such as `Release::read` returns after `helm upgrade`.
     pub async fn start_operator_of(&self, release: &Release) -> Replica {
-        self.until_ready(Replica::spawn_release(self, release, None).await).await
+        self.until_ready(Replica::spawn_release(self, release)).await
     }
 }
 
 impl Replica {
-    pub(crate) async fn spawn(t: &Test, arguments: Vec<String>, tripwire: Option<Arc<Tripwire>>) -> Self {
-        Self::spawn_release(t, &Release { arguments, ..t.site.release.clone() }, tripwire).await
+    pub(crate) fn spawn(t: &Test, arguments: Vec<String>) -> Self {
+        Self::spawn_release(t, &Release { arguments, ..t.site.release.clone() })
     }
 
-    async fn spawn_release(t: &Test, release: &Release, tripwire: Option<Arc<Tripwire>>) -> Self {
-        let operator = match tripwire {
-            Some(tripwire) => Operator::spawn_behind(tripwire, &binary(), t.cluster(), release, &t.aws).await,
-            None => Operator::spawn(&binary(), t.cluster(), release, t.aws.env()),
-        };
-        Self(Arc::new(Mutex::new(Inner { operator: operator.unwrap(), paused: false, may_exit: false })))
+    fn spawn_release(t: &Test, release: &Release) -> Self {
+        let operator = Operator::spawn(&binary(), t.cluster(), release, t.aws.env()).unwrap();
+        Self(Arc::new(Mutex::new(Inner { operator, may_exit: false })))
     }
 
     /// SIGKILL. It is gone when this returns.
@@ -56,7 +52,7 @@ impl Replica {
     /// SIGTERM, then waits as long as the kubelet would.
     pub async fn terminate(&self) -> ExitStatus {
         self.may_exit();
-        self.signal(Signal::TERM);
+        self.0.lock().operator.process.signal(Signal::TERM).unwrap();
         for _ in 0..600 {
             if let Some(status) = self.exit_status() {
                 return status;
@@ -66,21 +62,8 @@ impl Replica {
         panic!("the operator still runs 30 seconds after SIGTERM");
     }
 
-    /// SIGSTOP. It may exit once resumed, as it can have lost its lease.
-    pub fn pause(&self) {
-        self.may_exit();
-        let mut replica = self.0.lock();
-        replica.operator.process.pause().unwrap();
-        replica.paused = true;
-    }
-
-    pub fn resume(&self) {
-        self.signal(Signal::CONT);
-        self.0.lock().paused = false;
-    }
-
     /// Without this, an exit fails the test.
-    pub fn may_exit(&self) {
+    fn may_exit(&self) {
         self.0.lock().may_exit = true;
     }
 
@@ -104,7 +87,7 @@ impl Replica {
     }
 
     pub(crate) fn is_running(&self) -> bool {
-        self.exit_status().is_none() && !self.0.lock().paused
+        self.exit_status().is_none()
     }
 
     /// How it ended, if the test did not end it.
@@ -115,9 +98,5 @@ impl Replica {
 
     fn url(&self, path: &str) -> String {
         self.0.lock().operator.url() + path
-    }
-
-    fn signal(&self, signal: Signal) {
-        self.0.lock().operator.process.signal(signal).unwrap();
     }
 }

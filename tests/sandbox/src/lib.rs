@@ -9,6 +9,7 @@ pub mod api_server;
 pub mod aws;
 mod chart;
 pub mod cluster;
+mod endpoint;
 mod moto;
 mod operator;
 mod port;

@@ -2,57 +2,26 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::aws::Aws;
-use crate::tripwire::Endpoint;
-use crate::{Cluster, Port, Process, Release, Scratch, Tripwire, tools};
+use crate::{Cluster, Port, Process, Release, Scratch, tools};
 
 const LOG: &str = "operator.log";
 
 pub struct Operator {
     pub process: Process,
-    pod_name: String,
     port: Port,
     scratch: Scratch,
-    _endpoints: Vec<Endpoint>,
 }
 
 impl Operator {
     /// Starts `binary` with the release's arguments and service account, and `env` on top.
     pub fn spawn(binary: &Path, cluster: &Cluster, release: &Release, env: Vec<(String, String)>) -> Result<Self> {
-        Self::spawn_at(&cluster.url(), binary, cluster, release, env)
-    }
-
-    /// The same with endpoints of its own, at which each of its writes crosses `tripwire`.
-    pub async fn spawn_behind(
-        tripwire: Arc<Tripwire>,
-        binary: &Path,
-        cluster: &Cluster,
-        release: &Release,
-        aws: &Aws,
-    ) -> Result<Self> {
-        let (api_server, aws_endpoint) =
-            (cluster.endpoint_behind(tripwire.clone()).await?, aws.endpoint_behind(tripwire).await?);
-        let mut env = aws.env();
-        env.push(("AWS_ENDPOINT_URL".to_owned(), aws_endpoint.url.clone()));
-        let operator = Self::spawn_at(&api_server.url, binary, cluster, release, env)?;
-        Ok(Self { _endpoints: vec![api_server, aws_endpoint], ..operator })
-    }
-
-    fn spawn_at(
-        url: &str,
-        binary: &Path,
-        cluster: &Cluster,
-        release: &Release,
-        env: Vec<(String, String)>,
-    ) -> Result<Self> {
         let (scratch, port) = (Scratch::new()?, Port::reserve()?);
         let pod_name = format!("{}-{:05x}", Release::NAME, fastrand::u32(..1 << 20));
         let kubeconfig = scratch.join("kubeconfig");
-        cluster.write_kubeconfig(&kubeconfig, url, &release.token, Release::NAMESPACE)?;
+        cluster.write_kubeconfig(&kubeconfig, &release.token, Release::NAMESPACE)?;
 
         let mut command = tools::isolated(binary, &scratch);
         // As an installed binary would, it runs outside the checkout.
@@ -60,20 +29,15 @@ impl Operator {
         add_arguments(&mut command, release, &port);
         // Parsing the system's certificates is a quarter of a short run, and no real server has to be trusted.
         command.env("SSL_CERT_FILE", cluster.certificate());
-        command.envs(release.env.iter().cloned()).envs(env).env("KUBECONFIG", kubeconfig).env("POD_NAME", &pod_name);
+        command.envs(release.env.iter().cloned()).envs(env).env("KUBECONFIG", kubeconfig).env("POD_NAME", pod_name);
         let process = Process::spawn(&mut command, &scratch.join(LOG))?;
-        Ok(Self { process, pod_name, port, scratch, _endpoints: Vec::new() })
+        Ok(Self { process, port, scratch })
     }
 
     /// Waits for its readiness probe to pass.
     pub async fn ready(&mut self) -> Result<()> {
         let probe = || self.port.answers("/readyz");
         self.process.wait_until_ready("the operator", probe).await
-    }
-
-    /// Its identity in leader election.
-    pub fn pod_name(&self) -> &str {
-        &self.pod_name
     }
 
     pub fn url(&self) -> String {

@@ -9,8 +9,8 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use rustix::process::Pid;
 pub use rustix::process::Signal;
-use rustix::process::{Pid, WaitId, WaitIdOptions};
 use tokio::io::AsyncWriteExt;
 
 /// Generous, because several servers may be starting at once on a busy machine.
@@ -94,15 +94,6 @@ impl Process {
         ensure!(self.exit_status().is_none(), "the process has exited");
         let pid = Pid::from_child(&self.child);
         Ok(rustix::process::kill_process(pid, signal)?)
-    }
-
-    /// Freezes it. A signal alone leaves its threads running for a moment; none runs when this returns.
-    pub fn pause(&mut self) -> Result<()> {
-        self.signal(Signal::STOP)?;
-        let options = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-        let status = rustix::process::waitid(WaitId::Pid(Pid::from_child(&self.child)), options)?;
-        ensure!(status.is_some_and(|status| status.stopped()), "the process has exited");
-        Ok(())
     }
 
     /// Kills it without warning. It is gone when this returns.

@@ -1,13 +1,8 @@
 //! Stopping an operator at an exact write, whether to AWS or to Kubernetes.
 
-use anyhow::Result;
-use axum::Router;
-use axum::serve::ListenerExt;
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::net::TcpListener;
 use tokio::sync::{RwLock, watch};
-use tokio::task::JoinSet;
 
 use crate::aws::Call;
 
@@ -76,20 +71,5 @@ impl Tripwire {
             self.trip();
         }
         *self.is_tripped.borrow()
-    }
-}
-
-/// A server on loopback that takes no connection once it is dropped.
-pub(crate) struct Endpoint {
-    pub url: String,
-    _server: JoinSet<std::io::Result<()>>,
-}
-
-impl Endpoint {
-    pub async fn start(router: Router) -> Result<Self> {
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let url = format!("http://{}", listener.local_addr()?);
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        Ok(Self { url, _server: JoinSet::from_iter([axum::serve(listener, router).into_future()]) })
     }
 }

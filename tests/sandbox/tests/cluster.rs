@@ -10,7 +10,7 @@ async fn kubectl(cluster: &Cluster, arguments: &str) -> Result<Output> {
 }
 
 #[tokio::test]
-async fn a_cluster_audits_survives_a_restart_and_can_be_wiped() -> Result<()> {
+async fn a_cluster_audits_and_can_be_wiped() -> Result<()> {
     let cluster = Cluster::start().await?;
     let kubectl = async |arguments: &str| kubectl(&cluster, arguments).await.unwrap();
     let release = Release::install(&cluster, &Release::default_values()).await?;
@@ -28,9 +28,6 @@ async fn a_cluster_audits_survives_a_restart_and_can_be_wiped() -> Result<()> {
     kubectl(&format!("{as_operator} get -n shop ecssvc hello")).await.success();
     kubectl(&format!("{as_operator} delete -n shop ecssvc hello")).await.failure();
 
-    cluster.stop_api_server();
-    kubectl("get namespaces").await.failure();
-    cluster.start_api_server().await?;
     assert_eq!(kubectl("get ecs -A -o name").await.success().lines().count(), 2);
 
     let mut requests = audit.requests()?;

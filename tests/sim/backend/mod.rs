@@ -96,7 +96,7 @@ impl Test {
         self.api_server().stop();
     }
 
-    pub async fn start_api_server(&self) {
+    pub fn start_api_server(&self) {
         self.api_server().start();
     }
 

@@ -25,8 +25,25 @@ struct Inner {
     may_exit: Cell<bool>,
 }
 
+impl Test {
+    /// Kills every operator, and starts one whose writes cross `tripwire`. All but the last of the
+    /// dead are let go, so that this can be done thousands of times.
+    pub async fn respawn_operator_behind(&self, tripwire: Arc<Tripwire>) {
+        self.assert_no_violation();
+        self.kill_operators();
+        self.assert_no_panic();
+        let dead = self.replicas.lock().len();
+        self.replicas.lock().drain(..dead.saturating_sub(1));
+        self.keep(Replica::spawn_behind(self, self.site.arguments().to_vec(), Some(tripwire)));
+    }
+}
+
 impl Replica {
-    pub(crate) async fn spawn(t: &Test, arguments: Vec<String>, tripwire: Option<Arc<Tripwire>>) -> Self {
+    pub(crate) fn spawn(t: &Test, arguments: Vec<String>) -> Self {
+        Self::spawn_behind(t, arguments, None)
+    }
+
+    fn spawn_behind(t: &Test, arguments: Vec<String>, tripwire: Option<Arc<Tripwire>>) -> Self {
         let host = SimulatedHost {
             api_server: Some(t.api_server().clone()),
             aws: Some(match &tripwire {

@@ -28,7 +28,7 @@ async fn work_resumes_after_minutes_without_the_api_server() {
     let mark = t.settle().await;
     tokio::time::sleep(OUTAGE).await;
     t.assert_no_aws_writes_since(&mark);
-    t.start_api_server().await;
+    t.start_api_server();
 
     tokio::join!(coming.ready(), leaving.gone());
     assert_eq!(staying.ready().await.resources(), before.resources());

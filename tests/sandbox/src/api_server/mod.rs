@@ -101,7 +101,10 @@ impl ApiServer {
         self.0.news.notify_waiters();
     }
 
+    /// A watch that has missed a change cannot resume, and has to list again.
     pub fn start(&self) {
+        let mut store = self.0.store.lock();
+        store.oldest_version = store.version();
         self.0.is_up.store(true, Ordering::Relaxed);
     }
 

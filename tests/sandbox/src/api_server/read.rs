@@ -10,6 +10,7 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 
 use super::request::Request;
+use super::status::Refusal;
 use super::store::{Change, Key, Store};
 use super::{ApiServer, text};
 
@@ -50,10 +51,13 @@ pub fn list(store: &Store, request: &Request) -> Value {
     list
 }
 
-/// Streams the changes after the request's version. No version is ever too old.
+/// Streams the changes after the request's version.
 pub fn watch(server: ApiServer, request: Request) -> Body {
     let timeout = Duration::from_secs(request.parameter("timeoutSeconds").parse().unwrap_or(1800));
     let version = request.parameter("resourceVersion").parse().unwrap_or(0);
+    if version < server.0.store.lock().oldest_version {
+        return format!("{}\n", json!({"type": "ERROR", "object": Refusal::expired(&request.key).to_json()})).into();
+    }
     let batches = futures::stream::try_unfold((server, request, version), async |(server, request, mut version)| {
         let shared = server.0.clone();
         loop {

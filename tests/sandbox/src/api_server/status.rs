@@ -26,6 +26,10 @@ impl Refusal {
         Self::new(StatusCode::CONFLICT, "Conflict", key, "has been modified; apply your changes to the latest version")
     }
 
+    pub fn expired(key: &Key) -> Self {
+        Self::new(StatusCode::GONE, "Expired", key, "is watched from too old a resource version")
+    }
+
     pub fn invalid(key: &Key, why: impl std::fmt::Display) -> Self {
         Self::new(StatusCode::UNPROCESSABLE_ENTITY, "Invalid", key, &format!("is invalid: {why}"))
     }

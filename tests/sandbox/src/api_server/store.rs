@@ -38,6 +38,8 @@ pub struct Store {
     objects: BTreeMap<Key, Arc<Value>>,
     /// A resource version is the number of changes so far.
     changes: Vec<Change>,
+    /// A watch cannot start before this version.
+    pub oldest_version: usize,
     /// What each field manager last applied to an object.
     pub applied: BTreeMap<Key, BTreeMap<String, Value>>,
     pub random: fastrand::Rng,
@@ -47,7 +49,14 @@ pub struct Store {
 impl Store {
     pub fn new(clock: SharedTimeSource) -> Self {
         let random = fastrand::Rng::with_seed(fastrand::u64(..));
-        Self { objects: BTreeMap::new(), changes: Vec::new(), applied: BTreeMap::new(), random, clock }
+        Self {
+            objects: BTreeMap::new(),
+            changes: Vec::new(),
+            oldest_version: 0,
+            applied: BTreeMap::new(),
+            random,
+            clock,
+        }
     }
 
     /// Adds an object that a cluster starts with.

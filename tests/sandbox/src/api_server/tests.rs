@@ -92,6 +92,8 @@ async fn pages_are_of_one_moment_and_a_watch_carries_on_from_it_until_an_outage(
     assert_eq!(code(api.get("a").await), 0);
     server.start();
     assert_eq!(code(api.get("a").await), 200);
+    let mut stale = api.watch(&Default::default(), "1").await.unwrap().boxed();
+    assert!(matches!(stale.try_next().await, Ok(Some(WatchEvent::Error(status))) if status.code == 410));
 }
 
 #[tokio::test(start_paused = true)]

@@ -57,7 +57,7 @@ pub use self::{
     snapshot::{Resource, Snapshot},
 };
 use self::{emulator::Emulator, server::Server};
-use crate::tripwire::{Endpoint, Tripwire};
+use crate::{Tripwire, endpoint::Endpoint};
 
 /// The region of [`Aws::env`] and [`Aws::call`].
 pub const REGION: &str = "us-east-1";
@@ -97,11 +97,6 @@ impl Aws {
 
     pub fn endpoint(&self) -> &str {
         &self.endpoint.as_ref().expect("only Aws::start listens").url
-    }
-
-    /// A further endpoint, at which writes cross `tripwire`.
-    pub(crate) async fn endpoint_behind(&self, tripwire: Arc<Tripwire>) -> anyhow::Result<Endpoint> {
-        Endpoint::start(server::http::router(self.server(Some(tripwire)))).await
     }
 
     /// Points an SDK in this process here, and gives it this AWS's clock.

@@ -1,7 +1,6 @@
 //! A real kube-apiserver on its own etcd.
 
 mod audit;
-mod proxy;
 mod wipe;
 
 use std::fs;
@@ -11,7 +10,6 @@ use std::process::Command;
 use anyhow::Result;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
-use parking_lot::Mutex;
 use serde_json::json;
 
 pub use self::audit::{AuditLog, Request};
@@ -23,7 +21,7 @@ const KEY: &str = "certs/apiserver.key";
 
 pub struct Cluster {
     controller_manager: Option<Process>,
-    api_server: Mutex<Option<Process>>,
+    api_server: Option<Process>,
     _etcd: Process,
     api_port: Port,
     etcd_port: Port,
@@ -35,9 +33,9 @@ impl Cluster {
     pub async fn start() -> Result<Self> {
         let scratch = Scratch::new()?;
         let (etcd_port, etcd_peer_port) = (Port::reserve()?, Port::reserve()?);
-        let cluster = Self {
+        let mut cluster = Self {
             controller_manager: None,
-            api_server: Mutex::new(None),
+            api_server: None,
             _etcd: start_etcd(&scratch, &etcd_port, &etcd_peer_port).await?,
             api_port: Port::reserve()?,
             etcd_port,
@@ -49,14 +47,12 @@ impl Cluster {
         let users = format!("{token},admin,admin,system:masters\n");
         fs::write(cluster.scratch.join("tokens.csv"), users)?;
         fs::write(cluster.scratch.join("audit.yaml"), audit::POLICY)?;
-        cluster.write_kubeconfig(&cluster.kubeconfig(), &cluster.url(), &token, "default")?;
+        cluster.write_kubeconfig(&cluster.kubeconfig(), &token, "default")?;
         cluster.start_api_server().await?;
         Ok(cluster)
     }
 
-    /// Starts the API server, on the same port and data as before if it was stopped.
-    pub async fn start_api_server(&self) -> Result<()> {
-        self.stop_api_server();
+    async fn start_api_server(&mut self) -> Result<()> {
         let mut command = self.command("kube-apiserver")?;
         command
             .current_dir(&*self.scratch)
@@ -84,12 +80,8 @@ impl Cluster {
         let mut process = Process::spawn(&mut command, &self.scratch.join("kube-apiserver.log"))?;
         let probe = || async { self.check_ready().await.is_ok() };
         process.wait_until_ready("kube-apiserver", probe).await?;
-        *self.api_server.lock() = Some(process);
+        self.api_server = Some(process);
         Ok(())
-    }
-
-    pub fn stop_api_server(&self) {
-        *self.api_server.lock() = None;
     }
 
     /// Adds garbage collection, namespace deletion and the aggregation of cluster roles.
@@ -112,15 +104,11 @@ impl Cluster {
 
     /// An administrator's client. It works only while the tokio runtime that made it lives.
     pub async fn client(&self) -> Result<Client> {
-        Ok(Client::try_from(self.config().await?)?)
-    }
-
-    async fn config(&self) -> Result<Config> {
         let kubeconfig = Kubeconfig::read_from(self.kubeconfig())?;
         let options = KubeConfigOptions::default();
         let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await?;
         config.proxy_url = None;
-        Ok(config)
+        Ok(Client::try_from(config)?)
     }
 
     /// A command for an installed program, such as `kubectl` or `helm`, as an administrator.
@@ -139,17 +127,13 @@ impl Cluster {
         self.scratch.join(CERTIFICATE)
     }
 
-    pub(crate) fn url(&self) -> String {
-        format!("https://{}", self.api_port.address())
-    }
-
-    pub(crate) fn write_kubeconfig(&self, path: &Path, url: &str, token: &str, namespace: &str) -> Result<()> {
+    pub(crate) fn write_kubeconfig(&self, path: &Path, token: &str, namespace: &str) -> Result<()> {
         let kubeconfig = json!({
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": "sandbox",
             "clusters": [{"name": "sandbox", "cluster": {
-                "server": url,
+                "server": format!("https://{}", self.api_port.address()),
                 "certificate-authority": self.certificate(),
             }}],
             "users": [{"name": "sandbox", "user": {"token": token}}],

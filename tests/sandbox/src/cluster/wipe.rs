@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
@@ -21,7 +21,7 @@ const KINDS: [(&str, &str, &str); 7] = [
 
 impl Cluster {
     /// Removes, finalizers or not, every object of the kinds that the operator reads or writes,
-    /// and every added namespace. The Helm release stays. No operator may be running.
+    /// and every added namespace. The operator's Helm release stays. No operator may be running.
     pub async fn wipe(&self) -> Result<()> {
         let client = self.client().await?;
         for (group, version, kind) in KINDS {
@@ -34,10 +34,10 @@ impl Cluster {
 
 async fn wipe_kind(client: &Client, resource: &ApiResource) -> Result<()> {
     let all = Api::<DynamicObject>::all_with(client.clone(), resource);
-    let not_helms = ListParams::default().labels("owner!=helm");
-    for object in all.list_metadata(&not_helms).await? {
+    for object in all.list_metadata(&Default::default()).await? {
         let api = match object.namespace().as_deref() {
             Some("kube-system") => continue,
+            Some(Release::NAMESPACE) if object.labels().get("owner").is_some_and(|owner| owner == "helm") => continue,
             Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
             None => all.clone(),
         };

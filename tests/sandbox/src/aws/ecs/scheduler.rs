@@ -22,6 +22,7 @@ const STOPPED_TASKS_KEPT: usize = 100;
 #[derive(PartialEq)]
 struct Progress {
     status: Status,
+    deployment: String,
     state: RolloutState,
     step: Option<Step>,
     tasks: Vec<(Phase, Instant, bool)>,
@@ -96,6 +97,7 @@ impl Service {
             .flat_map(|task| task.revision.bindings.iter().filter_map(|binding| task.target(scope, binding)));
         Progress {
             status: self.status,
+            deployment: self.primary().revision.deployment_id(),
             state: self.primary().state,
             step: self.rollout.as_ref().map(|rollout| rollout.step),
             tasks: self.tasks.iter().map(|task| (task.phase, task.since, task.healthy)).collect(),
