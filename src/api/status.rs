@@ -120,6 +120,7 @@ pub enum Kind {
     Discovery,
     TaskDefinition,
     PreDeploy,
+    Standby,
     Service,
     Autoscaling,
 }
@@ -155,12 +156,12 @@ pub struct Failure {
 
 /// What a condition says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Note {
+pub struct ConditionDetail {
     pub reason: Reason,
     pub message: String,
 }
 
-impl Note {
+impl ConditionDetail {
     pub fn new(reason: Reason, message: impl std::fmt::Display) -> Self {
         Self { reason, message: message.to_string() }
     }

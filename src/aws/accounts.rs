@@ -13,12 +13,12 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::class::Class;
+use super::client::{Aws, Middleware};
 use super::credentials::Cached;
-use super::door::{Aws, Door};
 use super::error::{AwsError, Result};
-use super::inventory::Inventory;
 use super::limits::Limits;
 use crate::api::{AssumeRole, EcsEnvironmentSpec, EcsEnvironmentStatus};
+use crate::inventory::Inventory;
 use crate::model::arn::Arn;
 use crate::runtime::{Clock, Fence, Metrics, Timing};
 
@@ -48,15 +48,15 @@ type Slot = tokio::sync::Mutex<Option<(Instant, Result<Account>)>>;
 
 pub struct Accounts {
     base: SdkConfig,
-    door: Arc<Door>,
+    middleware: Arc<Middleware>,
     timing: Timing,
     slots: Mutex<HashMap<Access, Arc<Slot>>>,
 }
 
 impl Accounts {
     pub fn new(base: SdkConfig, rate_factor: f64, timing: Timing, metrics: Arc<Metrics>, fence: Fence) -> Self {
-        let door = Arc::new(Door { limits: Limits::new(rate_factor), metrics, fence });
-        Self { base, door, timing, slots: Mutex::default() }
+        let middleware = Arc::new(Middleware { limits: Limits::new(rate_factor), metrics, fence, timing });
+        Self { base, middleware, timing, slots: Mutex::default() }
     }
 
     /// For a command that only reads.
@@ -116,10 +116,10 @@ impl Accounts {
         let config = (regional.into_builder())
             .credentials_provider(SharedCredentialsProvider::new(credentials.clone()))
             .identity_cache(IdentityCache::no_cache())
-            // The door decides what is tried again.
+            // The middleware decides what is tried again.
             .retry_config(RetryConfig::disabled())
             .build();
-        let aws = Aws::connect(&config, region, credentials, self.door.clone()).await;
+        let aws = Aws::connect(&config, region, credentials, self.middleware.clone()).await;
         let aws = aws.map_err(|error| match role {
             Some(role) if error.message().contains("AccessDenied") => refused(role, &error),
             _ => error,

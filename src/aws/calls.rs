@@ -4,7 +4,7 @@
 
 use futures::future::BoxFuture;
 
-use super::door::{Paged, Request};
+use super::client::{Paged, Request};
 use super::error::Answer;
 use super::limits::Limit;
 

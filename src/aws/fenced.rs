@@ -1,6 +1,6 @@
 //! The last leadership check of a write, made as its bytes are handed to the connection.
 //!
-//! The door checks first, but signing and connecting come after that, and a leader may be paused or
+//! The middleware checks first, but signing and connecting come after that, and a leader may be paused or
 //! cut off meanwhile. AWS does nothing for a request whose body never arrives.
 
 use std::pin::Pin;
@@ -110,16 +110,16 @@ mod tests {
     async fn a_write_that_was_admitted_is_not_sent_once_the_fence_has_closed() {
         let fence = Fence::open();
         let (aws, received) = connect(fence.clone()).await;
-        aws.ecs.delete_cluster().cluster("early").via(&aws, "early").await.unwrap();
+        aws.ecs.delete_cluster().cluster("early").send_with(&aws, "early").await.unwrap();
 
-        // One poll takes it through the door. The connection's task cannot run before the next await.
-        let mut late = aws.ecs.delete_cluster().cluster("late").via(&aws, "late");
+        // One poll takes it through the middleware. The connection's task cannot run before the next await.
+        let mut late = aws.ecs.delete_cluster().cluster("late").send_with(&aws, "late");
         assert!(futures::poll!(&mut late).is_pending());
         fence.close();
         let error = late.await.unwrap_err();
         assert!(error.message().contains("may no longer write"), "{error}");
 
-        aws.ecs.describe_clusters().clusters("read").via(&aws, "read").await.unwrap();
+        aws.ecs.describe_clusters().clusters("read").send_with(&aws, "read").await.unwrap();
         assert_eq!(*received.lock(), [r#"{"cluster":"early"}"#, r#"{"clusters":["read"]}"#]);
     }
 }

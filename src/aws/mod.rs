@@ -1,18 +1,17 @@
-//! The one door to AWS, and the inventory of what is behind it.
+//! The one way to AWS: clients, rate limits and errors.
 
 mod accounts;
 mod calls;
 mod class;
+mod client;
 mod credentials;
-mod door;
 mod error;
 mod fenced;
-pub mod inventory;
 mod limits;
 pub mod permissions;
 pub mod raw;
 
 pub use accounts::{Access, Account, Accounts};
 pub use class::Class;
-pub use door::{Aws, Caller, Paged, Request};
+pub use client::{Aws, Caller, Paged, Request};
 pub use error::{AwsError, Result, Tolerate};

@@ -17,14 +17,14 @@ pub async fn service_and_task_definition(aws: &Aws, cluster: &str, name: &str) -
     let reply = LastReply::default();
     let ecs = aws_sdk_ecs::Client::from_conf(aws.ecs.config().to_builder().interceptor(reply.clone()).build());
 
-    ecs.describe_services().cluster(cluster).services(name).include(ServiceField::Tags).via(aws, name).await?;
+    ecs.describe_services().cluster(cluster).services(name).include(ServiceField::Tags).send_with(aws, name).await?;
     let service = reply.take("/services/0").filter(|service| service["status"] == "ACTIVE");
     let service = service.with_context(|| format!("the cluster {cluster:?} has no active service {name:?}"))?;
 
     let arn = service["taskDefinition"]
         .as_str()
         .context("the service has no task definition, since an external controller runs it")?;
-    ecs.describe_task_definition().task_definition(arn).via(aws, arn).await?;
+    ecs.describe_task_definition().task_definition(arn).send_with(aws, arn).await?;
     let definition = reply.take("/taskDefinition").context("ECS returned no task definition")?;
     Ok((service, definition))
 }

@@ -8,8 +8,8 @@ use super::Host;
 use super::flags::{self, KubernetesFlags};
 use super::output::{self, Format, FormatFlag};
 use crate::api::{DEFAULT_ENVIRONMENT, EcsEnvironment, EcsEnvironmentSpec, EcsEnvironmentStatus};
-use crate::aws::inventory::{View, settle};
 use crate::aws::{Access, Account, Accounts};
+use crate::inventory::{NotYet, Snapshot};
 use crate::model::names::Owner;
 use crate::model::validate;
 use crate::preflight::{Check, Preflight, Verdict};
@@ -68,25 +68,27 @@ async fn checks(
         }
         _ => accounts.reach(spec, status).await,
     };
-    let Account { aws, inventory } = match account {
+    let Account { inventory, .. } = match account {
         Ok(account) => account,
         Err(error) => return failed("credentials", error.to_string()),
     };
-    settle(async |watch| {
-        let mut preflight = Preflight::new(&aws, View::new(inventory.clone(), watch), owner, spec);
+    let checks = Snapshot::until_read(&inventory, |snapshot| {
+        let mut preflight = Preflight::new(snapshot, owner, spec);
         // A missing zone or listener must not hide what is wrong with the subnets.
-        let setting = preflight.setting(&[], false);
-        preflight.setting(&spec.load_balancers(), true);
-        setting.as_ref().and_then(|setting| preflight.subnets(setting, None));
+        let resolved = preflight.resolve(&[], false);
+        preflight.resolve(&spec.load_balancers(), true);
+        resolved.as_ref().and_then(|resolved| preflight.subnets(resolved, None));
         if preflight.is_in_right_account() {
             preflight.boundary();
-            preflight.shared(setting.as_ref(), &spec.load_balancers());
+            preflight.shared(resolved.as_ref(), &spec.load_balancers());
             preflight.permissions(None);
         }
-        (!preflight.is_reading)
-            .then(|| preflight.checks.into_iter().unique_by(|it| (it.subject.clone(), it.message.clone())).collect())
-    })
-    .await
+        if preflight.is_reading {
+            return Err(NotYet::Reading);
+        }
+        Ok(preflight.checks.into_iter().unique_by(|check| (check.subject.clone(), check.message.clone())).collect())
+    });
+    checks.await.unwrap_or_default()
 }
 
 fn line(check: &Check) -> String {

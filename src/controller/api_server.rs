@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{Namespace, ObjectReference};
 use k8s_openapi::api::events::v1::Event;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -14,8 +15,8 @@ use kube::{Api, Client, Resource};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::status::shorten;
-use crate::api::FINALIZER;
+use crate::api::{FINALIZER, Metadata};
+use crate::planner::status::shorten;
 use crate::runtime::{Clock, Fence};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -28,6 +29,17 @@ pub async fn read<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T
 /// Whether the API server answered with one of these status codes.
 pub fn is_status(error: &anyhow::Error, codes: &[u16]) -> bool {
     matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if codes.contains(&status.code))
+}
+
+/// A namespace, or all of them.
+pub type Scope = Option<String>;
+
+pub fn scopes(namespaces: &[String]) -> Vec<Scope> {
+    if namespaces.is_empty() { vec![None] } else { namespaces.iter().cloned().map(Some).collect() }
+}
+
+pub fn scoped<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(client: &Client, scope: &Scope) -> Api<K> {
+    scope.as_ref().map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
 }
 
 /// Drops the parts that are large and never read.
@@ -46,12 +58,12 @@ pub struct ApiServer {
 
 /// One of our objects, as last seen. Writes to it hold only if it has not changed since.
 #[derive(Clone, Debug)]
-pub struct Subject {
+pub struct ObjectHandle {
     resource: ApiResource,
     pub meta: ObjectMeta,
 }
 
-impl Subject {
+impl ObjectHandle {
     pub fn new<K: Resource<DynamicType = ()>>(meta: &ObjectMeta) -> Self {
         Self { resource: ApiResource::erase::<K>(&()), meta: meta.clone() }
     }
@@ -60,30 +72,6 @@ impl Subject {
     pub fn refresh(&mut self, meta: ObjectMeta) {
         self.meta = meta;
         slim(&mut self.meta);
-    }
-
-    pub fn name(&self) -> &str {
-        self.meta.name.as_deref().unwrap_or_default()
-    }
-
-    pub fn uid(&self) -> &str {
-        self.meta.uid.as_deref().unwrap_or_default()
-    }
-
-    pub fn generation(&self) -> i64 {
-        self.meta.generation.unwrap_or_default()
-    }
-
-    pub fn annotation(&self, name: &str) -> Option<String> {
-        self.meta.annotations.as_ref()?.get(name).cloned()
-    }
-
-    pub fn is_deleted(&self) -> bool {
-        self.meta.deletion_timestamp.is_some()
-    }
-
-    pub fn has_finalizer(&self) -> bool {
-        self.meta.finalizers.iter().flatten().any(|finalizer| finalizer == FINALIZER)
     }
 
     /// Whether it is being deleted with `--cascade=orphan`, and the garbage collector has yet to see to that.
@@ -121,73 +109,73 @@ impl ApiServer {
         namespace.metadata.uid.context("kube-system has no UID")
     }
 
-    fn api(&self, subject: &Subject) -> Api<DynamicObject> {
-        match &subject.meta.namespace {
-            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &subject.resource),
-            None => Api::all_with(self.client.clone(), &subject.resource),
+    fn api(&self, handle: &ObjectHandle) -> Api<DynamicObject> {
+        match &handle.meta.namespace {
+            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &handle.resource),
+            None => Api::all_with(self.client.clone(), &handle.resource),
         }
     }
 
     /// The object as the API server has it now, unless it is gone or has been replaced by a namesake.
-    pub async fn current(&self, subject: &Subject) -> Result<Option<DynamicObject>> {
-        Ok(read(self.api(subject).get_opt(subject.name()))
+    pub async fn current(&self, handle: &ObjectHandle) -> Result<Option<DynamicObject>> {
+        Ok(read(self.api(handle).get_opt(handle.meta.name()))
             .await?
-            .filter(|object| object.metadata.uid == subject.meta.uid))
+            .filter(|object| object.metadata.uid == handle.meta.uid))
     }
 
     /// Deleting a CRD deletes all its objects, which nobody means as "destroy the fleet".
-    pub async fn is_definition_going(&self, subject: &Subject) -> Result<bool> {
-        let name = format!("{}.{}", subject.resource.plural, subject.resource.group);
+    pub async fn is_definition_going(&self, handle: &ObjectHandle) -> Result<bool> {
+        let name = format!("{}.{}", handle.resource.plural, handle.resource.group);
         let definition =
             read(Api::<CustomResourceDefinition>::all(self.client.clone()).get_metadata_opt(&name)).await?;
         Ok(definition.is_none_or(|definition| definition.metadata.deletion_timestamp.is_some()))
     }
 
-    pub async fn set_finalizer(&self, subject: &mut Subject, present: bool) -> Result<()> {
-        if subject.has_finalizer() == present {
+    pub async fn set_finalizer(&self, handle: &mut ObjectHandle, present: bool) -> Result<()> {
+        if handle.meta.has_finalizer() == present {
             return Ok(());
         }
         let others =
-            subject.meta.finalizers.iter().flatten().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
+            handle.meta.finalizers.iter().flatten().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
         let finalizers: Vec<_> = others.chain(present.then_some(FINALIZER)).collect();
         let patch = Patch::Merge(
-            json!({"metadata": {"resourceVersion": subject.meta.resource_version, "finalizers": finalizers}}),
+            json!({"metadata": {"resourceVersion": handle.meta.resource_version, "finalizers": finalizers}}),
         );
-        let patched = self.write(self.api(subject).patch(subject.name(), &params(), &patch)).await?;
-        subject.refresh(patched.metadata);
+        let patched = self.write(self.api(handle).patch(handle.meta.name(), &params(), &patch)).await?;
+        handle.refresh(patched.metadata);
         Ok(())
     }
 
-    pub async fn set_status(&self, subject: &Subject, status: Value) -> Result<()> {
+    pub async fn set_status(&self, handle: &ObjectHandle, status: Value) -> Result<()> {
         let operations = json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": subject.meta.resource_version},
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": handle.meta.resource_version},
             {"op": "add", "path": "/status", "value": status},
         ]);
         let patch = Patch::<()>::Json(serde_json::from_value(operations)?);
-        self.write(self.api(subject).patch_status(subject.name(), &params(), &patch)).await.map(drop)
+        self.write(self.api(handle).patch_status(handle.meta.name(), &params(), &patch)).await.map(drop)
     }
 
-    /// Logs something that happened, and tells it as an event. Each is its own object, since kube's
+    /// Logs something that happened, and publishes it as an event. Each is its own object, since kube's
     /// recorder would merge those that differ only in their note.
-    pub async fn tell(&self, subject: &Subject, is_warning: bool, reason: &str, note: &str) {
-        tracing::info!(reason, "{note}");
+    pub async fn publish_event(&self, handle: &ObjectHandle, is_warning: bool, reason: &str, message: &str) {
+        tracing::info!(reason, "{message}");
         let event = Event {
             metadata: ObjectMeta {
-                generate_name: Some(format!("{}-", subject.name().replace('.', "-"))),
+                generate_name: Some(format!("{}-", handle.meta.name().replace('.', "-"))),
                 ..Default::default()
             },
             event_time: Some(MicroTime(self.clock.now())),
             type_: Some(if is_warning { "Warning" } else { "Normal" }.into()),
             reason: Some(reason.into()),
             action: Some("Reconcile".into()),
-            note: Some(shorten(note, 1000)),
-            regarding: Some(subject.reference()),
+            note: Some(shorten(message, 1000)),
+            regarding: Some(handle.reference()),
             reporting_controller: Some("ecs-operator.dev/ecs-operator".into()),
             reporting_instance: Some(MANAGER.into()),
             ..Default::default()
         };
         let events =
-            Api::<Event>::namespaced(self.client.clone(), subject.meta.namespace.as_deref().unwrap_or("default"));
+            Api::<Event>::namespaced(self.client.clone(), handle.meta.namespace.as_deref().unwrap_or("default"));
         if let Err(error) = self.write(events.create(&PostParams::default(), &event)).await {
             tracing::warn!(%error, "could not record an event");
         }

@@ -1,11 +1,10 @@
 //! Each service's history, kept in ControllerRevisions. The leader is their only writer, so it reads
 //! them once and writes through.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use itertools::Itertools;
 use k8s_openapi::api::apps::v1::ControllerRevision;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use k8s_openapi::apimachinery::pkg::runtime::RawExtension;
@@ -15,12 +14,10 @@ use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde_json::json;
 
-use super::api_server::{ApiServer, Subject, is_status, read};
-use super::watches::{scoped, scopes};
-use crate::api::compact;
+use super::api_server::{ApiServer, ObjectHandle, is_status, read, scoped, scopes};
+use crate::api::{Metadata, compact};
 use crate::model::names::digest;
-use crate::rollout::history::{Content, Entry, FORMAT, History, Stored};
-use crate::rollout::network;
+use crate::rollout::history::{Attempt, Content, Entry, FORMAT, History, Stored};
 
 /// The UID of the EcsService.
 const OWNER_LABEL: &str = "ecs-operator.dev/service-uid";
@@ -33,7 +30,7 @@ pub struct Revisions(Mutex<HashMap<String, Arc<History>>>);
 
 impl Revisions {
     pub async fn load(client: &Client, namespaces: &[String]) -> Result<Self> {
-        let mut histories: HashMap<String, Arc<History>> = HashMap::new();
+        let mut histories: HashMap<String, Vec<Entry>> = HashMap::new();
         for scope in scopes(namespaces) {
             let (api, mut params) =
                 (scoped::<ControllerRevision>(client, &scope), ListParams::default().labels(OWNER_LABEL).limit(250));
@@ -43,7 +40,7 @@ impl Revisions {
                     let (uid, name) =
                         (object.labels().get(OWNER_LABEL).cloned().unwrap_or_default(), object.name_any());
                     match parse(object) {
-                        Ok(entry) => Arc::make_mut(histories.entry(uid).or_default()).put(entry),
+                        Ok(entry) => histories.entry(uid).or_default().push(entry),
                         Err(error) => tracing::warn!(
                             name,
                             error = format!("{error:#}"),
@@ -57,31 +54,23 @@ impl Revisions {
                 params = params.continue_token(&token);
             }
         }
-        Ok(Self(Mutex::new(histories)))
+        let histories = histories.into_iter().map(|(uid, entries)| (uid, Arc::new(History::from_iter(entries))));
+        Ok(Self(Mutex::new(histories.collect())))
     }
 
     pub fn of(&self, uid: &str) -> Arc<History> {
         self.0.lock().get(uid).cloned().unwrap_or_default()
     }
 
-    /// The subnets that an environment's services have by default.
-    pub fn default_subnets(&self, environment: &str) -> BTreeSet<String> {
-        let histories = self.0.lock();
-        let is_in_it =
-            |history: &&Arc<History>| history.latest_revision().is_some_and(|it| it.owner.environment == environment);
-        let choices = histories.values().filter(is_in_it).filter_map(|history| network::default_subnets(history));
-        choices.dedup().flatten().cloned().collect()
-    }
-
     /// Whether the garbage collector has cut a service's revisions loose, as it does for `--cascade=orphan`.
-    pub(super) async fn are_orphaned(api: &ApiServer, subject: &Subject) -> Result<bool> {
-        let params = ListParams::default().labels(&format!("{OWNER_LABEL}={}", subject.uid()));
-        let revisions = read(api_for(api, subject).list_metadata(&params)).await?;
+    pub(super) async fn are_orphaned(api: &ApiServer, handle: &ObjectHandle) -> Result<bool> {
+        let params = ListParams::default().labels(&format!("{OWNER_LABEL}={}", handle.meta.uid()));
+        let revisions = read(api_for(api, handle).list_metadata(&params)).await?;
         Ok(revisions.iter().any(|revision| revision.owner_references().is_empty()))
     }
 
-    pub(super) async fn save(&self, api: &ApiServer, subject: &Subject, entry: Entry) -> Result<()> {
-        let (revisions, name) = (api_for(api, subject), object_name(subject, &entry.attempt.hash));
+    pub(super) async fn save(&self, api: &ApiServer, handle: &ObjectHandle, entry: Entry) -> Result<()> {
+        let (revisions, name) = (api_for(api, handle), object_name(handle, &entry.attempt.hash));
         let attempt = compact(&entry.attempt).to_string();
         let patch =
             Patch::Merge(json!({"metadata": {"annotations": {ATTEMPT_ANNOTATION: attempt}}, "revision": entry.number}));
@@ -90,26 +79,26 @@ impl Revisions {
         let create = async || {
             let content = entry.content.as_ref().context("a revision has no content")?;
             let object = ControllerRevision {
-                metadata: metadata(subject, &name, &attempt),
+                metadata: metadata(handle, &name, &attempt),
                 data: Some(pack(&content.stored)),
                 revision: entry.number,
             };
             api.write(revisions.create(&PostParams::default(), &object)).await
         };
-        let is_known = self.of(subject.uid()).find(&entry.attempt.hash).is_some();
+        let is_known = self.of(handle.meta.uid()).find(&entry.attempt.hash).is_some();
         match if is_known { update().await } else { create().await } {
             Err(error) if is_known && is_status(&error, &[404]) => create().await?,
             Err(error) if is_status(&error, &[409]) => update().await?,
             result => result?,
         };
-        self.edit(subject.uid(), |history| history.put(entry));
+        self.edit(handle.meta.uid(), |history| history.put(entry));
         Ok(())
     }
 
-    pub(super) async fn remove(&self, api: &ApiServer, subject: &Subject, hash: &str) -> Result<()> {
-        match api.write(api_for(api, subject).delete(&object_name(subject, hash), &DeleteParams::default())).await {
+    pub(super) async fn remove(&self, api: &ApiServer, handle: &ObjectHandle, hash: &str) -> Result<()> {
+        match api.write(api_for(api, handle).delete(&object_name(handle, hash), &DeleteParams::default())).await {
             Err(error) if !is_status(&error, &[404]) => return Err(error),
-            _ => self.edit(subject.uid(), |history| history.remove(hash)),
+            _ => self.edit(handle.meta.uid(), |history| history.remove(hash)),
         }
         Ok(())
     }
@@ -123,27 +112,27 @@ impl Revisions {
     }
 }
 
-fn api_for(api: &ApiServer, subject: &Subject) -> Api<ControllerRevision> {
-    scoped(&api.client, &subject.meta.namespace)
+fn api_for(api: &ApiServer, handle: &ObjectHandle) -> Api<ControllerRevision> {
+    scoped(&api.client, &handle.meta.namespace)
 }
 
-fn object_name(subject: &Subject, hash: &str) -> String {
-    format!("{}-{}", subject.name(), digest(&(subject.uid(), hash), 10))
+fn object_name(handle: &ObjectHandle, hash: &str) -> String {
+    format!("{}-{}", handle.meta.name(), digest(&(handle.meta.uid(), hash), 10))
 }
 
-fn metadata(subject: &Subject, name: &str, attempt: &str) -> ObjectMeta {
-    let reference = subject.reference();
+fn metadata(handle: &ObjectHandle, name: &str, attempt: &str) -> ObjectMeta {
+    let reference = handle.reference();
     let owner = OwnerReference {
         api_version: reference.api_version.unwrap_or_default(),
         kind: reference.kind.unwrap_or_default(),
-        name: subject.name().into(),
-        uid: subject.uid().into(),
+        name: handle.meta.name().into(),
+        uid: handle.meta.uid().into(),
         controller: Some(true),
         block_owner_deletion: None,
     };
     ObjectMeta {
         name: Some(name.into()),
-        labels: Some([(OWNER_LABEL.into(), subject.uid().into())].into()),
+        labels: Some([(OWNER_LABEL.into(), handle.meta.uid().into())].into()),
         annotations: Some([(ATTEMPT_ANNOTATION.into(), attempt.into())].into()),
         owner_references: Some(vec![owner]),
         ..Default::default()
@@ -166,8 +155,10 @@ fn unpack(data: &RawExtension) -> Result<Stored> {
 }
 
 fn parse(object: ControllerRevision) -> Result<Entry> {
-    let attempt = serde_json::from_str(object.annotations().get(ATTEMPT_ANNOTATION).context("it has no attempt")?)?;
-    let stored = unpack(&object.data.context("it has no data")?)?;
+    let attempt: Attempt =
+        serde_json::from_str(object.annotations().get(ATTEMPT_ANNOTATION).context("it has no attempt")?)?;
+    let mut stored = unpack(&object.data.context("it has no data")?)?;
+    stored.revision.group_names.clone_from(&attempt.target_groups);
     anyhow::ensure!(stored.format <= FORMAT, "its format {} is newer than this release", stored.format);
     Ok(Entry { number: object.revision, attempt, content: Some(Content::new(stored)) })
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::api_server::read;
-use crate::aws::inventory::Watch;
+use crate::inventory::Subscription;
 use crate::model::config::{Data, Source, SourceKind};
 
 /// By namespace and source.
@@ -19,7 +19,7 @@ pub struct Sources(Mutex<HashMap<(String, Source), Weak<Held>>>);
 #[derive(Default)]
 pub struct Held {
     data: OnceCell<Option<Arc<Data>>>,
-    watchers: Mutex<Vec<Weak<Watch>>>,
+    subscribers: Mutex<Vec<Weak<Subscription>>>,
 }
 
 impl Sources {
@@ -29,17 +29,17 @@ impl Sources {
         client: &Client,
         namespace: &str,
         source: &Source,
-        watch: &Arc<Watch>,
+        subscription: &Arc<Subscription>,
     ) -> anyhow::Result<(Arc<Held>, Option<Arc<Data>>)> {
         let held = {
             let mut all = self.0.lock();
             let slot = all.entry((namespace.into(), source.clone())).or_default();
             let held = slot.upgrade().unwrap_or_default();
             *slot = Arc::downgrade(&held);
-            let mut watchers = held.watchers.lock();
-            watchers.retain(|watch| watch.strong_count() > 0);
-            watchers.push(Arc::downgrade(watch));
-            drop(watchers);
+            let mut subscribers = held.subscribers.lock();
+            subscribers.retain(|subscriber| subscriber.strong_count() > 0);
+            subscribers.push(Arc::downgrade(subscription));
+            drop(subscribers);
             held
         };
         let data = held.data.get_or_try_init(|| fetch(client, namespace, source)).await?.clone();
@@ -58,7 +58,7 @@ impl Sources {
 
 fn wake(held: &Weak<Held>) {
     if let Some(held) = held.upgrade() {
-        held.watchers.lock().iter().filter_map(Weak::upgrade).for_each(|watch| watch.wake());
+        held.subscribers.lock().iter().filter_map(Weak::upgrade).for_each(|subscriber| subscriber.wake());
     }
 }
 

@@ -3,7 +3,7 @@
 use super::notes::Notes;
 use super::wire;
 use crate::api::{Deployment, EcsServiceSpec, OnFailure, Strategy};
-use crate::model::settings::Rollout;
+use crate::model::service_config::Rollout;
 
 pub fn convert(service: &wire::Service, spec: &EcsServiceSpec, notes: &mut Notes) -> Deployment {
     let given = &service.deployment_configuration;

@@ -37,5 +37,5 @@ async fn is_autoscaled(aws: &Aws, cluster: &str, name: &str) -> aws::Result<bool
     let request = (aws.scaling.describe_scalable_targets())
         .service_namespace(ServiceNamespace::Ecs)
         .resource_ids(format!("service/{cluster}/{name}"));
-    Ok(!request.via(aws, name).await?.scalable_targets().is_empty())
+    Ok(!request.send_with(aws, name).await?.scalable_targets().is_empty())
 }

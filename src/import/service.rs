@@ -6,7 +6,7 @@ use super::notes::Notes;
 use super::{deployment, label, task, wire};
 use crate::api::{Discovery, EcsServiceSpec, Network, NetworkMode, Route, SubnetSelector};
 use crate::model::routing::{self, Endpoint};
-use crate::model::settings::Rollout;
+use crate::model::service_config::Rollout;
 
 pub fn apply(service: &wire::Service, spec: &mut EcsServiceSpec, notes: &mut Notes) {
     spec.scheduling_strategy = service.scheduling_strategy;

@@ -10,9 +10,9 @@ use crate::api::{
     ProtocolVersion, Route, SubnetSelector, Tls,
 };
 use crate::model::arn::{Arn, Location, partition_of};
+use crate::model::environment::{ExistingBalancer, ExistingListener, ResolvedEnvironment};
 use crate::model::names::Owner;
 use crate::model::network::{Subnet, Vpc};
-use crate::model::setting::{ExistingBalancer, ExistingListener, Setting};
 
 /// These also appear in a suggested grant, where they read as blanks to fill in.
 pub const ACCOUNT: &str = "ACCOUNT";
@@ -25,7 +25,11 @@ pub enum Certificates {
     Absent,
 }
 
-pub fn setting(spec: &EcsServiceSpec, environment: Option<&EcsEnvironment>, certificates: Certificates) -> Setting {
+pub fn setting(
+    spec: &EcsServiceSpec,
+    environment: Option<&EcsEnvironment>,
+    certificates: Certificates,
+) -> ResolvedEnvironment {
     let environment = environment.map_or_else(|| suitable_environment(spec, certificates), |given| given.spec.clone());
     let own = spec.network.as_ref().and_then(|it| it.subnets.as_ref());
     let shared = environment.network.as_ref().and_then(|it| it.subnets.as_ref());
@@ -39,7 +43,7 @@ pub fn setting(spec: &EcsServiceSpec, environment: Option<&EcsEnvironment>, cert
         };
         Some((balancer.name.clone(), found))
     });
-    Setting {
+    ResolvedEnvironment {
         owner: Owner::environment("installation", spec.environment_name()),
         location: location(&environment),
         vpc: Arc::new(vpc(own.or(shared).cloned().unwrap_or_default())),

@@ -11,12 +11,12 @@ use super::tenancy::{self, Namespace};
 use super::{Finding, Located, Manifests, Severity};
 use crate::api::{EcsEnvironment, EcsService, EcsServiceSpec};
 use crate::model::config::{self, Data, Source, SourceKind};
+use crate::model::environment::ResolvedEnvironment;
 use crate::model::limits::Usage;
 use crate::model::names::ServiceName;
 use crate::model::needs::Needs;
 use crate::model::revision::{Overrides, Revision};
 use crate::model::service::{self, Steps};
-use crate::model::setting::Setting;
 use crate::model::{Problems, validate, warnings};
 
 impl Manifests {
@@ -69,7 +69,12 @@ impl Manifests {
         merged([unbuildable, denied])
     }
 
-    fn build(&self, service: &EcsService, setting: &Setting, overrides: &Overrides) -> Result<(), Problems> {
+    fn build(
+        &self,
+        service: &EcsService,
+        setting: &ResolvedEnvironment,
+        overrides: &Overrides,
+    ) -> Result<(), Problems> {
         let (spec, namespace) = (&service.spec, service.metadata.namespace.as_deref());
         let name = ServiceName::new(namespace.unwrap_or("default"), &service.name_any());
         let owner = setting.owner.with_service(name);

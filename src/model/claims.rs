@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use super::names::{Owner, ServiceName};
-use super::needs::{Address, BalancerNeeds, Needs, User};
-use crate::api::{LoadBalancer, Protocol, Reason};
+use super::needs::{Address, BalancerNeeds, Needs, RecordNeed, User};
+use super::routing;
+use crate::api::{LoadBalancer, Protocol, Reason, Route};
 
 /// ELB's limit for one load balancer, which cannot be raised.
 const MAX_TARGET_GROUPS: usize = 100;
@@ -22,8 +23,11 @@ pub struct LiveRule {
 }
 
 pub struct Neighbours<'a> {
-    /// Every service of the environment, the newcomer's earlier revisions included.
+    /// Every service, the newcomer's earlier revisions included. Those of other environments count where
+    /// they share a load balancer with it.
     pub users: &'a [User],
+    /// The routes in a service's spec, which may be ahead of its revisions.
+    pub routes_of: &'a dyn Fn(&ServiceName) -> Option<Vec<Route>>,
     /// By name, the rules on the load balancers that the newcomer needs.
     pub rules: BTreeMap<String, Vec<LiveRule>>,
     /// Those that the environment declares, with their own certificates.
@@ -56,7 +60,10 @@ pub fn check(owner: &Owner, needs: &Needs, neighbours: &Neighbours) -> Result<()
         return Ok(());
     };
     let claimant = Claimant { owner, service, needs, neighbours };
-    let conflict = (claimant.taken_host()).or_else(|| claimant.taken_by_user()).or_else(|| claimant.taken_by_rule());
+    let conflict = (claimant.taken_host())
+        .or_else(|| claimant.taken_address())
+        .or_else(|| claimant.taken_name())
+        .or_else(|| claimant.taken_by_rule());
     if let Some(message) = conflict {
         return Err(Refusal { reason: Reason::Conflict, message });
     }
@@ -75,7 +82,35 @@ struct Claimant<'a> {
 
 impl Claimant<'_> {
     fn all_needs(&self) -> impl Iterator<Item = (&ServiceName, &Needs)> {
-        self.neighbours.users.iter().flat_map(|user| user.needs.iter().map(|needs| (&user.service, &**needs)))
+        let all =
+            self.neighbours.users.iter().flat_map(|user| user.needs.iter().map(|needs| (&user.service, &**needs)));
+        all.filter(|(_, needs)| needs.placement.location == self.needs.placement.location)
+    }
+
+    /// Everyone's needs of one of the newcomer's load balancers.
+    fn on(&self, ours: &BalancerNeeds) -> impl Iterator<Item = (&ServiceName, &BalancerNeeds)> {
+        self.all_needs().filter_map(|(service, needs)| Some((service, needs.of_balancer(&ours.name_in_aws)?)))
+    }
+
+    fn in_environment(&self) -> impl Iterator<Item = (&ServiceName, &Needs)> {
+        self.all_needs().filter(|(_, needs)| needs.environment == self.needs.environment)
+    }
+
+    /// Whether the spec of a service has given up an address that it still has. It is handed over once the
+    /// service has moved, and if that had to come first, two could never swap.
+    fn is_leaving(&self, holder: &ServiceName, Address { host, path, .. }: &Address) -> bool {
+        let has_it = |route: &Route| {
+            routing::paths(route).contains(path)
+                && host.as_ref().map_or(route.hosts.is_empty(), |host| routing::hosts(route).contains(host))
+        };
+        (self.neighbours.routes_of)(holder).is_some_and(|routes| !routes.iter().any(has_it))
+    }
+
+    /// Whether the spec of a service asks for a host on this load balancer alone.
+    fn is_moving(&self, holder: &ServiceName, host: &String, balancer: &str) -> bool {
+        let routes = (self.neighbours.routes_of)(holder).unwrap_or_default();
+        let balancers = routes.iter().filter(|route| routing::hosts(route).contains(host)).map(Route::load_balancer);
+        balancers.dedup().eq([Some(balancer)])
     }
 
     fn taken_host(&self) -> Option<String> {
@@ -86,7 +121,11 @@ impl Claimant<'_> {
             .values()
             .flatten()
             .filter_map(|rule| Some((rule.owner.as_ref()?.service.as_ref()?, rule)));
-        let held = (self.all_needs().flat_map(|(service, needs)| needs.hosts().map(move |host| (service, host))))
+        let on_our_balancers = self.needs.balancers.values().flat_map(|ours| self.on(ours));
+        let held = (self.in_environment().flat_map(|(service, needs)| needs.hosts().map(move |host| (service, host))))
+            .chain(on_our_balancers.flat_map(|(service, theirs)| {
+                theirs.addresses.iter().filter_map(move |address| Some((service, address.host.as_ref()?)))
+            }))
             .chain(in_aws.flat_map(|(service, rule)| {
                 rule.addresses.iter().filter_map(move |it| Some((service, it.host.as_ref()?)))
             }));
@@ -94,7 +133,6 @@ impl Claimant<'_> {
             held.partition(|(service, _)| service.namespace == self.service.namespace);
         let mut new_hosts = self.needs.hosts().unique().filter(|host| ours.iter().all(|(_, held)| held != host));
         new_hosts.find_map(|host| {
-            // Wildcards share one precedence, so a wider one could come before a narrower one.
             let overlaps = |held: &str| covers(held, host) || (held.starts_with('*') && covers(host, held));
             let (holder, held) = theirs.iter().find(|(_, held)| overlaps(held))?;
             Some(format!(
@@ -104,30 +142,51 @@ impl Claimant<'_> {
         })
     }
 
-    fn taken_by_user(&self) -> Option<String> {
-        self.all_needs().find_map(|(holder, theirs)| {
-            for (name, ours) in &self.needs.balancers {
-                let Some(theirs) = theirs.balancers.get(name) else { continue };
+    fn taken_address(&self) -> Option<String> {
+        for (name, ours) in &self.needs.balancers {
+            for (holder, theirs) in self.on(ours) {
                 // This holds against the service's own last revision too: a listener has one protocol.
-                let differs = |(port, ours): &(&i32, &super::needs::ListenerNeed)| theirs.listeners.get(port).is_some_and(|it| it.protocol != ours.protocol);
-                if let Some((port, _)) = ours.listeners.iter().find(differs) {
-                    return Some(format!("{holder} uses port {port} of the load balancer {name} with the other of HTTP and HTTPS; choose another listenerPort"));
+                for (port, listener) in &ours.listeners {
+                    if theirs.listeners.get(port).is_some_and(|other| other.protocol != listener.protocol) {
+                        return Some(format!(
+                            "{holder} uses port {port} of the load balancer {name} with the other of HTTP and HTTPS; \
+                             choose another listenerPort"
+                        ));
+                    }
                 }
-                if let Some(address) = ours.addresses.intersection(&theirs.addresses).next().filter(|_| holder != self.service) {
+                let mut common = ours.addresses.intersection(&theirs.addresses);
+                if holder != self.service
+                    && let Some(address) = common.find(|address| !self.is_leaving(holder, address))
+                {
                     return Some(already_served(address, name, &format!("the EcsService {holder}")));
                 }
             }
-            if holder == self.service {
-                return None;
+        }
+        None
+    }
+
+    fn taken_name(&self) -> Option<String> {
+        for (holder, theirs) in self.in_environment().filter(|(holder, _)| *holder != self.service) {
+            if let Some((namespace, name)) = &self.needs.discovery
+                && self.needs.discovery == theirs.discovery
+            {
+                return Some(format!(
+                    "the discovery name {name}.{namespace} belongs to {holder}; choose another discovery.name"
+                ));
             }
-            if let Some((namespace, name)) = self.needs.discovery.as_ref().filter(|_| self.needs.discovery == theirs.discovery) {
-                return Some(format!("the discovery name {name}.{namespace} belongs to {holder}; choose another discovery.name"));
+            for (host, ours) in &self.needs.records {
+                if let Some(RecordNeed { balancer, .. }) = theirs.records.get(host)
+                    && *balancer != ours.balancer
+                    && !self.is_moving(holder, host, &ours.balancer)
+                {
+                    return Some(format!(
+                        "the DNS record of {host} points to the load balancer {balancer} for {holder}; use that one, \
+                         move both together, or set dns: false"
+                    ));
+                }
             }
-            self.needs.records.iter().find_map(|(host, ours)| {
-                let theirs = theirs.records.get(host).filter(|theirs| theirs.balancer != ours.balancer)?;
-                Some(format!("the DNS record of {host} points to the load balancer {} for {holder}; use that one, or set dns: false", theirs.balancer))
-            })
-        })
+        }
+        None
     }
 
     fn taken_by_rule(&self) -> Option<String> {
@@ -138,7 +197,15 @@ impl Claimant<'_> {
             let mut new =
                 ours.addresses.iter().filter(|address| own.iter().all(|rule| !rule.addresses.contains(address)));
             new.find_map(|address| {
-                let rule = others.iter().find(|rule| rule.addresses.contains(address))?;
+                let is_leaving = |owner: &Owner| {
+                    owner.installation == self.owner.installation
+                        && self.on(ours).any(|(holder, _)| {
+                            owner.service.as_ref() == Some(holder) && self.is_leaving(holder, address)
+                        })
+                };
+                let rule = others
+                    .iter()
+                    .find(|rule| rule.addresses.contains(address) && !rule.owner.as_ref().is_some_and(is_leaving))?;
                 let holder = match &rule.owner {
                     Some(owner) => format!("a listener rule of {owner} (installation/environment/service)"),
                     None => "a listener rule that the operator did not make".into(),
@@ -149,32 +216,32 @@ impl Claimant<'_> {
     }
 
     fn lack_of_room(&self, name: &str, wanted: &BalancerNeeds) -> Option<String> {
-        let (mut rules, mut groups) = (BTreeSet::new(), BTreeSet::new());
+        // A revision's rules take the places of the last one's, so each service counts with its larger.
+        let mut rules = BTreeMap::from([(self.service, 0)]);
+        let mut groups = BTreeSet::new();
         let mut held_groups = BTreeSet::new();
-        for (service, balancer) in
-            self.all_needs().filter_map(|(service, needs)| Some((service, needs.balancers.get(name)?)))
-        {
-            rules.extend(balancer.rules.iter().map(|rule| (service, rule)));
+        for (service, balancer) in self.on(wanted) {
+            let count = rules.entry(service).or_default();
+            *count = balancer.rules.len().max(*count);
             groups.extend(&balancer.target_groups);
-            held_groups.extend(balancer.target_groups.iter().filter(|_| service == self.service));
+            if service == self.service {
+                held_groups.extend(&balancer.target_groups);
+            }
         }
-        let counted: BTreeSet<_> = rules
-            .iter()
-            .map(|(service, _)| *service)
-            .chain([self.service])
-            .map(|it| self.owner.with_service(it.clone()))
-            .collect();
         let live = self.neighbours.rules.get(name).map_or(&[][..], Vec::as_slice);
-        let strangers =
-            live.iter().filter(|rule| rule.owner.as_ref().is_none_or(|owner| !counted.contains(owner))).count();
+        let is_counted = |owner: &Owner| {
+            owner.installation == self.owner.installation
+                && owner.service.as_ref().is_some_and(|service| rules.contains_key(service))
+        };
+        let strangers = live.iter().filter(|rule| !rule.owner.as_ref().is_some_and(is_counted)).count();
         groups.extend(live.iter().flat_map(|rule| &rule.target_groups));
-
-        let adds_rules = wanted.rules.iter().filter(|rule| rules.insert((self.service, rule))).count() > 0;
+        let added_rules = wanted.rules.len().saturating_sub(rules[self.service]);
         let adds_groups = wanted.target_groups.iter().filter(|group| groups.insert(group)).count() > 0;
         let replaces = wanted.target_groups.len() <= held_groups.len();
         let max_groups = MAX_TARGET_GROUPS - if replaces { 0 } else { SPARE_TARGET_GROUPS };
-        let (rules, max_rules) = (rules.len() + strangers, self.neighbours.quotas.rules);
-        let excess = if adds_rules && rules > max_rules {
+        let rules = rules.values().sum::<usize>() + strangers + added_rules;
+        let max_rules = self.neighbours.quotas.rules;
+        let excess = if added_rules > 0 && rules > max_rules {
             format!("{rules} rules, and AWS allows {max_rules}")
         } else if adds_groups && groups.len() > max_groups {
             format!(
@@ -190,7 +257,7 @@ impl Claimant<'_> {
     }
 
     fn excess_of_certificates(&self, name: &str, wanted: &BalancerNeeds) -> Option<String> {
-        let held = || self.all_needs().filter_map(|(_, needs)| needs.balancers.get(name));
+        let held = || self.on(wanted).map(|(_, balancer)| balancer);
         let own =
             self.neighbours.balancers.iter().find(|it| it.name == name).map_or(&[][..], |it| &it.certificate_arns);
         let (count, quota) = (extra_certificates(own, held().chain([wanted])), self.neighbours.quotas.certificates);
@@ -199,7 +266,7 @@ impl Claimant<'_> {
     }
 }
 
-fn covers(pattern: &str, host: &str) -> bool {
+pub fn covers(pattern: &str, host: &str) -> bool {
     pattern.strip_prefix('*').map_or(pattern == host, |suffix| host.ends_with(suffix))
 }
 

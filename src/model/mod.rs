@@ -4,6 +4,7 @@
 pub mod arn;
 pub mod claims;
 pub mod config;
+pub mod environment;
 mod firewall;
 pub mod limits;
 pub mod names;
@@ -19,8 +20,7 @@ pub mod roles;
 pub mod routing;
 pub mod secret_versions;
 pub mod service;
-pub mod setting;
-pub mod settings;
+pub mod service_config;
 pub mod shared;
 mod size;
 pub mod stack;

@@ -48,7 +48,17 @@ pub struct Owner {
     pub service: Option<ServiceName>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OwnerKind {
+    Environment,
+    Service,
+}
+
 impl Owner {
+    pub fn kind(&self) -> OwnerKind {
+        if self.service.is_some() { OwnerKind::Service } else { OwnerKind::Environment }
+    }
+
     pub fn environment(installation: &str, environment: &str) -> Self {
         Self { installation: installation.into(), environment: environment.into(), service: None }
     }

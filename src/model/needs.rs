@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::environment::{Balancer, ExistingBalancer, Placement};
 use super::revision::Revision;
-use super::setting::Placement;
-use super::{references, routing};
+use super::{references, service};
 use crate::api::{Protocol, Strategy};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Needs {
+    pub environment: String,
     pub placement: Placement,
     pub subnets: BTreeSet<String>,
     /// By the load balancer's name in the environment.
@@ -23,6 +24,9 @@ pub struct Needs {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BalancerNeeds {
+    /// An environment can give one of its names to another load balancer, and two can share an existing one.
+    pub name_in_aws: String,
+    pub existing: Option<ExistingBalancer>,
     pub listeners: BTreeMap<i32, ListenerNeed>,
     pub addresses: BTreeSet<Address>,
     /// The port and name of each rule.
@@ -53,6 +57,7 @@ pub struct RecordNeed {
 impl Needs {
     pub fn of(revision: &Revision) -> Self {
         let mut needs = Self {
+            environment: revision.owner.environment.clone(),
             placement: revision.placement.clone(),
             subnets: revision.subnets.clone(),
             balancers: BTreeMap::new(),
@@ -60,9 +65,13 @@ impl Needs {
             discovery: revision.discovery_namespace.clone().zip(revision.discovery_name()),
             log_groups: references::log_groups(&revision.spec, &revision.placement.location),
         };
-        // A revision is made only from routes that resolve.
-        for route in routing::resolve(&revision.spec, &revision.balancers).unwrap_or_default().served {
-            let balancer = needs.balancers.entry(route.backend.balancer.clone()).or_default();
+        for route in revision.routes() {
+            let name = &route.backend.balancer;
+            let balancer = needs.balancers.entry(name.clone()).or_default();
+            balancer.name_in_aws = service::balancer_id(revision, name).name;
+            if let Some(Balancer::Existing(existing)) = revision.balancers.get(name) {
+                balancer.existing = Some(existing.clone());
+            }
             for (port, protocol) in route.listeners() {
                 let listener =
                     balancer.listeners.entry(port).or_insert(ListenerNeed { protocol, ..Default::default() });
@@ -76,7 +85,7 @@ impl Needs {
                     path: path.clone(),
                 }));
             }
-            let (first, second) = route.backend.target_group_names(revision.names(), revision.spec.network_mode());
+            let (first, second) = revision.target_groups(&route);
             balancer.target_groups.insert(first);
             balancer.target_groups.extend((revision.spec.strategy() != Strategy::Rolling).then_some(second));
             for host in route.hosts.iter().filter(|host| route.dns && revision.zones.contains_key(*host)) {
@@ -85,6 +94,16 @@ impl Needs {
             }
         }
         needs
+    }
+
+    /// What it needs of the load balancer with this name in AWS.
+    pub fn of_balancer(&self, name_in_aws: &str) -> Option<&BalancerNeeds> {
+        self.balancers.values().find(|balancer| balancer.name_in_aws == name_in_aws)
+    }
+
+    /// The name in AWS of the load balancer that the record of a host is to point to.
+    pub fn target_of(&self, host: &str) -> Option<&String> {
+        Some(&self.balancers.get(&self.records.get(host)?.balancer)?.name_in_aws)
     }
 
     pub fn rule_count(&self) -> usize {

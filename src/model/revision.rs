@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::environment::{Balancer, Placement, ResolvedEnvironment};
 use super::names::{Names, Owner, digest};
 use super::problem::choices;
-use super::setting::{Balancer, Placement, Setting};
 use super::tags::Tags;
 use super::{Problems, network, routing, tags};
 use crate::api::{Autoscaling, EcsServiceSpec, Logs, NetworkMode, StringMap, annotation};
@@ -34,7 +34,13 @@ pub struct Revision {
     pub permissions_boundary: Option<String>,
     pub tags: Tags,
     pub config: Config,
+    /// They depend on what came before, so they are no part of its hash and are stored with its attempt.
+    #[serde(skip)]
+    pub group_names: GroupNames,
 }
+
+/// By route, the names of its target group and of the second one, unless they are those of a new service.
+pub type GroupNames = BTreeMap<String, (String, String)>;
 
 /// What the containers take from outside the spec. It holds no secret value.
 #[derive(Default, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,7 +102,12 @@ impl Overrides {
 }
 
 impl Revision {
-    pub fn new(owner: Owner, spec: &EcsServiceSpec, setting: &Setting, config: Config) -> Result<Self, Problems> {
+    pub fn new(
+        owner: Owner,
+        spec: &EcsServiceSpec,
+        setting: &ResolvedEnvironment,
+        config: Config,
+    ) -> Result<Self, Problems> {
         let mut problems = Problems::default();
         let own_network = spec.network.clone().unwrap_or_default();
         let subnets = match spec.network_mode() {
@@ -154,6 +165,7 @@ impl Revision {
             permissions_boundary: setting.spec.permissions_boundary(),
             tags,
             config,
+            group_names: GroupNames::new(),
         })?;
         routing::resolve(&revision.spec, &revision.balancers)?;
         Ok(revision)
@@ -169,6 +181,17 @@ impl Revision {
 
     pub fn service_name(&self) -> String {
         service_name(&self.spec, self.names())
+    }
+
+    /// The names of a route's target group, and of the second one that ECS shifts traffic to.
+    pub fn target_groups(&self, route: &routing::Served) -> (String, String) {
+        let usual = || route.backend.target_group_names(self.names(), self.spec.network_mode());
+        self.group_names.get(&route.name).cloned().unwrap_or_else(usual)
+    }
+
+    /// Those through the environment's load balancers. A revision is made only from routes that resolve.
+    pub fn routes(&self) -> Vec<routing::Served> {
+        routing::resolve(&self.spec, &self.balancers).unwrap_or_default().served
     }
 
     /// The hosted zones in which a host gets a record.

@@ -7,10 +7,10 @@ use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::Problems;
+use super::environment::{Balancer, ExistingBalancer};
 use super::names::{Names, digest};
 use super::probe::{ProbedPort, probed_port};
 use super::problem::choices;
-use super::setting::{Balancer, ExistingBalancer};
 use super::wanted::TargetHealthCheck;
 use crate::api::{
     EcsServiceSpec, NetworkMode, Priorities, Protocol, ProtocolVersion, Route, Strategy, Tls, Transport, units,
@@ -259,7 +259,7 @@ fn health_check(spec: &EcsServiceSpec, route: &Route) -> Result<TargetHealthChec
 }
 
 impl Backend {
-    /// The names of its target group, and of the second one that ECS shifts traffic to.
+    /// The names that its target group gets in a new service, and the second one that ECS shifts traffic to.
     pub fn target_group_names(&self, names: Names, mode: NetworkMode) -> (String, String) {
         // Outside awsvpc, targets are instances, and two containers can have the same port.
         let container = (mode != NetworkMode::Awsvpc).then_some(&self.endpoint.container);
@@ -269,7 +269,7 @@ impl Backend {
         (name(false), name(true))
     }
 
-    fn same_group(&self, other: &Self) -> bool {
+    pub fn same_group(&self, other: &Self) -> bool {
         (&self.balancer, &self.endpoint, self.protocol, self.version)
             == (&other.balancer, &other.endpoint, other.protocol, other.version)
     }

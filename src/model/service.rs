@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
+use super::environment::Balancer;
 use super::revision::{Overrides, Revision};
 use super::roles::{self, Provision};
 use super::routing::{self, Routing, Served};
-use super::setting::Balancer;
-use super::settings::{Attachment, Registration, Settings, Shift, TaskNetwork};
+use super::service_config::{Attachment, Registration, ServiceConfig, Shift, TaskNetwork};
 use super::stack::{Id, Output, Stack};
 use super::task::{self, TaskDefinition};
 use super::wanted::{self, Ingress, Metric, RuleAction, ScalingPolicy, Source, Want, listener_id};
@@ -51,12 +51,17 @@ pub fn stack(revision: &Revision, overrides: &Overrides, steps: Steps) -> Result
 }
 
 /// The stack that keeps an adopted service as it was found.
-pub fn as_found(revision: &Revision, found: &Settings, overrides: &Overrides) -> Stack {
+pub fn as_found(revision: &Revision, found: &ServiceConfig, overrides: &Overrides) -> Stack {
     let mut builder = Builder::new(revision);
     for id in found.references() {
-        builder.stack.external(id.kind, &id.name);
+        match id.kind {
+            Kind::TaskDefinition => {
+                builder.stack.own(id.kind, &id.name, wanted::FoundDefinition { arn: id.name.clone() })
+            }
+            _ => builder.stack.external(id.kind, &id.name),
+        };
     }
-    builder.settings = found.clone();
+    builder.config = found.clone();
     builder.add_service(overrides);
     builder.add_autoscaling(overrides, &Routing::default());
     builder.finish()
@@ -96,7 +101,7 @@ pub fn balancer_id(revision: &Revision, name: &str) -> Id {
 struct Builder<'a> {
     revision: &'a Revision,
     stack: Stack,
-    settings: Settings,
+    config: ServiceConfig,
     ingress: BTreeSet<Ingress>,
     /// What the ECS service needs without referring to it.
     before_service: Vec<Id>,
@@ -109,7 +114,7 @@ impl<'a> Builder<'a> {
         Self {
             revision,
             stack,
-            settings: Settings::of(&revision.spec),
+            config: ServiceConfig::of(&revision.spec),
             ingress: BTreeSet::new(),
             before_service: Vec::new(),
         }
@@ -189,7 +194,7 @@ impl<'a> Builder<'a> {
             };
             self.stack.own(Kind::TargetGroup, &name, group).id()
         };
-        let (first, second) = backend.target_group_names(revision.names(), mode);
+        let (first, second) = revision.target_groups(route);
         let target = add_target_group(first);
         let alternate = (revision.spec.strategy() != Strategy::Rolling).then(|| add_target_group(second));
 
@@ -235,8 +240,8 @@ impl<'a> Builder<'a> {
     }
 
     fn attach(&mut self, attachment: Attachment) {
-        if !self.settings.attachments.contains(&attachment) {
-            self.settings.attachments.push(attachment);
+        if !self.config.attachments.contains(&attachment) {
+            self.config.attachments.push(attachment);
         }
     }
 
@@ -258,7 +263,7 @@ impl<'a> Builder<'a> {
             given.security_group_ids.iter().unique().map(|id| self.stack.external(Kind::SecurityGroup, id).id().name),
         );
         let subnets = revision.subnets.iter().cloned().collect();
-        self.settings.network = Some(TaskNetwork { subnets, security_groups, public_ip: revision.assign_public_ip });
+        self.config.network = Some(TaskNetwork { subnets, security_groups, public_ip: revision.assign_public_ip });
     }
 
     fn add_role(&mut self, kind: Kind, provision: Provision) -> Option<Id> {
@@ -311,9 +316,9 @@ impl<'a> Builder<'a> {
             copy,
             ..TaskDefinition::of(revision, log_group.as_ref().map(|(id, _)| id.name.as_str()))?
         };
-        self.settings.task_definition = definition.family.clone();
+        self.config.task_definition = definition.family.clone();
         self.stack
-            .own(Kind::TaskDefinition, &self.settings.task_definition, definition)
+            .own(Kind::TaskDefinition, &self.config.task_definition, definition)
             .after(log_group.map(|(id, _)| id));
         Ok(())
     }
@@ -339,7 +344,7 @@ impl<'a> Builder<'a> {
                 }
                 _ => return Ok(()),
             };
-        self.settings.registration = Some(Registration {
+        self.config.registration = Some(Registration {
             registry: registry.id().name,
             endpoint: endpoint.map(|it| (it.container, it.port)),
             port: discovery.srv_port,
@@ -349,7 +354,7 @@ impl<'a> Builder<'a> {
 
     fn add_pre_deploy(&mut self) {
         let spec = &self.revision.spec;
-        let launch = Settings { attachments: Vec::new(), registration: None, ..self.settings.clone() };
+        let launch = ServiceConfig { attachments: Vec::new(), registration: None, ..self.config.clone() };
         for step in spec.pre_deploy() {
             let essential = spec.containers.iter().find(|container| container.essential != Some(false));
             let container = step.container.clone().or(essential.map(|it| it.name.clone())).unwrap_or_default();
@@ -362,10 +367,9 @@ impl<'a> Builder<'a> {
 
     fn add_service(&mut self, overrides: &Overrides) {
         let service = wanted::Service {
-            settings: self.settings.clone(),
+            config: self.config.clone(),
             count: overrides.count(),
             initial_count: overrides.initial_count(),
-            adopts: self.revision.spec.adopt.is_some(),
             restart: overrides.restart.clone(),
         };
         self.stack.own(Kind::Service, &self.revision.service_name(), service).after(self.before_service.clone());
@@ -379,7 +383,7 @@ impl<'a> Builder<'a> {
         let requests = given.requests.as_ref().and_then(|requests| {
             let route =
                 routing.served.iter().find(|route| requests.route.as_ref().is_none_or(|name| *name == route.name))?;
-            let (name, _) = route.backend.target_group_names(self.revision.names(), self.revision.spec.network_mode());
+            let (name, _) = self.revision.target_groups(route);
             let load_balancer = balancer_id(self.revision, &route.backend.balancer);
             Some((
                 Metric::Requests { load_balancer, target_group: Id::new(Kind::TargetGroup, name) },

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::needs::{ListenerNeed, RecordNeed, User};
-use super::setting::{ExistingBalancer, Placement, Setting};
+use super::environment::{ExistingBalancer, Placement, ResolvedEnvironment};
+use super::needs::{ListenerNeed, User};
 use super::stack::{Id, Node, Output, Stack};
 use super::wanted::{self, Source, Want, listener_id};
 use super::{firewall, network, tags, validate};
-use crate::api::{Kind, LoadBalancer, Note, Ownership, Protocol, Reason, Scheme};
+use crate::api::{ConditionDetail, Kind, LoadBalancer, Ownership, Protocol, Reason, Scheme};
 
 const DEFAULT_SSL_POLICY: &str = "ELBSecurityPolicy-TLS13-1-2-2021-06";
 
@@ -19,9 +19,25 @@ type Used<T> = (T, BTreeSet<usize>);
 #[derive(Default)]
 struct Union<'a> {
     subnets: BTreeSet<String>,
-    balancers: BTreeMap<&'a str, Used<BTreeMap<i32, Used<ListenerNeed>>>>,
-    records: BTreeMap<&'a str, Used<RecordNeed>>,
+    /// By their names in the environment and in AWS.
+    balancers: BTreeMap<(&'a str, &'a str), BalancerUnion<'a>>,
+    records: BTreeMap<&'a str, RecordUnion<'a>>,
     namespaces: BTreeMap<&'a str, BTreeSet<usize>>,
+}
+
+#[derive(Default)]
+struct BalancerUnion<'a> {
+    listeners: BTreeMap<i32, Used<ListenerNeed>>,
+    /// For someone else's, what each revision knows of it.
+    existing: Vec<&'a ExistingBalancer>,
+    users: BTreeSet<usize>,
+}
+
+#[derive(Default)]
+struct RecordUnion<'a> {
+    /// Of each user, the name in AWS of the load balancer that it serves the host on.
+    targets: BTreeMap<usize, &'a str>,
+    zone_ids: Vec<String>,
 }
 
 impl<'a> Union<'a> {
@@ -32,21 +48,23 @@ impl<'a> Union<'a> {
         {
             union.subnets.extend(needs.subnets.iter().cloned());
             for (name, balancer) in &needs.balancers {
-                let (listeners, users) = union.balancers.entry(name).or_default();
-                users.insert(user);
+                let known = union.balancers.entry((name, &balancer.name_in_aws)).or_default();
+                known.users.insert(user);
+                known.existing.extend(&balancer.existing);
                 for (port, need) in &balancer.listeners {
-                    let (listener, users) = listeners.entry(*port).or_insert_with(|| (need.clone(), BTreeSet::new()));
+                    let (listener, users) =
+                        known.listeners.entry(*port).or_insert_with(|| (need.clone(), BTreeSet::new()));
                     listener.certificates.extend(need.certificates.iter().cloned());
                     users.insert(user);
                 }
             }
             // The revision that serves comes first, so a record moves only once the new one does.
             for (host, record) in &needs.records {
-                let (known, users) = union.records.entry(host).or_insert_with(|| (record.clone(), BTreeSet::new()));
-                if known.balancer == record.balancer {
+                let known = union.records.entry(host).or_default();
+                let target = needs.target_of(host).map_or("", String::as_str);
+                if *known.targets.entry(user).or_insert(target) == target {
                     known.zone_ids = known.zone_ids.iter().chain(&record.zone_ids).unique().cloned().collect();
                 }
-                users.insert(user);
             }
             if let Some((namespace, _)) = &needs.discovery {
                 union.namespaces.entry(namespace).or_default().insert(user);
@@ -61,7 +79,7 @@ impl<'a> Union<'a> {
 /// `open_ports` has the listeners that exist, by their load balancer's name in AWS. One that is no
 /// longer needed stays reachable until it is gone.
 pub fn stack(
-    setting: &Setting,
+    setting: &ResolvedEnvironment,
     users: &[User],
     everyone: &[User],
     open_ports: &BTreeMap<String, BTreeSet<i32>>,
@@ -84,32 +102,30 @@ pub fn stack(
     }
     .used_by(users.len());
 
-    let mut balancer_ids = BTreeMap::new();
-    for (name, used) in &union.balancers {
-        let id = if let Some(existing) = setting.existing.get(*name) {
-            add_existing_balancer(&mut stack, existing, &used.0.keys().copied().collect_vec())
-                .used_by(used.1.len())
-                .id()
-        } else {
-            match place_balancer(setting, name, everyone) {
-                Ok((balancer, subnets)) => {
-                    union.subnets.extend(subnets.iter().cloned());
-                    add_balancer(&mut stack, setting, &balancer, subnets, used, open_ports)
-                }
-                Err(problem) => {
-                    union.subnets.extend(setting.placed.get(*name).into_iter().flat_map(|it| it.subnets.clone()));
-                    hold_balancer(&mut stack, setting, name, used, problem)
-                }
-            }
-        };
-        balancer_ids.insert(*name, id);
-    }
-    for (host, (need, users)) in &union.records {
-        let Some(load_balancer) = balancer_ids.get(need.balancer.as_str()) else {
+    for ((name, _), used) in &union.balancers {
+        for existing in used.existing.iter().dedup() {
+            add_existing_balancer(&mut stack, existing, &used.listeners.keys().copied().collect_vec())
+                .used_by(used.users.len());
+        }
+        if !used.existing.is_empty() {
             continue;
-        };
-        for (id, record) in wanted::DnsRecord::all(host, &need.zone_ids, load_balancer) {
-            stack.push(Ownership::Shared, id, record.into()).used_by(users.len());
+        }
+        match place_balancer(setting, name, everyone) {
+            Ok((balancer, subnets)) => {
+                union.subnets.extend(subnets.iter().cloned());
+                add_balancer(&mut stack, setting, &balancer, subnets, used, open_ports);
+            }
+            Err(problem) => {
+                union.subnets.extend(setting.placed.get(*name).into_iter().flat_map(|placed| placed.subnets.clone()));
+                hold_balancer(&mut stack, setting, name, used, problem);
+            }
+        }
+    }
+    for (host, RecordUnion { targets, zone_ids }) in &union.records {
+        let load_balancer = Id::new(Kind::LoadBalancer, targets.values().next().copied().unwrap_or_default());
+        for (id, record) in wanted::DnsRecord::all(host, zone_ids, &load_balancer) {
+            let record = wanted::DnsRecord { is_in_transit: !targets.values().all_equal(), ..record };
+            stack.push(Ownership::Shared, id, record.into()).used_by(targets.len());
         }
     }
     for (name, users) in &union.namespaces {
@@ -123,18 +139,23 @@ pub fn stack(
 }
 
 /// A load balancer's spec and subnets, or why it cannot be as the environment says.
-fn place_balancer(setting: &Setting, name: &str, users: &[User]) -> Result<(LoadBalancer, BTreeSet<String>), Note> {
-    let invalid = |problem: String| Note::new(Reason::InvalidSpec, format!("spec.loadBalancers[{name}]: {problem}"));
+fn place_balancer(
+    setting: &ResolvedEnvironment,
+    name: &str,
+    users: &[User],
+) -> Result<(LoadBalancer, BTreeSet<String>), ConditionDetail> {
+    let invalid =
+        |problem: String| ConditionDetail::new(Reason::InvalidSpec, format!("spec.loadBalancers[{name}]: {problem}"));
     let needs = || users.iter().flat_map(|user| &user.needs).filter(|needs| needs.balancers.contains_key(name));
     let Some(balancer) = setting.spec.load_balancers().into_iter().find(|it| it.name == name) else {
         return Err(invalid("it cannot be removed while services use it".into()));
     };
-    validate::load_balancer(&setting.spec, name).map_err(|problems| Note::new(Reason::InvalidSpec, problems))?;
+    validate::load_balancer(&setting.spec, name)
+        .map_err(|problems| ConditionDetail::new(Reason::InvalidSpec, problems))?;
     if balancer.existing.is_some() {
-        let problem = format!("the listeners of {name} cannot be found; the condition PreflightPassed says why");
-        return Err(Note::new(Reason::PreflightFailed, problem));
+        return Err(ConditionDetail::new(Reason::Pending, "its services are moving to the existing one"));
     }
-    setting.check_scheme(&balancer).map_err(|problem| Note::new(Reason::EnvironmentChanged, problem))?;
+    setting.check_scheme(&balancer).map_err(|problem| ConditionDetail::new(Reason::EnvironmentChanged, problem))?;
     let subnets = setting.balancer_subnets(&balancer).map_err(invalid)?;
 
     let current = setting.placed.get(name).map(|placed| setting.vpc.with_ids(&placed.subnets)).unwrap_or_default();
@@ -154,26 +175,26 @@ fn place_balancer(setting: &Setting, name: &str, users: &[User]) -> Result<(Load
 /// Leaves a load balancer, its listeners and its records as they are, and holds up nothing else.
 fn hold_balancer(
     stack: &mut Stack,
-    setting: &Setting,
+    setting: &ResolvedEnvironment,
     name: &str,
-    used: &Used<BTreeMap<i32, Used<ListenerNeed>>>,
-    problem: Note,
-) -> Id {
+    used: &BalancerUnion,
+    problem: ConditionDetail,
+) {
     let given = LoadBalancer { name: name.into(), ..LoadBalancer::default() };
     let id = add_balancer(stack, setting, &given, BTreeSet::new(), used, &BTreeMap::new());
-    let note = Note::new(problem.reason, format!("is left as it is: {}", problem.message));
+    let why = ConditionDetail::new(problem.reason, format!("is left as it is: {}", problem.message));
+    let held = wanted::Held { is_passing: why.reason == Reason::Pending, why };
     for node in stack.nodes.iter_mut().filter(|node| node.id.name == id.name) {
-        (node.want, node.after) = (note.clone().into(), Vec::new());
+        (node.want, node.after) = (held.clone().into(), Vec::new());
     }
-    id
 }
 
 fn add_balancer(
     stack: &mut Stack,
-    setting: &Setting,
+    setting: &ResolvedEnvironment,
     given: &LoadBalancer,
     subnets: BTreeSet<String>,
-    (listeners, users): &Used<BTreeMap<i32, Used<ListenerNeed>>>,
+    BalancerUnion { listeners, users, .. }: &BalancerUnion,
     open_ports: &BTreeMap<String, BTreeSet<i32>>,
 ) -> Id {
     let name = setting.names().balancing(&given.name);

@@ -4,8 +4,8 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
-use super::names::Owner;
-use super::setting::Alias;
+use super::environment::Alias;
+use super::names::{Owner, OwnerKind};
 use super::tags::Tags;
 use super::wanted::Want;
 use crate::api::{Kind, Ownership};
@@ -111,9 +111,34 @@ impl Stack {
         self.add(Ownership::External, Id::new(kind, id), Output { id: id.into(), alias: None })
     }
 
+    /// That of what its owner writes.
+    pub fn ownership(&self) -> Ownership {
+        match self.owner.kind() {
+            OwnerKind::Service => Ownership::Owned,
+            OwnerKind::Environment => Ownership::Shared,
+        }
+    }
+
     /// Whether this stack's owner is the one who writes `node`.
     pub fn writes(&self, node: &Node) -> bool {
-        node.ownership == if self.owner.service.is_some() { Ownership::Owned } else { Ownership::Shared }
+        node.ownership == self.ownership()
+    }
+
+    pub fn wants<T: 'static>(&self) -> impl Iterator<Item = &T> {
+        self.nodes.iter().filter_map(|node| node.want.as_any().downcast_ref())
+    }
+
+    pub fn want<T: 'static>(&self, id: &Id) -> Option<&T> {
+        self.nodes.iter().find(|node| node.id == *id)?.want.as_any().downcast_ref()
+    }
+
+    /// Adds a resource of the owner's that has to be there before `later`, and after all else that has.
+    pub fn insert_before(&mut self, later: &Id, id: Id, want: impl Into<Want>) {
+        if let Some(place) = self.nodes.iter().position(|node| node.id == *later) {
+            let after = self.nodes[place].after.clone();
+            self.nodes[place].after.push(id.clone());
+            self.nodes.insert(place, Node { id, ownership: Ownership::Owned, want: want.into(), after, users: None });
+        }
     }
 
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Node> {

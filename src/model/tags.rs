@@ -114,6 +114,11 @@ impl Retag {
         Self { remove: vec![key.into()], set: Tags::new() }
     }
 
+    pub fn is_shown_by(&self, tags: &Tags) -> bool {
+        self.remove.iter().all(|key| !tags.contains_key(key))
+            && self.set.iter().all(|(key, value)| tags.get(key) == Some(value))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.remove.is_empty() && self.set.is_empty()
     }

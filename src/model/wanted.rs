@@ -1,14 +1,15 @@
 //! Each kind of resource as it should be.
 
+use std::any::Any;
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
-use super::settings::Settings;
+use super::service_config::ServiceConfig;
 use super::stack::{Id, Output};
 use super::task::TaskDefinition;
-use crate::api::{self, Kind, Note, Protocol, ProtocolVersion, Scheme, StringMap};
+use crate::api::{self, ConditionDetail, Kind, Protocol, ProtocolVersion, Scheme, StringMap};
 
 macro_rules! wants {
     ($($kind:ident),* $(,)?) => {
@@ -16,6 +17,14 @@ macro_rules! wants {
         pub enum Want {
             $($kind(Box<$kind>)),*
         }
+        impl Want {
+            pub fn as_any(&self) -> &dyn Any {
+                match self {
+                    $(Self::$kind(want) => &**want),*
+                }
+            }
+        }
+
         $(impl From<$kind> for Want {
             fn from(want: $kind) -> Self {
                 Self::$kind(Box::new(want))
@@ -24,11 +33,10 @@ macro_rules! wants {
     };
 }
 
-// `Output` stands for someone else's resource, which is used as it is. A `Note` stands for one
-// that cannot be as its spec says, and is left as it is with all that depends on it.
+// `Output` stands for someone else's resource, which is used as it is.
 wants!(
     Output,
-    Note,
+    Held,
     SubnetTag,
     Cluster,
     LogGroup,
@@ -43,7 +51,9 @@ wants!(
     Namespace,
     Registry,
     TaskDefinition,
+    FoundDefinition,
     PreDeploy,
+    Standby,
     Service,
     Scale,
     Autoscaling,
@@ -53,7 +63,9 @@ impl Want {
     pub fn references(&self) -> Vec<Id> {
         match self {
             Self::Output(_)
-            | Self::Note(_)
+            | Self::Held(_)
+            | Self::FoundDefinition(_)
+            | Self::Standby(_)
             | Self::SubnetTag(_)
             | Self::Cluster(_)
             | Self::LogGroup(_)
@@ -74,7 +86,7 @@ impl Want {
             Self::Registry(registry) => vec![registry.namespace.clone()],
             Self::TaskDefinition(definition) => definition.references().cloned().collect(),
             Self::PreDeploy(step) => step.launch.references(),
-            Self::Service(service) => service.settings.references(),
+            Self::Service(service) => service.config.references(),
             Self::Autoscaling(scaling) => (scaling.policies.iter())
                 .flat_map(|policy| match &policy.metric {
                     Metric::Requests { load_balancer, target_group } => {
@@ -85,6 +97,29 @@ impl Want {
                 .collect(),
         }
     }
+}
+
+/// A resource that is left as it is, with all that depends on it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Held {
+    pub why: ConditionDetail,
+    /// Whether that ends by itself.
+    pub is_passing: bool,
+}
+
+/// The task definition that an adopted service came with.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FoundDefinition {
+    pub arn: String,
+}
+
+/// A second ECS service, which holds old tasks in a target group until the traffic has left that.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Standby {
+    pub name: String,
+    /// With ARNs and ids in place of names.
+    pub config: ServiceConfig,
+    pub count: i32,
 }
 
 /// The tag that marks subnets as in use by an environment.
@@ -198,6 +233,14 @@ pub struct TargetHealthCheck {
     pub port: Option<i32>,
 }
 
+impl TargetHealthCheck {
+    /// Whether a task that passes one passes the other. Their timing may differ.
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        (&self.path, &self.success_codes, &self.protocol, self.port)
+            == (&other.path, &other.success_codes, &other.protocol, other.port)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
     /// Unique among the service's rules on one listener. It starts with the route's name.
@@ -222,7 +265,16 @@ pub enum RuleAction {
     },
 }
 
+/// The route that a rule with this name belongs to.
+pub fn route_of(rule_name: &str) -> &str {
+    rule_name.split('/').next().unwrap_or(rule_name)
+}
+
 impl Rule {
+    pub fn route(&self) -> &str {
+        route_of(&self.name)
+    }
+
     pub fn targets(&self) -> Vec<&Id> {
         match &self.action {
             RuleAction::Forward { target, alternate } => std::iter::once(target).chain(alternate).collect(),
@@ -236,6 +288,8 @@ pub struct DnsRecord {
     pub zone_id: String,
     pub host: String,
     pub load_balancer: Id,
+    /// While the services of the host are on different load balancers, the record stays where it points.
+    pub is_in_transit: bool,
 }
 
 impl DnsRecord {
@@ -243,7 +297,12 @@ impl DnsRecord {
     pub(super) fn all(host: &str, zone_ids: &[String], load_balancer: &Id) -> Vec<(Id, Self)> {
         let records = zone_ids.iter().enumerate().map(|(index, zone_id)| {
             let name = if index == 0 { host.to_owned() } else { format!("{zone_id}/{host}") };
-            let record = Self { zone_id: zone_id.clone(), host: host.into(), load_balancer: load_balancer.clone() };
+            let record = Self {
+                zone_id: zone_id.clone(),
+                host: host.into(),
+                load_balancer: load_balancer.clone(),
+                is_in_transit: false,
+            };
             (Id::new(Kind::DnsRecord, name), record)
         });
         records.collect()
@@ -270,16 +329,15 @@ pub struct PreDeploy {
     pub step: api::PreDeploy,
     pub container: String,
     /// The service's own settings, which say how and where the task runs.
-    pub launch: Settings,
+    pub launch: ServiceConfig,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Service {
-    pub settings: Settings,
+    pub config: ServiceConfig,
     /// Without one, the live count stays.
     pub count: Option<i32>,
     pub initial_count: i32,
-    pub adopts: bool,
     pub restart: Option<String>,
 }
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Problems;
-use super::settings::Rollout;
+use super::service_config::Rollout;
 use super::task::uses_default_logging;
 use crate::api::{Container, EcsServiceSpec, Logs, NetworkMode, Strategy, Transport};
 

@@ -1,6 +1,6 @@
 //! What the Kubernetes cluster holds, and what it would hold with the files applied.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -9,21 +9,17 @@ use itertools::Itertools;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::ListParams;
 use kube::core::DeserializeGuard;
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::Value;
 
-use super::Object;
-use crate::api::{EcsEnvironment, EcsEnvironmentSpec, EcsEnvironmentStatus, EcsService, EcsServiceSpec, StringMap};
+use crate::api::{ConditionDetail, EcsEnvironment, EcsService, EcsServiceSpec, Metadata, Reason, StringMap, compact};
 use crate::controller::api_server::{is_status, read};
-use crate::controller::census::Census;
 use crate::controller::revisions::Revisions;
-use crate::controller::service::limits;
 use crate::controller::sources;
 use crate::manifest::Manifests;
 use crate::model::config::{self, Data, Source, SourceKind};
-use crate::model::limits::Usage;
 use crate::model::names::ServiceName;
-use crate::model::warnings;
+use crate::planner::{Peer, ServiceObject, name_of};
 use crate::rollout::history::History;
 
 const READS_IN_FLIGHT: usize = 8;
@@ -32,8 +28,7 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub struct Cluster {
     client: Client,
     environments: BTreeMap<String, EcsEnvironment>,
-    services: BTreeMap<ServiceName, EcsService>,
-    pub revisions: Revisions,
+    pub services: BTreeMap<ServiceName, Peer>,
     /// False if some services may not, or cannot, be read.
     pub sees_all: bool,
     /// The UID of `kube-system`, if that may be read.
@@ -42,41 +37,27 @@ pub struct Cluster {
 
 /// An environment as it would be.
 pub struct Environment {
-    pub spec: EcsEnvironmentSpec,
-    pub status: EcsEnvironmentStatus,
-    pub generation: Option<i64>,
+    pub object: EcsEnvironment,
     pub in_files: bool,
     pub is_edited: bool,
 }
 
 /// A service as it would be, with all that it refers to.
-pub struct Candidate<'a> {
-    pub name: ServiceName,
-    pub spec: &'a EcsServiceSpec,
-    pub given: Option<&'a EcsService>,
-    pub live: Option<&'a EcsService>,
-    pub annotations: StringMap,
-    pub namespace_labels: StringMap,
+pub struct Candidate {
+    pub object: EcsService,
+    pub in_files: bool,
+    /// Why applying it would fail.
+    pub refusal: Option<ConditionDetail>,
     pub sources: BTreeMap<Source, Arc<Data>>,
     /// The sources that its copied Secrets come from today. None if they may not be read.
     pub cluster_sources: Option<BTreeMap<Source, Arc<Data>>>,
     pub history: Arc<History>,
 }
 
-impl Candidate<'_> {
-    pub fn object(&self) -> Object {
-        Object {
-            kind: "EcsService",
-            name: self.name.to_string(),
-            in_files: self.given.is_some(),
-            warnings: warnings::service(self.spec).0.iter().map(ToString::to_string).collect(),
-            ..Object::default()
-        }
+impl Candidate {
+    pub fn name(&self) -> ServiceName {
+        name_of(&self.object)
     }
-}
-
-fn name_of(service: &EcsService) -> ServiceName {
-    ServiceName { namespace: service.namespace().unwrap_or_default(), name: service.name_any() }
 }
 
 async fn list(api: Api<DeserializeGuard<EcsService>>) -> Result<Vec<DeserializeGuard<EcsService>>> {
@@ -104,12 +85,13 @@ impl Cluster {
             Err(error) if is_status(&error, &[403]) => None,
             namespace => namespace.context("reading the namespace kube-system")?.metadata.uid,
         };
+        let peer =
+            |object: ServiceObject| Peer { history: revisions.of(object.meta().uid()), object: Arc::new(object) };
         Ok(Self {
             environments: environments.into_iter().filter_map(|it| it.0.ok()).map(|it| (it.name_any(), it)).collect(),
             sees_all: is_everything && listed.iter().all(|it| it.0.is_ok()),
-            services: listed.into_iter().filter_map(|it| it.0.ok()).map(|it| (name_of(&it), it)).collect(),
+            services: listed.into_iter().map(peer).map(|peer| (peer.name(), peer)).collect(),
             client,
-            revisions,
             holder,
         })
     }
@@ -122,90 +104,70 @@ impl Cluster {
 
     pub fn environment(&self, name: &str, manifests: &Manifests) -> Option<Environment> {
         let (given, live) = (manifests.environment(name).map(|it| &it.object), self.environments.get(name));
-        let spec = given.or(live)?.spec.clone();
-        let is_edited = live.is_none_or(|live| live.spec != spec);
-        Some(Environment {
-            status: live.and_then(|it| it.status.clone()).unwrap_or_default(),
-            generation: live.and_then(|it| it.metadata.generation).map(|now| now + i64::from(is_edited)),
-            in_files: given.is_some(),
-            is_edited,
-            spec,
-        })
-    }
-
-    fn history(&self, service: &EcsService) -> Arc<History> {
-        self.revisions.of(service.metadata.uid.as_deref().unwrap_or_default())
-    }
-
-    pub fn census(&self, environment: &str) -> Census {
-        let mut census = Census::default();
-        for (name, service) in self.in_environment(environment) {
-            census.add(name.clone(), &service.metadata, Some(&service.spec), &self.history(service));
-        }
-        census
-    }
-
-    /// What each of an environment's services counts for towards its namespace's limits.
-    pub fn usage(&self, environment: &str) -> BTreeMap<ServiceName, Usage> {
-        let held = |service: &EcsService| {
-            limits::held(&self.history(service), service.status.as_ref().and_then(|it| it.replicas))
-        };
-        self.in_environment(environment).map(|(name, service)| (name.clone(), held(service))).collect()
-    }
-
-    fn in_environment(&self, environment: &str) -> impl Iterator<Item = (&ServiceName, &EcsService)> {
-        self.services.iter().filter(move |(_, service)| service.spec.environment_name() == environment)
+        let mut object = live.or(given)?.clone();
+        object.spec.clone_from(&given.or(live)?.spec);
+        let is_edited = live.is_none_or(|live| live.spec != object.spec);
+        object.metadata.generation = Some(object.metadata.generation() + i64::from(is_edited));
+        Some(Environment { object, in_files: given.is_some(), is_edited })
     }
 
     /// The services in the files, and those whose environment, ConfigMaps or Secrets are.
-    pub async fn candidates<'a>(&'a self, manifests: &'a Manifests) -> Result<Vec<Candidate<'a>>> {
-        let is_affected = |service: &EcsService| {
-            self.environment(service.spec.environment_name(), manifests).is_some_and(|it| it.is_edited)
+    pub async fn candidates(&self, manifests: &Manifests) -> Result<Vec<Candidate>> {
+        let is_affected = |service: &&EcsService| {
+            self.environment(service.spec.environment_name(), manifests)
+                .is_some_and(|environment| environment.is_edited)
                 || !manifests.sources(service.metadata.namespace.as_deref(), &service.spec).is_empty()
         };
-        let affected = self.services.values().filter(|it| it.metadata.deletion_timestamp.is_none() && is_affected(it));
-        let given = manifests.services.iter().map(|it| (&it.object, true));
-        let all: BTreeMap<_, _> = affected.map(|it| (it, false)).chain(given).map(|it| (name_of(it.0), it)).collect();
-        let candidates = all.into_values().map(|(service, in_files)| self.candidate(service, in_files, manifests));
+        let staying = self.services.values().filter_map(Peer::service).filter(|service| !service.metadata.is_deleted());
+        let affected = staying.filter(is_affected).map(|service| (name_of(service), (service, false)));
+        let given = manifests.services.iter().map(|given| (name_of(&given.object), (&given.object, true)));
+        let all = BTreeMap::from_iter(affected.chain(given));
+        let candidates =
+            all.into_values().map(|(service, in_files)| self.candidate(service, in_files, manifests)).collect_vec();
         futures::stream::iter(candidates).buffered(READS_IN_FLIGHT).try_collect().await
     }
 
-    async fn candidate<'a>(
-        &'a self,
-        service: &'a EcsService,
-        in_files: bool,
-        manifests: &Manifests,
-    ) -> Result<Candidate<'a>> {
+    async fn candidate(&self, service: &EcsService, in_files: bool, manifests: &Manifests) -> Result<Candidate> {
         let name = name_of(service);
-        let (namespace, live) = (name.namespace.as_str(), self.services.get(&name));
+        let (namespace, peer) = (name.namespace.as_str(), self.services.get(&name));
         let mut sources = manifests.sources(Some(namespace), &service.spec);
-        for source in config::sources(&service.spec).into_iter().filter(|it| !sources.contains_key(it)).collect_vec() {
+        for source in
+            config::sources(&service.spec).into_iter().filter(|source| !sources.contains_key(source)).collect_vec()
+        {
             let data = sources::fetch(&self.client, namespace, &source).await;
             let data = data.with_context(|| format!("reading the {} {namespace}/{}", source.0, source.1))?;
             sources.extend(data.map(|data| (source, data)));
         }
-        let found = read(Api::<Namespace>::all(self.client.clone()).get_opt(namespace)).await;
-        let found = found.with_context(|| format!("reading the namespace {namespace}"))?;
-        let mut namespace_labels = found.and_then(|it| it.metadata.labels).unwrap_or_default();
-        namespace_labels.extend(manifests.namespace_labels(namespace).cloned().unwrap_or_default());
-        namespace_labels.insert("kubernetes.io/metadata.name".into(), namespace.into());
-
-        let mut annotations = live.map(annotations_set_by_hand).unwrap_or_default();
-        annotations.extend(service.annotations().clone());
-        let history = live.map(|live| self.history(live)).unwrap_or_default();
+        let live = peer.and_then(Peer::service);
+        let mut object = live.unwrap_or(service).clone();
+        object.spec.clone_from(&service.spec);
+        object.metadata.uid.get_or_insert("(the new object's UID)".into());
+        object.metadata.generation =
+            Some(object.metadata.generation() + i64::from(live.is_none_or(|live| live.spec != service.spec)));
+        *object.annotations_mut() = live.map(annotations_set_by_hand).unwrap_or_default();
+        object.annotations_mut().extend(service.annotations().clone());
+        let history = peer.map(|peer| peer.history.clone()).unwrap_or_default();
         let spec_today = history.latest_revision().map_or(&service.spec, |revision| &revision.spec);
         let cluster_sources = self.secret_sources(namespace, spec_today).await?;
-        Ok(Candidate {
-            cluster_sources,
-            spec: &service.spec,
-            given: in_files.then_some(service),
-            history,
-            name,
-            live,
-            annotations,
-            namespace_labels,
-            sources,
-        })
+        let refusal = live.filter(|_| in_files).and_then(|live| check_update(service, live).err());
+        Ok(Candidate { object, in_files, refusal, sources, cluster_sources, history })
+    }
+
+    /// The labels that each of these namespaces would have.
+    pub async fn namespace_labels(
+        &self,
+        names: BTreeSet<String>,
+        manifests: &Manifests,
+    ) -> Result<BTreeMap<String, StringMap>> {
+        let labels = names.into_iter().map(|name| async move {
+            let found = read(Api::<Namespace>::all(self.client.clone()).get_opt(&name)).await;
+            let found = found.with_context(|| format!("reading the namespace {name}"))?;
+            let mut labels = found.and_then(|namespace| namespace.metadata.labels).unwrap_or_default();
+            labels.extend(manifests.namespace_labels(&name).cloned().unwrap_or_default());
+            labels.insert("kubernetes.io/metadata.name".into(), name.clone());
+            Ok((name, labels))
+        });
+        futures::stream::iter(labels).buffered(READS_IN_FLIGHT).try_collect().await
     }
 
     /// With the ConfigMaps, which decide which of a Secret's keys are used.
@@ -227,6 +189,15 @@ impl Cluster {
         }
         Ok(Some(found))
     }
+}
+
+fn check_update(given: &EcsService, live: &EcsService) -> Result<(), ConditionDetail> {
+    if live.metadata.deletion_timestamp.is_some() {
+        return Err(ConditionDetail::new(Reason::Deleting, "it is being deleted; apply it once it has gone"));
+    }
+    (crate::manifest::admission::service().check_rules(&compact(given), Some(&compact(live)))).map_err(|problems| {
+        ConditionDetail::new(Reason::InvalidSpec, format!("the API server would refuse it: {problems}"))
+    })
 }
 
 /// Applying keeps these, and removes what an earlier manifest set and this one does not.

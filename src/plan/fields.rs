@@ -4,8 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
-/// Its value follows from secret ones, so a plan tells only whether it changes.
-pub const SECRET_VALUES: &str = "secretValues";
+use crate::resources::task_definition::SECRET_VALUES;
 
 /// One side is null for what is added or removed, be it a field or an item of a list.
 #[derive(Debug, PartialEq, Serialize)]

@@ -1,33 +1,34 @@
 //! What applying some manifests would do in AWS.
 //!
-//! It follows the two controllers: each service is checked and walked as its own would, and then
-//! what they share. Nothing is written.
+//! It runs the operator's own planner on the objects as they would be. Nothing is written.
 
 mod cluster;
-mod describe;
 mod environment;
 mod fields;
-mod secrets;
+mod replacements;
 mod service;
 mod steps;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use anyhow::Context;
+use itertools::Itertools;
 use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use kube::core::DeserializeGuard;
 use serde::Serialize;
 
 use self::cluster::Cluster;
 pub use self::fields::Field;
 pub use self::steps::{Action, Step};
-use crate::api::Reason;
-use crate::aws::Accounts;
-use crate::controller::Stop;
-use crate::controller::status::Standing;
-use crate::engine::{Report, State};
+use crate::api::{ConditionDetail, EcsEnvironment, Reason, StringMap};
+use crate::aws::{Account, Accounts};
+use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::manifest::Manifests;
-use crate::model::names::{Owner, ServiceName};
-use crate::resources::Note;
+use crate::planner::status::Readiness;
+use crate::planner::{Decision, Inputs, Mode, Peer, Peers, ResourceState};
+use crate::runtime::Timing;
 
 /// What would become of one EcsService or EcsEnvironment.
 #[derive(Default, Serialize)]
@@ -58,9 +59,9 @@ pub struct Problem {
     pub message: String,
 }
 
-impl From<Note> for Problem {
-    fn from(note: Note) -> Self {
-        Self { reason: note.reason.into(), message: note.message }
+impl From<ConditionDetail> for Problem {
+    fn from(detail: ConditionDetail) -> Self {
+        Self { reason: detail.reason.into(), message: detail.message }
     }
 }
 
@@ -73,65 +74,123 @@ pub async fn make(
 ) -> anyhow::Result<Vec<Object>> {
     let cluster = Cluster::read(client, manifests).await?;
     let candidates = cluster.candidates(manifests).await?;
-    let given = manifests.environments.iter().map(|it| it.object.name_any());
-    let names: BTreeSet<_> = given.chain(candidates.iter().map(|it| it.spec.environment_name().into())).collect();
+    let given = manifests.environments.iter().map(|given| given.object.name_any());
+    let names: BTreeSet<_> =
+        given.chain(candidates.iter().map(|candidate| candidate.object.spec.environment_name().into())).collect();
+    let mut peers = cluster.services.clone();
+    for candidate in candidates.iter().filter(|candidate| candidate.refusal.is_none()) {
+        let object = Arc::new(DeserializeGuard(Ok(candidate.object.clone())));
+        peers.insert(candidate.name(), Peer { object, history: candidate.history.clone() });
+    }
+    let concerned = peers.iter().filter(|(_, peer)| peer.environment().is_some_and(|name| names.contains(name)));
+    let namespace_labels =
+        cluster.namespace_labels(concerned.map(|(name, _)| name.namespace.clone()).collect(), manifests).await?;
 
     let mut objects = Vec::new();
     for name in &names {
-        let services: Vec<_> = candidates.iter().filter(|it| it.spec.environment_name() == name).collect();
+        let services =
+            candidates.iter().filter(|candidate| candidate.object.spec.environment_name() == name).collect_vec();
         let Some(environment) = cluster.environment(name, manifests) else {
             let message = format!("the EcsEnvironment {name} is neither in the cluster nor among the files");
-            let missing = Note::new(Reason::EnvironmentNotFound, message);
-            objects.extend(services.iter().map(|it| Object { problem: Some(missing.clone().into()), ..it.object() }));
+            let missing = ConditionDetail::new(Reason::EnvironmentNotFound, message);
+            objects.extend(
+                services
+                    .iter()
+                    .map(|candidate| Object { problem: Some(missing.clone().into()), ..service::object(candidate) }),
+            );
             continue;
         };
         let installation = installation.or(cluster.installation(name));
         let installation =
             installation.context("the operator has not seen any environment yet, so give --installation-id")?;
-        let account = accounts.reach(&environment.spec, &environment.status).await;
+        let account =
+            accounts.reach(&environment.object.spec, &environment.object.status.clone().unwrap_or_default()).await;
         let account = account.with_context(|| format!("reaching the account of the EcsEnvironment {name}"))?;
-        let owner = Owner::environment(installation, name);
-        let with_groups = services.iter().filter(|it| it.spec.has_own_security_group());
-        let peers = with_groups.map(|it| it.name.clone()).collect();
-        let ground = Ground { cluster: &cluster, environment, owner, account, peers };
-        objects.extend(environment::plan(&ground, &services).await);
+        let preview =
+            Preview { cluster: &cluster, environment, installation, account, namespace_labels: &namespace_labels };
+        let (services, removed) = service::plan(&preview, &services, &mut peers).await;
+        objects.push(environment::plan(&preview, &peers, removed).await);
+        objects.extend(services);
     }
     Ok(objects)
 }
 
 /// An environment as it would be, with the way to its account.
-struct Ground<'a> {
+struct Preview<'a> {
     cluster: &'a Cluster,
     environment: cluster::Environment,
-    owner: Owner,
-    account: crate::aws::Account,
-    /// The services in this plan that others can admit.
-    peers: BTreeSet<ServiceName>,
+    installation: &'a str,
+    account: Account,
+    namespace_labels: &'a BTreeMap<String, StringMap>,
 }
 
-/// For [`crate::aws::inventory::settle`]: nothing while the inventory has yet to answer.
-fn answer<T>(pass: Result<T, Stop>) -> Option<Result<T, Note>> {
-    match pass {
-        Ok(found) => Some(Ok(found)),
-        Err(Stop::Reading) => None,
-        Err(Stop::Waiting(note) | Stop::Stalled(note)) => Some(Err(note)),
-        Err(Stop::Api(error)) => Some(Err(Note::new(Reason::Retrying, format!("{error:#}")))),
-    }
-}
-
-/// A report that shows everything. Part of a plan would pass for the whole.
-fn complete(report: Report) -> Result<Report, Stop> {
-    if let Some(Standing::Stalled(note)) = Standing::of(&report, "") {
-        return Err(Stop::Stalled(note));
-    }
-    if report.is_reading() {
-        return Err(Stop::Reading);
-    }
-    let states = report.outcomes().map(|it| (it.id.to_string(), &it.state));
-    for (subject, state) in states.chain(report.survey.iter().map(|state| ("What is to be removed".into(), state))) {
-        if let State::Waiting(Note { reason: reason @ (Reason::Throttled | Reason::Retrying), message }) = state {
-            return Err(Stop::Waiting(Note::new(*reason, format!("{subject} {message}"))));
+impl Preview<'_> {
+    fn inputs<'a>(&'a self, meta: &'a ObjectMeta, snapshot: Snapshot, peers: &'a dyn Peers) -> Inputs<'a> {
+        Inputs {
+            installation: self.installation,
+            holder: self.cluster.holder.as_deref().unwrap_or_default(),
+            now: self.account.aws.clock.now(),
+            instant: snapshot.taken,
+            snapshot: Ok(snapshot),
+            timing: Timing::default(),
+            mode: Mode::Preview,
+            meta,
+            peers,
         }
     }
-    Ok(report)
+
+    fn labels_of(&self, namespace: &str) -> StringMap {
+        self.namespace_labels.get(namespace).cloned().unwrap_or_default()
+    }
+
+    /// A plan shows what would happen once it is resumed.
+    fn resumed_environment(&self) -> EcsEnvironment {
+        let mut environment = self.environment.object.clone();
+        environment.spec.suspend = None;
+        environment
+    }
+
+    fn is_suspended(&self) -> bool {
+        self.environment.object.spec.suspend == Some(true)
+    }
+}
+
+/// Refuses a decision that does not show everything. Part of a plan would pass for the whole.
+fn check_complete<Status>(decision: &Decision<Status>) -> Eventually<()> {
+    for report in &decision.reports {
+        if let Some(Readiness::Stalled(detail)) = Readiness::of(report, "") {
+            return Err(NotYet::Stalled(detail));
+        }
+        if report.is_reading() {
+            return Err(NotYet::Reading);
+        }
+        let states = report.resources().map(|resource| (resource.id.to_string(), resource.state.clone()));
+        let search =
+            report.search.clone().and_then(Result::err).map(|not_yet| ("What is to be removed".into(), not_yet.into()));
+        for (subject, state) in states.chain(search) {
+            if let ResourceState::NotYet(NotYet::Waiting(ConditionDetail {
+                reason: reason @ (Reason::Throttled | Reason::Retrying),
+                message,
+            })) = state
+            {
+                return Err(NotYet::waiting(reason, format!("{subject} {message}")));
+            }
+        }
+    }
+    match decision.readiness.as_ref().ok_or(NotYet::Reading)? {
+        // These tell of the past, not of what the files would do.
+        readiness
+            if matches!(
+                readiness.detail().reason,
+                Reason::RolledBack | Reason::RollingBack | Reason::RolloutFailed
+            ) =>
+        {
+            Ok(())
+        }
+        Readiness::Stalled(detail) if detail.reason != Reason::PreflightFailed => Err(NotYet::Stalled(detail.clone())),
+        Readiness::Stalled(detail) | Readiness::Reconciling(detail) if decision.reports.is_empty() => {
+            Err(NotYet::Stalled(detail.clone()))
+        }
+        _ => Ok(()),
+    }
 }

@@ -1,257 +1,193 @@
-//! The plan for one service.
+//! The plans for an environment's services.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use kube::ResourceExt;
+use futures::future::join_all;
+use itertools::Itertools;
+use kube::core::DeserializeGuard;
 
 use super::cluster::Candidate;
-use super::{Action, Ground, Object, Step, answer, complete, describe, fields, secrets, steps};
-use crate::api::{EcsService, Kind, Reason, annotation, compact};
-use crate::aws::inventory::{View, settle};
-use crate::controller::Stop;
-use crate::controller::service::inputs::Inputs;
-use crate::controller::service::{Scene, admission, denied_revision, invalid, limits, restored};
-use crate::engine::{Engine, Ledger, Mode, Report};
-use crate::model::arn::last_part;
-use crate::model::claims::{LiveRule, Quotas};
-use crate::model::limits::Usage;
-use crate::model::names::ServiceName;
-use crate::model::needs::Needs;
-use crate::model::revision::{Overrides, Revision};
-use crate::model::routing::{self, Served};
-use crate::model::service::{self, Steps};
-use crate::model::stack::{Id, Stack};
-use crate::model::validate;
-use crate::preflight::Warnings;
-use crate::resources::service::LiveService;
-use crate::resources::{Brief, Forecast, Note};
-use crate::rollout::{self, Course, Signals};
-use crate::runtime::Timing;
+use super::{Object, Preview, check_complete, replacements, steps};
+use crate::api::{EcsServiceSpec, EcsServiceStatus, Ownership, Reason, annotation};
+use crate::inventory::{Eventually, NotYet, Snapshot};
+use crate::model::names::{Owner, ServiceName};
+use crate::model::{config, warnings};
+use crate::planner::service::{self, ServiceInputs, ServiceMemory};
+use crate::planner::{Decision, Memory, Peer, Report, ResourceReport, SharedProgress, Update};
+use crate::resources::secret;
+use crate::rollout::history::Outcome;
 
-/// A service's plan, and what it means for its environment.
-#[derive(Default)]
-pub struct Outlook {
-    pub object: Object,
-    /// What it would need in the end, unless that is what it needs today.
-    pub needs: Option<Needs>,
-    /// For new needs: the rules that it has to fit beside, and the quotas of a load balancer.
-    pub rules: Option<(BTreeMap<String, Vec<LiveRule>>, Quotas)>,
-    /// What it would count for towards its namespace's limits.
-    pub usage: Usage,
-    /// The ARNs and ids of what it would remove.
-    pub removed: Vec<String>,
+/// More than it takes to record what has served, admit a revision and note its deployment.
+const MOST_ROUNDS: usize = 12;
+
+pub fn object(candidate: &Candidate) -> Object {
+    Object {
+        kind: "EcsService",
+        name: candidate.name().to_string(),
+        in_files: candidate.in_files,
+        warnings: warnings::service(&candidate.object.spec).0.iter().map(ToString::to_string).collect(),
+        ..Object::default()
+    }
 }
 
-pub async fn plan(ground: &Ground<'_>, candidate: &Candidate<'_>) -> Result<Outlook, Note> {
-    if let Some((given, live)) = candidate.given.zip(candidate.live) {
-        check_update(given, live)?;
-    }
-    settle(async |watch| {
-        let scene = Scene {
-            spec: candidate.spec,
-            environment: &ground.environment.spec,
-            namespace_labels: candidate.namespace_labels.clone(),
-            owner: ground.owner.with_service(candidate.name.clone()),
-            aws: ground.account.aws.clone(),
-            view: View::new(ground.account.inventory.clone(), watch),
-            timing: Timing::default(),
-            is_operator: false,
-        };
-        answer(foresee(ground, candidate, &scene).await)
-    })
-    .await
-}
-
-fn check_update(given: &EcsService, live: &EcsService) -> Result<(), Note> {
-    if live.metadata.deletion_timestamp.is_some() {
-        return Err(Note::new(Reason::Deleting, "it is being deleted; apply it once it has gone"));
-    }
-    (crate::manifest::admission::service().check_rules(&compact(given), Some(&compact(live))))
-        .map_err(|problems| Note::new(Reason::InvalidSpec, format!("the API server would refuse it: {problems}")))
-}
-
-/// The one write that is made to a service whose failed revision is kept.
-fn scaling(scene: &Scene, revision: &Revision, overrides: &Overrides) -> Result<Option<Step>, Stop> {
-    let now = scene.live_service(revision)?.filter(|live| scene.owner.owns(&live.tags)).map(|it| it.activity.desired);
-    Ok(now.zip(overrides.count()).filter(|(now, count)| now != count).map(|(now, count)| {
-        let fields = fields::between("desiredCount", &now.into(), &count.into());
-        Step { action: Action::Change, kind: Kind::Service, name: revision.service_name(), replaces: None, fields }
-    }))
-}
-
-async fn foresee(ground: &Ground<'_>, candidate: &Candidate<'_>, scene: &Scene<'_>) -> Result<Outlook, Stop> {
-    let (spec, history) = (candidate.spec, &*candidate.history);
-    validate::service(spec).map_err(invalid)?;
-    let overrides = Overrides::of(spec, &candidate.annotations).map_err(invalid)?;
-    let setting = scene.setting(history, &ground.cluster.revisions)?;
-    let inputs =
-        scene.inputs(setting, &candidate.sources, history, |copy| secrets::version_of(copy, candidate, scene))?;
-    let course = course(ground, candidate, &inputs);
-    let mut outlook = Outlook { object: candidate.object(), ..Outlook::default() };
-    let is_coming = |name: &ServiceName| ground.peers.contains(name);
-    let warnings = Warnings {
-        view: &scene.view,
-        revision: &inputs.revision,
-        environment: scene.environment,
-        is_coming: &is_coming,
-    };
-    outlook.object.warnings.extend(warnings.find().ok_or(Stop::Reading)?.0.iter().map(ToString::to_string));
-    if inputs.copy.is_some() && candidate.cluster_sources.is_none() {
-        outlook.object.notes.push(secrets::NOT_COMPARED.into());
-    }
-    if let Some(failed) = history.newest().and_then(|it| it.attempt.failed()).filter(|_| course != Course::Begin) {
-        let (cause, retry) = (&failed.failure.reason, annotation::RECONCILE);
-        let note =
-            format!("This revision has failed ({cause}). To try it again, give the annotation {retry} a new value.");
-        outlook.object.notes.push(note);
-    }
-    let tasks = limits::tasks_asked(&overrides, history, candidate.live.and_then(|it| it.status.as_ref()?.replicas));
-    let needs = Needs::of(&inputs.revision);
-    outlook.usage = history.usage(tasks, (course == Course::Begin).then_some((&inputs.revision, &needs)));
-    if let (Course::RollBack, Some(good), Some(newest)) = (course, history.fallback(), history.newest())
-        && let Some(Err(Stop::Stalled(denial))) =
-            good.content.as_ref().map(|it| scene.check_revision(&it.stored.revision))
-    {
-        return Err(Stop::Stalled(denied_revision(good, newest, &denial)));
-    }
-    let recorded = match course {
-        Course::Undo => return Ok(outlook),
-        Course::Hold => {
-            outlook.object.changes.extend(scaling(scene, &inputs.revision, &overrides)?);
-            return Ok(outlook);
+/// It also returns the ARNs and ids of what they would remove, and leaves `peers` as they would be in the end.
+pub async fn plan(
+    preview: &Preview<'_>,
+    candidates: &[&Candidate],
+    peers: &mut BTreeMap<ServiceName, Peer>,
+) -> (Vec<Object>, BTreeSet<String>) {
+    let start =
+        |candidate| ServicePlan { preview, candidate, memory: Memory::default(), decision: Err(NotYet::Reading) };
+    let mut plans = candidates.iter().copied().map(start).collect_vec();
+    for _ in 0..MOST_ROUNDS {
+        join_all(plans.iter_mut().map(|plan| plan.decide(peers))).await;
+        let saves = |plan: &ServicePlan| plan.decision.as_ref().is_ok_and(Decision::saves_a_revision);
+        if !plans.iter().any(saves) {
+            break;
         }
-        Course::Begin => None,
-        Course::RollBack => history.fallback(),
-        Course::Attempt | Course::Maintain => history.newest(),
-    };
-    let (revision, stack) = match recorded.and_then(|entry| entry.content.as_ref()).map(|it| &it.stored) {
-        Some(stored) => {
-            let steps = if course == Course::Attempt { Steps::Run } else { Steps::Skip };
-            (&stored.revision, scene.stack_of(stored, &overrides, steps)?)
+        // One by one, as the operator admits them, so that each is checked beside those before it.
+        for plan in plans.iter_mut().filter(|plan| saves(plan)) {
+            if plan.decision.as_ref().is_ok_and(|decision| decision.is_exclusive) {
+                plan.decide(peers).await;
+            }
+            plan.store(peers);
         }
-        None => (&inputs.revision, admission::stack_to_admit(&inputs.revision, &overrides, history)?),
-    };
-    let is_new = course == Course::Begin;
-    let tries = history.find(&inputs.revision.hash()).map(|entry| entry.attempt.tries + u32::from(is_new));
-    let mut brief = Brief {
-        uid: Some(candidate.live.and_then(ResourceExt::uid).unwrap_or("(the new object's UID)".into())),
-        holder: ground.cluster.holder.clone().unwrap_or_default(),
-        secret_copy: inputs.copy.clone(),
-        attempt: tries.unwrap_or(0),
-        retry: candidate.annotations.get(annotation::RECONCILE).cloned(),
-        redeploy_before: is_new.then(|| scene.aws.clock.now()),
-        forecast: Some(Forecast::default()),
-        ..scene.brief(&revision.placement, history)
-    };
-    if is_new {
-        brief.attempt_id = "(a new try)".into();
     }
-    let site = scene.site(&revision.placement, &stack, &brief);
-    let engine = Engine { site, ledger: &Ledger::default(), mode: Mode::Observe };
-
-    // All of these are asked before any is judged, so that they are read together.
-    let preflight = is_new.then(|| scene.preflight_if_new(&inputs, history)).transpose();
-    let (live, held, report) =
-        (LiveService::at(&engine.site), ground.check_holder(&engine.site), engine.foresee(true).await);
-    let preflight = preflight?.flatten().or_else(|| history.newest()?.attempt.preflight.clone());
-    outlook.object.warnings.extend(preflight.filter(|note| note.reason == Reason::Warning).map(|note| note.message));
-    held?;
-    let live = live?.filter(|live| !live.draining);
-    let report = complete(report)?;
-    restored::check_placement(&engine.site, &inputs.setting.vpc, &report, history)?;
-    admission::check_adoption(revision, live.is_some(), history)?;
-
-    outlook.needs = (course != Course::RollBack).then(|| Needs::of(revision));
-    if outlook.needs.as_ref().is_some_and(|needs| history.needs().iter().all(|known| **known != *needs)) {
-        let (rules, quotas) = (admission::live_rules(&scene.view, revision), admission::quotas(&scene.view, true));
-        outlook.rules = Some((rules?, quotas?));
-    }
-    outlook.removed = steps::removed(&report).collect();
-    let object = &mut outlook.object;
-    object.changes = steps::of(&stack, &report);
-    object.notes.extend(steps::notes(&report));
-    if let Some(live) = &live {
-        let before = history
-            .revision_with(&live.settings.task_definition)
-            .and_then(|it| Some((it, service::stack(it, &overrides, Steps::Skip).ok()?)));
-        let succession = Succession { before: before.as_ref().map(|(_, stack)| stack), after: &stack };
-        succession.replace_definition(&mut object.changes, live);
-        if let Some((before, _)) = &before {
-            succession.replace_target_groups(&mut object.changes, before, revision);
-        }
-        if object.changes.iter().any(|step| step.kind == Kind::TargetGroup && step.replaces.is_some()) {
-            object.notes.push(steps::HANDOVER.into());
-        }
-        object.restarts_tasks = live.activity.desired > 0 && restarts(&report);
-    }
-    if scene.is_suspended() && !object.changes.is_empty() {
-        object.notes.push(steps::SUSPENDED.into());
-    }
-    Ok(outlook)
+    let reports = plans.iter().flat_map(|plan| &plan.decision).flat_map(|decision| &decision.reports);
+    let removed = reports.flat_map(steps::removed).collect();
+    (plans.iter().map(|plan| plan.finish(peers)).collect(), removed)
 }
 
-fn course(ground: &Ground, candidate: &Candidate, inputs: &Inputs) -> Course {
-    let signals = Signals {
-        now: ground.account.aws.clock.now(),
-        retry: candidate.annotations.get(annotation::RECONCILE).cloned(),
-        environment_generation: ground.environment.generation,
-        blocked_wait: Timing::default().drift,
-        recovered: false,
-    };
-    rollout::choose(&candidate.history, &inputs.revision.hash(), candidate.spec.on_failure(), &signals)
+struct ServicePlan<'a> {
+    preview: &'a Preview<'a>,
+    candidate: &'a Candidate,
+    memory: Memory<ServiceMemory>,
+    decision: Eventually<Decision<EcsServiceStatus>>,
 }
 
-fn restarts(report: &Report) -> bool {
-    report.service().and_then(|it| it.action.as_ref()).is_some_and(|action| action.changes.restarts())
-}
-
-/// The name of each route's target group.
-fn target_groups(revision: &Revision) -> BTreeMap<String, String> {
-    let routes = routing::resolve(&revision.spec, &revision.balancers).unwrap_or_default().served;
-    let group = |route: &Served| route.backend.target_group_names(revision.names(), revision.spec.network_mode()).0;
-    routes.iter().map(|route| (route.name.clone(), group(route))).collect()
-}
-
-/// To the engine a replacement is a new resource and a leftover. A reviewer wants to see how they differ.
-struct Succession<'a> {
-    before: Option<&'a Stack>,
-    after: &'a Stack,
-}
-
-impl Succession<'_> {
-    fn differences(&self, old: &Id, new: &Id) -> Vec<fields::Field> {
-        let describe = |stack: &Stack, id: &Id| stack.nodes.iter().find(|it| it.id == *id).map(describe::node);
-        let old = self.before.and_then(|stack| describe(stack, old)).unwrap_or_default();
-        fields::between("", &old, &describe(self.after, new).unwrap_or_default())
-    }
-
-    fn replace_definition(&self, changes: &mut [Step], live: &LiveService) {
-        let Some(id) = self.after.of_kind(Kind::TaskDefinition).next().map(|node| &node.id) else {
+impl ServicePlan<'_> {
+    async fn decide(&mut self, peers: &BTreeMap<ServiceName, Peer>) {
+        let Self { preview, candidate, .. } = *self;
+        let name = candidate.name();
+        let (None, Some(peer)) = (&candidate.refusal, peers.get(&name)) else {
+            self.decision = Err(candidate.refusal.clone().map_or(NotYet::Reading, NotYet::Stalled));
             return;
         };
-        let differences = self.differences(id, id);
-        if let Some(step) = changes.iter_mut().find(|step| step.is(Action::Create, id)) {
-            step.replace(last_part(&live.settings.task_definition), differences);
-        } else if let Some(service) = changes.iter_mut().find(|step| step.kind == Kind::Service)
-            && service.fields.iter().any(|field| field.path == "taskDefinition")
-            && self.before.is_some()
-        {
-            // It goes back to one that is still registered.
-            service.fields.extend(differences.into_iter().map(|field| field.within("taskDefinition")));
+        let spec = EcsServiceSpec { suspend: None, ..candidate.object.spec.clone() };
+        let status = EcsServiceStatus { conditions: Vec::new(), ..candidate.object.status.clone().unwrap_or_default() };
+        let environment = DeserializeGuard(Ok(preview.resumed_environment()));
+        let pass = |snapshot: Snapshot| {
+            self.assume_secret_values(&snapshot)?;
+            let inputs = ServiceInputs {
+                common: preview.inputs(&candidate.object.metadata, snapshot, peers),
+                name: name.clone(),
+                spec: Ok(&spec),
+                status: &status,
+                history: &peer.history,
+                environment: Some(&environment),
+                namespace_labels: &preview.labels_of(&name.namespace),
+                sources: Ok(&candidate.sources),
+                shared: &SharedProgress::default(),
+                may_have_rival: false,
+                retained_because: None,
+            };
+            let decision = service::decide(&inputs, &mut self.memory);
+            if !decision.saves_a_revision() {
+                check_complete(&decision)?;
+                decision.warnings.as_ref().ok_or(NotYet::Reading)?;
+            }
+            Ok(decision)
+        };
+        self.decision = Snapshot::until_read(&preview.account.inventory, pass).await;
+    }
+
+    /// A plan may not read the copy of Secrets in AWS, so it takes the version in use to hold what the cluster does.
+    fn assume_secret_values(&mut self, snapshot: &Snapshot) -> Eventually<()> {
+        let Candidate { object, history, sources, cluster_sources, .. } = self.candidate;
+        if sources.keys().all(|source| source.0 != config::SourceKind::Secret) {
+            return Ok(());
+        }
+        let owner = Owner::environment(self.preview.installation, object.spec.environment_name())
+            .with_service(self.candidate.name());
+        let (recorded, stored) = (service::secret_versions(history), secret::stored_versions(snapshot, &owner)?);
+        let current = stored.iter().find(|(_, labels)| labels.contains("AWSCURRENT")).map(|(id, _)| id);
+        let spec = history.latest_revision().map_or(&object.spec, |revision| &revision.spec);
+        let copied = cluster_sources.as_ref().and_then(|sources| config::resolve(&owner, spec, sources).ok()?.1);
+        for version in recorded.iter().chain(stored.keys()) {
+            let is_in_use = Some(version) == recorded.first().or(current);
+            self.memory.own.fingerprints.assume(version, if is_in_use { copied.as_ref() } else { None });
+        }
+        Ok(())
+    }
+
+    fn store(&self, peers: &mut BTreeMap<ServiceName, Peer>) {
+        for update in self.decision.iter().flat_map(|decision| &decision.updates) {
+            if let (Update::SaveRevision(entry), Some(peer)) = (update, peers.get_mut(&self.candidate.name())) {
+                Arc::make_mut(&mut peer.history).put((**entry).clone());
+            }
         }
     }
 
-    fn replace_target_groups(&self, changes: &mut Vec<Step>, before: &Revision, after: &Revision) {
-        let before = target_groups(before);
-        for (route, new) in &target_groups(after) {
-            let Some(old) = before.get(route) else { continue };
-            let [old, new] = [old, new].map(|name| Id::new(Kind::TargetGroup, name));
-            let position = |action, id| changes.iter().position(|step| step.is(action, id));
-            if let (Some(created), Some(destroyed)) = (position(Action::Create, &new), position(Action::Destroy, &old))
-            {
-                changes[created].replace(&old.name, self.differences(&old, &new));
-                changes.remove(destroyed);
+    fn finish(&self, peers: &mut BTreeMap<ServiceName, Peer>) -> Object {
+        let candidate = self.candidate;
+        let mut object = object(candidate);
+        let Some(peer) = peers.get_mut(&candidate.name()) else {
+            return Object { problem: candidate.refusal.clone().map(Into::into), ..object };
+        };
+        let decision = match &self.decision {
+            Ok(decision) => decision,
+            Err(not_yet) => {
+                peer.history.clone_from(&candidate.history);
+                return Object { problem: not_yet.detail().map(Into::into), ..object };
             }
+        };
+        let Some(mut newest) = peer.history.newest().cloned() else {
+            return object;
+        };
+        object.warnings = decision.warnings.iter().flat_map(|warnings| &warnings.0).map(ToString::to_string).collect();
+        object.warnings.extend(
+            newest
+                .attempt
+                .preflight
+                .clone()
+                .filter(|passed| passed.reason == Reason::Warning)
+                .map(|passed| passed.message),
+        );
+        if candidate.cluster_sources.is_none() && !service::secret_versions(&peer.history).is_empty() {
+            object.notes.push(
+                "Its Secrets in the cluster may not be read, so those in the files are taken to differ from them."
+                    .into(),
+            );
         }
+        if let Some(failed) = newest.attempt.failed() {
+            let (cause, retry) = (&failed.failure.reason, annotation::RECONCILE);
+            object.notes.push(format!(
+                "This revision has failed ({cause}). To try it again, give the annotation {retry} a new value."
+            ));
+        }
+        for report in &decision.reports {
+            object.changes.extend(steps::of(report, Ownership::Owned));
+            object.notes.extend(steps::notes(report));
+        }
+        let service = decision.reports.iter().find_map(Report::service);
+        let target = if newest.attempt.failed().is_some() { peer.history.fallback() } else { Some(&newest) };
+        if let Some((service, target)) = service.zip(target.and_then(|entry| entry.content.as_ref())) {
+            replacements::pair_up(&mut object.changes, service, &candidate.history, &target.stored.revision);
+        }
+        let has_tasks = decision.status.as_ref().is_some_and(|status| status.replicas > Some(0));
+        object.restarts_tasks = has_tasks && service.is_some_and(ResourceReport::restarts_tasks);
+        if (self.preview.is_suspended() || candidate.object.spec.suspend == Some(true)) && !object.changes.is_empty() {
+            object.notes.push(steps::SUSPENDED.into());
+        }
+
+        let is_being_undone =
+            decision.readiness.as_ref().is_some_and(|readiness| readiness.detail().reason == Reason::RollingBack);
+        match &mut newest.attempt.outcome {
+            Outcome::Failed(failed) => failed.undone |= is_being_undone,
+            outcome => (*outcome, newest.attempt.supersedes) = (Outcome::Good, Vec::new()),
+        }
+        Arc::make_mut(&mut peer.history).put(newest);
+        object
     }
 }

@@ -3,16 +3,14 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::describe;
 use super::fields::{self, Field};
 use crate::api::{Kind, Ownership};
-use crate::engine::{Outcome, Report, State, Verb};
+use crate::inventory::NotYet;
 use crate::model::arn::last_part;
-use crate::model::stack::{Id, Stack};
+use crate::model::stack::Id;
 use crate::model::tags;
+use crate::planner::{Report, ResourceReport, ResourceState, Verb};
 
-pub const HANDOVER: &str =
-    "A target group is replaced. If the operator is away when the new tasks turn healthy, its route answers 503.";
 pub const SUSPENDED: &str = "It is suspended, so none of this happens until it is resumed.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
@@ -47,30 +45,29 @@ impl Step {
     }
 }
 
-/// What the stack's owner would write, in the order in which it does.
-pub fn of(stack: &Stack, report: &Report) -> Vec<Step> {
+/// What would be written to the resources with this ownership, in the order in which it is.
+pub fn of(report: &Report, ownership: Ownership) -> Vec<Step> {
     let glossary = Glossary::of(report);
-    let wanted = stack.nodes.iter().zip(&report.wanted).filter(|(node, _)| stack.writes(node));
-    let wanted = wanted.filter_map(|(node, outcome)| {
-        let action = outcome.action.as_ref()?;
-        Some(match (action.verb, node.id.kind) {
-            (Verb::Create, kind) => {
-                let action = if kind == Kind::PreDeploy { Action::Run } else { Action::Create };
-                step(action, outcome, fields::between("", &Value::Null, &describe::node(node)))
-            }
-            _ => {
-                let changes = action.changes.0.iter();
-                let fields = changes
-                    .flat_map(|it| fields::between(it.field, &glossary.apply(&it.from), &glossary.apply(&it.to)));
-                step(Action::Change, outcome, fields.filter(|field| !is_bookkeeping(field)).collect())
-            }
+    let wanted = || report.wanted.iter().filter(|resource| resource.ownership == ownership);
+    let written = wanted().filter_map(|resource| {
+        let action = resource.action.as_ref()?;
+        Some(if action.verb == Verb::Create {
+            let verb = if resource.id.kind == Kind::PreDeploy { Action::Run } else { Action::Create };
+            step(verb, resource, fields::between("", &Value::Null, &action.description))
+        } else {
+            let fields = action.changes.iter().flat_map(|change| {
+                fields::between(change.field, &glossary.apply(&change.from), &glossary.apply(&change.to))
+            });
+            step(Action::Change, resource, fields.filter(|field| !is_bookkeeping(field)).collect())
         })
     });
-    wanted.chain(doomed(report).map(|outcome| step(Action::Destroy, outcome, Vec::new()))).collect()
+    // A standby lasts only as long as the rollout.
+    let destroyed = wanted().filter(|resource| resource.id.kind == Kind::Standby).chain(doomed(report));
+    written.chain(destroyed.map(|resource| step(Action::Destroy, resource, Vec::new()))).collect()
 }
 
-fn step(action: Action, outcome: &Outcome, fields: Vec<Field>) -> Step {
-    Step { action, kind: outcome.id.kind, name: outcome.id.name.clone(), replaces: None, fields }
+fn step(action: Action, resource: &ResourceReport, fields: Vec<Field>) -> Step {
+    Step { action, kind: resource.id.kind, name: resource.id.name.clone(), replaces: None, fields }
 }
 
 /// These tags repeat what other fields show.
@@ -81,24 +78,24 @@ fn is_bookkeeping(field: &Field) -> bool {
         .is_some_and(|tag| [tags::USER_TAGS, tags::ATTRIBUTES, tags::SUBNETS].contains(&tag))
 }
 
-fn doomed(report: &Report) -> impl Iterator<Item = &Outcome> {
-    report.leftovers.iter().filter(|it| it.action.as_ref().is_some_and(|action| action.verb == Verb::Delete))
+fn doomed(report: &Report) -> impl Iterator<Item = &ResourceReport> {
+    report.leftovers.iter().filter(|leftover| leftover.is_to_be(Verb::Delete))
 }
 
 /// The ARNs and ids of what would be removed.
 pub fn removed(report: &Report) -> impl Iterator<Item = String> {
-    doomed(report).filter_map(|it| Some(it.output.as_ref()?.id.clone()))
+    doomed(report).filter_map(|leftover| Some(leftover.output.as_ref()?.id.clone()))
 }
 
 /// What would wait, or stay although it is not wanted.
 pub fn notes(report: &Report) -> Vec<String> {
-    let note = |outcome: &Outcome| match &outcome.state {
-        State::Kept(why) => Some(format!("{} is not needed, but stays: {why}.", outcome.id)),
-        State::Warning(message) => Some(format!("{} {message}.", outcome.id)),
-        State::Waiting(note) => Some(format!("{} {}.", outcome.id, note.message)),
+    let note = |resource: &ResourceReport| match &resource.state {
+        ResourceState::Kept(why) => Some(format!("{} is not needed, but stays: {why}.", resource.id)),
+        ResourceState::Warning(message) => Some(format!("{} {message}.", resource.id)),
+        ResourceState::NotYet(NotYet::Waiting(detail)) => Some(format!("{} {}.", resource.id, detail.message)),
         _ => None,
     };
-    report.outcomes().filter_map(note).collect()
+    report.resources().filter_map(note).collect()
 }
 
 /// The names by which the plan knows resources, to put in place of their ARNs, ids and stand-ins.
@@ -106,7 +103,7 @@ struct Glossary(Vec<(String, String)>);
 
 impl Glossary {
     fn of(report: &Report) -> Self {
-        let entry = |Outcome { id, output, ownership, .. }: &Outcome| match (output, id.kind) {
+        let entry = |ResourceReport { id, output, ownership, .. }: &ResourceReport| match (output, id.kind) {
             (None, Kind::TaskDefinition) => Some((id.stand_in(), format!("{} (new revision)", id.name))),
             (None, _) => Some((id.stand_in(), id.name.clone())),
             (Some(output), Kind::TargetGroup | Kind::SecurityGroup | Kind::LoadBalancerSecurityGroup) => {
@@ -114,7 +111,7 @@ impl Glossary {
             }
             _ => None,
         };
-        Self(report.outcomes().filter_map(entry).collect())
+        Self(report.resources().filter_map(entry).collect())
     }
 
     fn apply(&self, value: &Value) -> Value {

@@ -9,9 +9,10 @@ use crate::model::arn::Arn;
 impl Preflight<'_> {
     pub(super) fn certificate(&mut self, arn: &String) {
         let subject = format!("certificate {arn}");
-        let is_here = Arn::parse(arn)
-            .is_some_and(|arn| arn.region == self.aws.location.region && arn.account == self.aws.location.account);
-        let found = if is_here { self.view.get::<Certificate>(arn) } else { Ok(None) };
+        let is_here = Arn::parse(arn).is_some_and(|arn| {
+            arn.region == self.snapshot.location.region && arn.account == self.snapshot.location.account
+        });
+        let found = if is_here { self.snapshot.get::<Certificate>(arn) } else { Ok(None) };
         let Some(certificate) = self.exists(&subject, found, "request it there in ACM, or correct certificateArns")
         else {
             return;

@@ -6,9 +6,8 @@ use itertools::Itertools;
 
 use super::{Preflight, Verdict};
 use crate::api::{ExistingLoadBalancer, LoadBalancer, Protocol};
-use crate::aws::inventory::Read;
+use crate::model::environment::{ExistingBalancer, ExistingListener, PlacedBalancer, ResolvedEnvironment, Zone};
 use crate::model::network::Vpc;
-use crate::model::setting::{ExistingBalancer, ExistingListener, PlacedBalancer, Setting, Zone};
 use crate::model::validate;
 use crate::resources::cluster::LiveCluster;
 use crate::resources::listener::Listeners;
@@ -16,8 +15,8 @@ use crate::resources::load_balancer::LiveBalancer;
 
 impl Preflight<'_> {
     /// Resolves the environment, as far as `balancers` and, if `with_zones`, its DNS need it.
-    pub fn setting(&mut self, balancers: &[LoadBalancer], with_zones: bool) -> Option<Setting> {
-        let (spec, location) = (self.environment, &self.aws.location);
+    pub fn resolve(&mut self, balancers: &[LoadBalancer], with_zones: bool) -> Option<ResolvedEnvironment> {
+        let (spec, location) = (self.environment, self.snapshot.location.clone());
         let guard = match spec.account_id.as_ref().filter(|id| **id != location.account) {
             Some(id) => Err(format!(
                 "they are for the account {}, but spec.accountId is {id}; correct it, or set assumeRole",
@@ -25,12 +24,15 @@ impl Preflight<'_> {
             )),
             None => Ok(()),
         };
-        self.check(format!("credentials ({})", self.aws.principal), Ok(guard))?;
+        self.check(format!("credentials ({})", self.snapshot.principal), Ok(guard))?;
 
         let id = spec.network.as_ref().and_then(|network| network.vpc_id.clone());
         let subject = id.as_ref().map_or("the default VPC".into(), |id| format!("VPC {id}"));
-        let vpc =
-            self.exists(subject, self.view.get::<Vpc>(&id), "set the environment's network.vpcId to one that exists");
+        let vpc = self.exists(
+            subject,
+            self.snapshot.get::<Vpc>(&id),
+            "set the environment's network.vpcId to one that exists",
+        );
         let existing = balancers
             .iter()
             .filter_map(|it| {
@@ -40,17 +42,17 @@ impl Preflight<'_> {
         let zones = spec.hosted_zone_ids().iter().filter(|_| with_zones).map(|id| {
             let zone = self.exists(
                 format!("hosted zone {id}"),
-                self.view.get::<Zone>(id),
+                self.snapshot.get::<Zone>(id),
                 "correct the environment's dns.hostedZoneIds",
             );
             zone.as_deref().cloned()
         });
         let zones = zones.collect_vec();
         let placed = self.placed_balancers(balancers);
-        Some(Setting {
+        Some(ResolvedEnvironment {
             owner: self.owner.clone(),
             spec: spec.clone(),
-            location: (**location).clone(),
+            location: (*location).clone(),
             vpc: vpc?,
             existing: existing
                 .into_iter()
@@ -67,11 +69,11 @@ impl Preflight<'_> {
     fn placed_balancers(&mut self, balancers: &[LoadBalancer]) -> Option<BTreeMap<String, PlacedBalancer>> {
         let find = |balancer: &LoadBalancer| {
             let placed = match balancer.existing.as_ref().map(ExistingLoadBalancer::load_balancer_arn) {
-                Some(Ok(arn)) => LiveBalancer::with_arn(&self.view, &arn)?.map(|live| live.placed()),
+                Some(Ok(arn)) => LiveBalancer::with_arn(&self.snapshot, &arn)?.map(|live| live.placed()),
                 Some(Err(_)) => None,
                 None => {
-                    let name = self.owner.names(&self.aws.location.region).balancing(&balancer.name);
-                    let ours = LiveBalancer::named(&self.view, &name)?.filter(|live| self.owner.owns(&live.tags));
+                    let name = self.owner.names(&self.snapshot.location.region).balancing(&balancer.name);
+                    let ours = LiveBalancer::named(&self.snapshot, &name)?.filter(|live| self.owner.owns(&live.tags));
                     ours.map(|live| live.as_chosen())
                 }
             };
@@ -79,7 +81,7 @@ impl Preflight<'_> {
         };
         // Collected first, so that all are asked for even if one is pending.
         let found = balancers.iter().map(find).collect_vec();
-        match found.into_iter().filter_map(Read::transpose).collect() {
+        match found.into_iter().filter_map(Result::transpose).collect() {
             Ok(placed) => Some(placed),
             Err(unread) => self.check("load balancers", Err(unread)),
         }
@@ -94,7 +96,8 @@ impl Preflight<'_> {
         let (subject, fix) = (format!("load balancer {name}"), "correct its existing.listenerArns");
         let arn = self.check(&subject, Ok(given.load_balancer_arn()))?;
         self.checks.pop();
-        let (balancer, listeners) = (LiveBalancer::with_arn(&self.view, &arn), self.view.get::<Listeners>(&arn));
+        let (balancer, listeners) =
+            (LiveBalancer::with_arn(&self.snapshot, &arn), self.snapshot.get::<Listeners>(&arn));
         let balancer = self.exists(&subject, balancer, fix)?;
         if let Some(vpc) = vpc.filter(|vpc| vpc.id != balancer.vpc_id) {
             return self.check(
@@ -134,11 +137,11 @@ impl Preflight<'_> {
     }
 
     /// Checks what else the environment names, for these of its load balancers.
-    pub fn shared(&mut self, setting: Option<&Setting>, balancers: &[LoadBalancer]) {
+    pub fn shared(&mut self, resolved: Option<&ResolvedEnvironment>, balancers: &[LoadBalancer]) {
         if let Some(name) = self.environment.cluster.as_ref().and_then(|cluster| cluster.existing_name.as_ref()) {
             self.exists(
                 format!("cluster {name}"),
-                self.view.get::<LiveCluster>(name),
+                self.snapshot.get::<LiveCluster>(name),
                 "create it, or correct cluster.existingName",
             );
         }
@@ -147,14 +150,14 @@ impl Preflight<'_> {
                 self.add(format!("the environment's load balancer {}", balancer.name), Verdict::Failed, problems);
                 continue;
             }
-            if let Some(setting) = setting {
-                let subnets = setting
+            if let Some(resolved) = resolved {
+                let subnets = resolved
                     .balancer_subnets(balancer)
                     .map_err(|problem| format!("{problem}; set its subnets in the environment"));
                 self.check(format!("subnets of the load balancer {}", balancer.name), Ok(subnets));
             }
             balancer.certificate_arns.iter().for_each(|arn| self.certificate(arn));
-            balancer.security_group_ids.iter().for_each(|id| self.security_group(id, setting));
+            balancer.security_group_ids.iter().for_each(|id| self.security_group(id, resolved));
         }
     }
 }

@@ -16,8 +16,7 @@ use itertools::Itertools;
 
 pub use self::warnings::Warnings;
 use crate::api::{EcsEnvironmentSpec, EcsServiceSpec, LoadBalancer};
-use crate::aws::Aws;
-use crate::aws::inventory::{Read, Unread, View};
+use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::names::Owner;
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -38,20 +37,19 @@ pub struct Check {
 }
 
 pub struct Preflight<'a> {
-    aws: &'a Aws,
-    view: View,
+    snapshot: Snapshot,
     owner: Owner,
     environment: &'a EcsEnvironmentSpec,
     pub checks: Vec<Check>,
     /// Whether a check still waits for the inventory.
     pub is_reading: bool,
-    /// Whether something that the setting needs could not be read.
+    /// Whether something that the resolved needs could not be read.
     pub unreadable: Option<crate::aws::AwsError>,
 }
 
 impl<'a> Preflight<'a> {
-    pub fn new(aws: &'a Aws, view: View, owner: &Owner, environment: &'a EcsEnvironmentSpec) -> Self {
-        Self { aws, view, owner: owner.shared(), environment, checks: Vec::new(), is_reading: false, unreadable: None }
+    pub fn new(snapshot: Snapshot, owner: &Owner, environment: &'a EcsEnvironmentSpec) -> Self {
+        Self { snapshot, owner: owner.shared(), environment, checks: Vec::new(), is_reading: false, unreadable: None }
     }
 
     /// The checks with this verdict, in one line.
@@ -68,7 +66,7 @@ impl<'a> Preflight<'a> {
     /// Under the wrong credentials everything else would seem to be missing too.
     pub fn is_in_right_account(&self) -> bool {
         let guard = self.environment.account_id.as_ref();
-        guard.is_none_or(|id| *id == self.aws.location.account)
+        guard.is_none_or(|id| *id == self.snapshot.location.account)
     }
 
     fn add(&mut self, subject: impl Display, verdict: Verdict, message: impl Display) {
@@ -76,24 +74,24 @@ impl<'a> Preflight<'a> {
     }
 
     /// Records a check that passes with a value, or fails with its fix.
-    fn check<T>(&mut self, subject: impl Display, found: Read<Result<T, String>>) -> Option<T> {
+    fn check<T>(&mut self, subject: impl Display, found: Eventually<Result<T, String>>) -> Option<T> {
         match found {
             Ok(Ok(value)) => {
                 self.add(subject, Verdict::Passed, "fine");
                 return Some(value);
             }
             Ok(Err(problem)) => self.add(subject, Verdict::Failed, problem),
-            Err(Unread::Pending) => self.is_reading = true,
-            Err(Unread::Failed(error)) => {
+            Err(NotYet::Unreadable(error)) => {
                 self.add(subject, Verdict::Unknown, &error);
                 self.unreadable.get_or_insert(error);
             }
+            Err(_) => self.is_reading = true,
         }
         None
     }
 
-    fn exists<T>(&mut self, subject: impl Display, found: Read<Option<T>>, fix: &str) -> Option<T> {
-        let place = format!("the account {} in {}", self.aws.location.account, self.aws.location.region);
+    fn exists<T>(&mut self, subject: impl Display, found: Eventually<Option<T>>, fix: &str) -> Option<T> {
+        let place = format!("the account {} in {}", self.snapshot.location.account, self.snapshot.location.region);
         self.check(subject, found.map(|found| found.ok_or_else(|| format!("not found in {place}; {fix}"))))
     }
 }

@@ -10,12 +10,12 @@ use super::probes::role;
 use super::trials::{Feature, Question, Trial};
 use super::{Preflight, Verdict, balancers_of};
 use crate::api::{EcsEnvironmentSpec, EcsServiceSpec};
-use crate::aws::inventory::{Read, Record};
 use crate::aws::{Aws, AwsError, Class, Paged, Result};
+use crate::inventory::{Eventually, Record};
 use crate::model::arn::Arn;
 use crate::model::names::{Owner, ServiceName};
 use crate::model::roles;
-use crate::resources::read_keyed;
+use crate::resources::common::read_keyed;
 
 impl Preflight<'_> {
     /// Asks IAM whether the operator may create what a service needs, or without one what any may.
@@ -46,7 +46,11 @@ impl Preflight<'_> {
         }
     }
 
-    fn denials(&self, feature: Feature, service: Option<(&Owner, &EcsServiceSpec)>) -> Read<Option<Arc<Denials>>> {
+    fn denials(
+        &self,
+        feature: Feature,
+        service: Option<(&Owner, &EcsServiceSpec)>,
+    ) -> Eventually<Option<Arc<Denials>>> {
         let mut question = Question {
             feature,
             owner: self.owner.clone(),
@@ -54,7 +58,7 @@ impl Preflight<'_> {
             boundary: self.environment.permissions_boundary(),
         };
         if feature.is_shared() {
-            return self.view.get::<Denials>(&question);
+            return self.snapshot.get::<Denials>(&question);
         }
         // A service's own tags do not go on its roles.
         if let Some((_, spec)) = service.filter(|_| feature != Feature::Roles) {
@@ -62,9 +66,9 @@ impl Preflight<'_> {
         }
         // One answer serves a whole fleet. A denial may be due to the made-up name, so it is asked again.
         question.owner = self.owner.with_service(ServiceName::new("namespace", "name"));
-        match (self.view.get::<Denials>(&question)?, service) {
+        match (self.snapshot.get::<Denials>(&question)?, service) {
             (Some(denials), Some((owner, _))) if !denials.by_own_policy.is_empty() => {
-                self.view.get::<Denials>(&Question { owner: owner.clone(), ..question })
+                self.snapshot.get::<Denials>(&Question { owner: owner.clone(), ..question })
             }
             (denials, _) => Ok(denials),
         }

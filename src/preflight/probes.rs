@@ -8,10 +8,10 @@ use aws_sdk_ssm::types::ParameterStringFilter;
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 
-use crate::aws::inventory::Record;
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
+use crate::inventory::Record;
 use crate::model::arn::{Arn, last_part};
-use crate::resources::read_keyed;
+use crate::resources::common::read_keyed;
 
 #[derive(Debug, PartialEq)]
 pub struct Certificate {
@@ -27,7 +27,7 @@ impl Record for Certificate {
 
     async fn read(aws: &Aws, arns: &[String]) -> Result<Vec<(String, Self)>> {
         read_keyed(arns, |arn| async move {
-            let reply = aws.acm.describe_certificate().certificate_arn(arn).via(aws, arn).await.unless_gone()?;
+            let reply = aws.acm.describe_certificate().certificate_arn(arn).send_with(aws, arn).await.unless_gone()?;
             Ok(reply.and_then(|reply| reply.certificate).map(|certificate| {
                 let names = certificate.domain_name.iter().chain(certificate.subject_alternative_names());
                 Self {
@@ -110,7 +110,7 @@ impl Record for NamedSecret {
             let region = Arn::parse(arn).map(|arn| Region::new(arn.region.to_owned()));
             let client =
                 aws_sdk_secretsmanager::Client::from_conf(aws.secrets.config().to_builder().region(region).build());
-            let reply = client.describe_secret().secret_id(arn).via(aws, arn).await.unless_gone()?;
+            let reply = client.describe_secret().secret_id(arn).send_with(aws, arn).await.unless_gone()?;
             Ok(reply.map(|secret| Self { is_deleted: secret.deleted_date().is_some() }))
         })
         .await
@@ -155,7 +155,7 @@ impl Record for RegistryExists {
 
     async fn read(aws: &Aws, arns: &[String]) -> Result<Vec<(String, Self)>> {
         read_keyed(arns, |arn| async move {
-            Ok(aws.cloud_map.get_service().id(last_part(arn)).via(aws, arn).await.unless_gone()?.map(|_| Self))
+            Ok(aws.cloud_map.get_service().id(last_part(arn)).send_with(aws, arn).await.unless_gone()?.map(|_| Self))
         })
         .await
     }
@@ -171,7 +171,7 @@ impl Record for PolicyExists {
 
     async fn read(aws: &Aws, arns: &[String]) -> Result<Vec<(String, Self)>> {
         read_keyed(arns, |arn| async move {
-            Ok(aws.iam.get_policy().policy_arn(arn).via(aws, arn).await.unless_gone()?.map(|_| Self))
+            Ok(aws.iam.get_policy().policy_arn(arn).send_with(aws, arn).await.unless_gone()?.map(|_| Self))
         })
         .await
     }
@@ -184,7 +184,7 @@ pub struct NamedRole {
 }
 
 pub async fn role(aws: &Aws, name: &str) -> Result<Option<NamedRole>> {
-    let reply = aws.iam.get_role().role_name(name).via(aws, name).await.unless_gone()?;
+    let reply = aws.iam.get_role().role_name(name).send_with(aws, name).await.unless_gone()?;
     let trusts_tasks = |document: &str| {
         let document = percent_decode_str(document).decode_utf8_lossy();
         document.contains("ecs-tasks.amazonaws.com")

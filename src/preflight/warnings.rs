@@ -9,20 +9,20 @@ use itertools::Itertools;
 
 use super::probes::{AlarmExists, Certificate, ListenerCertificates};
 use crate::api::{EcsEnvironmentSpec, NetworkMode, Tls};
-use crate::aws::inventory::{Read, Unread, View};
+use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::Problems;
 use crate::model::arn::Arn;
+use crate::model::environment::Balancer;
 use crate::model::names::ServiceName;
 use crate::model::revision::Revision;
-use crate::model::routing::{self, Served};
-use crate::model::setting::Balancer;
+use crate::model::routing::Served;
 use crate::resources::listener::Listeners;
 use crate::resources::load_balancer::LiveBalancer;
 use crate::resources::named_target_group::NamedTargetGroup;
 use crate::resources::security_group::LiveGroup;
 
 pub struct Warnings<'a> {
-    pub view: &'a View,
+    pub snapshot: &'a Snapshot,
     pub revision: &'a Revision,
     pub environment: &'a EcsEnvironmentSpec,
     /// Whether a service is known to be on its way into the environment, with a security group.
@@ -34,7 +34,7 @@ impl Warnings<'_> {
     pub fn find(&self) -> Option<Problems> {
         let spec = &self.revision.spec;
         let mut found = Vec::new();
-        let routes = routing::resolve(spec, &self.revision.balancers).unwrap_or_default().served;
+        let routes = self.revision.routes();
         for (index, given) in spec.routes.iter().enumerate() {
             if let Some(route) = routes.iter().find(|route| route.name == given.name()) {
                 found.push((format!("spec.routes[{index}].hosts"), self.uncovered_hosts(route, &routes)));
@@ -57,8 +57,8 @@ impl Warnings<'_> {
         for (field, warning) in found {
             match warning {
                 Ok(Some(message)) => warnings.add(field, message),
-                Ok(None) | Err(Unread::Failed(_)) => {}
-                Err(Unread::Pending) => return None,
+                Ok(None) | Err(NotYet::Unreadable(_)) => {}
+                Err(_) => return None,
             }
         }
         Some(warnings)
@@ -77,34 +77,34 @@ impl Warnings<'_> {
     }
 
     /// A network load balancer need not have a security group, and then there is none to admit.
-    fn unadmitted_balancer(&self, target_group: &String) -> Read<Option<String>> {
+    fn unadmitted_balancer(&self, target_group: &String) -> Eventually<Option<String>> {
         let spec = &self.revision.spec;
         let network = spec.network.clone().unwrap_or_default();
         let has_other_way_in = !network.allow_from.is_empty() || !network.security_group_ids.is_empty();
         if has_other_way_in || spec.network_mode() != NetworkMode::Awsvpc {
             return Ok(None);
         }
-        let balancer = NamedTargetGroup::balancer(self.view, target_group)?;
+        let balancer = NamedTargetGroup::balancer(self.snapshot, target_group)?;
         Ok(balancer.filter(|balancer| balancer.security_groups.is_empty()).map(|LiveBalancer { name, .. }| {
             format!("its load balancer {name} has no security group, so admit its addresses with network.allowFrom")
         }))
     }
 
     /// An alarm often watches the service's own target group, and so can only be made after it.
-    fn missing_alarm(&self, name: &String) -> Read<Option<String>> {
+    fn missing_alarm(&self, name: &String) -> Eventually<Option<String>> {
         let region = &self.revision.placement.location.region;
-        Ok(self.view.get::<AlarmExists>(name)?.is_none().then(|| {
+        Ok(self.snapshot.get::<AlarmExists>(name)?.is_none().then(|| {
             format!("there is no alarm {name:?} in {region}, so it guards no rollout; create it, or correct the name")
         }))
     }
 
-    fn missing_peer(&self, peer: &ServiceName) -> Read<Option<String>> {
+    fn missing_peer(&self, peer: &ServiceName) -> Eventually<Option<String>> {
         let Revision { owner, placement, .. } = self.revision;
         if owner.service.as_ref() == Some(peer) || (self.is_coming)(peer) {
             return Ok(None);
         }
         let name = owner.with_service(peer.clone()).names(&placement.location.region).base();
-        Ok(self.view.get::<LiveGroup>(&(placement.vpc_id.clone(), name))?.is_none().then(|| {
+        Ok(self.snapshot.get::<LiveGroup>(&(placement.vpc_id.clone(), name))?.is_none().then(|| {
             format!(
                 "the environment {} has no service {peer} with a security group of its own, \
                  so this admits nobody until it has",
@@ -114,7 +114,7 @@ impl Warnings<'_> {
     }
 
     /// It is no refusal, since a CDN in front of the load balancer may have the certificate.
-    fn uncovered_hosts(&self, route: &Served, all_routes: &[Served]) -> Read<Option<String>> {
+    fn uncovered_hosts(&self, route: &Served, all_routes: &[Served]) -> Eventually<Option<String>> {
         if route.tls == Tls::Disabled || route.hosts.is_empty() {
             return Ok(None);
         }
@@ -127,7 +127,7 @@ impl Warnings<'_> {
             return Ok(None);
         }
         // The listener may also have those of its owner, or of other services.
-        for listener in self.view.get_all::<ListenerCertificates>(self.listener_of(route)?)? {
+        for listener in self.snapshot.get_all::<ListenerCertificates>(self.listener_of(route)?)? {
             arns.extend(listener.0.iter().cloned());
         }
         let Some(names) = self.names_in(&arns)?.filter(|names| !names.is_empty()) else {
@@ -144,21 +144,21 @@ impl Warnings<'_> {
         }))
     }
 
-    fn listener_of(&self, route: &Served) -> Read<Option<String>> {
+    fn listener_of(&self, route: &Served) -> Eventually<Option<String>> {
         let name = &route.backend.balancer;
         if let Some(Balancer::Existing(existing)) = self.revision.balancers.get(name) {
             return Ok(existing.listeners.iter().find(|it| it.port == route.port).map(|it| it.arn.clone()));
         }
         let name = self.revision.owner.shared().names(&self.revision.placement.location.region).balancing(name);
-        let balancer = LiveBalancer::named(self.view, &name)?;
-        let listeners = self.view.get_all::<Listeners>(balancer.map(|balancer| balancer.arn))?;
+        let balancer = LiveBalancer::named(self.snapshot, &name)?;
+        let listeners = self.snapshot.get_all::<Listeners>(balancer.map(|balancer| balancer.arn))?;
         Ok(listeners.iter().flat_map(|all| &all.0).find(|it| it.port == route.port).map(|it| it.arn.clone()))
     }
 
     /// Nothing if one of them is not in ACM, since that one could be for any host.
-    fn names_in(&self, arns: &BTreeSet<String>) -> Read<Option<BTreeSet<String>>> {
+    fn names_in(&self, arns: &BTreeSet<String>) -> Eventually<Option<BTreeSet<String>>> {
         let in_acm = arns.iter().filter(|arn| Arn::parse(arn).is_some_and(|arn| arn.service == "acm"));
-        let certificates = self.view.get_all::<Certificate>(in_acm.cloned())?;
+        let certificates = self.snapshot.get_all::<Certificate>(in_acm.cloned())?;
         let names = certificates.iter().flat_map(|certificate| certificate.names.clone());
         Ok((certificates.len() == arns.len()).then(|| names.collect()))
     }

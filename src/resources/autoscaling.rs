@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use aws_sdk_applicationautoscaling::types::{self as sdk, PolicyType, ScalableDimension, ServiceNamespace};
 use serde::Serialize;
+use serde_json::{Value, json};
 
-use super::{Changes, Halt, Keep, Known, Live, Note, Resource, Site, Title, output, read_each, text};
+use super::common::{non_empty, output, read_each, text};
+use super::{Diff, Keep, Live, Operation, OwnedBy, Phase, PlanContext, Resource};
 use crate::api::{Kind, Reason};
-use crate::aws::inventory::Record;
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
+use crate::inventory::{Eventually, Expectations, NotYet, Record};
 use crate::model::arn::{Arn, last_part};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
@@ -25,14 +27,17 @@ struct Tracking {
     target: f64,
 }
 
+/// By name.
+type Policies = BTreeMap<String, Tracking>;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveScaling {
     /// Empty for a target from before March 2023, which therefore has no tags.
     arn: String,
     resource_id: String,
     range: (i32, i32),
-    policies: BTreeMap<String, Tracking>,
-    other_policies: BTreeMap<String, Tracking>,
+    policies: Policies,
+    other_policies: Policies,
     tags: Tags,
 }
 
@@ -68,7 +73,7 @@ async fn complete(aws: &Aws, target: sdk::ScalableTarget) -> Result<(String, Liv
     let pages = about!(aws.scaling.describe_scaling_policies(), &id).pages(aws, &id).await?;
     let mut tags = Tags::new();
     if !arn.is_empty() {
-        let reply = aws.scaling.list_tags_for_resource().resource_arn(&arn).via(aws, &id).await?;
+        let reply = aws.scaling.list_tags_for_resource().resource_arn(&arn).send_with(aws, &id).await?;
         tags.extend(reply.tags.into_iter().flatten());
     }
     let (ours, others): (Vec<_>, Vec<_>) = pages
@@ -92,43 +97,15 @@ async fn complete(aws: &Aws, target: sdk::ScalableTarget) -> Result<(String, Liv
     Ok((id.clone(), LiveScaling { arn, resource_id: id, range, policies, other_policies, tags }))
 }
 
-fn resource_id(site: &Site) -> String {
-    format!("service/{}/{}", site.placement.cluster, site.brief.service)
-}
-
-async fn move_policies(
-    aws: &Aws,
-    id: &str,
-    from: &BTreeMap<String, Tracking>,
-    to: BTreeMap<String, Tracking>,
-) -> Result<()> {
-    for name in from.keys() {
-        if !to.contains_key(name) {
-            about!(aws.scaling.delete_scaling_policy(), id).policy_name(name).via(aws, id).await.unless_gone()?;
-        }
-    }
-    for (name, tracking) in to {
-        if from.get(&name) != Some(&tracking) {
-            let metric = sdk::PredefinedMetricSpecification::builder()
-                .predefined_metric_type(tracking.metric.as_str().into())
-                .set_resource_label(tracking.label);
-            let config = sdk::TargetTrackingScalingPolicyConfiguration::builder()
-                .predefined_metric_specification(metric.build()?)
-                .target_value(tracking.target);
-            let request = about!(aws.scaling.put_scaling_policy(), id)
-                .policy_name(name)
-                .policy_type(PolicyType::TargetTrackingScaling);
-            request.target_tracking_scaling_policy_configuration(config.build()?).via(aws, id).await?;
-        }
-    }
-    Ok(())
+fn resource_id(cx: &PlanContext) -> String {
+    format!("service/{}/{}", cx.placement.cluster, cx.release.service)
 }
 
 impl Autoscaling {
-    fn trackings(&self, site: &Site) -> BTreeMap<String, Tracking> {
+    fn trackings(&self, cx: &PlanContext) -> Policies {
         let resource = |id| {
-            Arn::parse(&site.resolve(id))
-                .map_or_else(|| site.resolve(id), |arn| arn.resource.trim_start_matches("loadbalancer/").into())
+            Arn::parse(&cx.resolve(id))
+                .map_or_else(|| cx.resolve(id), |arn| arn.resource.trim_start_matches("loadbalancer/").into())
         };
         let policies = self.policies.iter().map(|policy| {
             let (name, metric, label) = match &policy.metric {
@@ -144,55 +121,51 @@ impl Autoscaling {
         });
         policies.collect()
     }
-
-    async fn register(&self, aws: &Aws, id: &str, tags: Option<&Tags>) -> Result<()> {
-        let request = about!(aws.scaling.register_scalable_target(), id).min_capacity(self.min).max_capacity(self.max);
-        request.set_tags(tags.cloned().map(HashMap::from_iter)).via(aws, id).await.map(drop)
-    }
 }
 
 impl Resource for Autoscaling {
     type Live = LiveScaling;
     const ADOPTABLE: bool = true;
 
-    fn find(&self, site: &Site) -> Known<Option<LiveScaling>> {
-        Ok(LiveScaling::survey(site)?.pop())
-    }
-
-    fn diff(&self, live: &LiveScaling, site: &Site) -> Known<Changes> {
-        let range = Changes::default().compare("range", live.range, (self.min, self.max));
-        let wanted = self.trackings(site);
-        match live.obstacle(&wanted) {
-            None => Ok(range.compare("policies", &live.policies, &wanted)),
-            // A target that is already ours keeps following its range.
-            Some(_) if !range.is_empty() && site.owner().owns(&live.tags) => Ok(range),
-            Some(obstacle) => Err(Halt::Refused(Note::new(Reason::Conflict, obstacle))),
-        }
+    fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveScaling>> {
+        Ok(LiveScaling::list_owned(cx)?.pop())
     }
 
     /// Registering takes over a target that someone has just made, so policies wait until the tags have been read.
-    async fn create(&self, tags: &Tags, site: &Site<'_>) -> Result<()> {
-        let id = resource_id(site);
-        site.view.write::<LiveScaling, _>(&id, self.register(site.aws, &id, Some(tags))).await
+    fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<ScalingOperation> {
+        Ok(ScalingOperation { id: resource_id(cx), step: Step::Register { range: (self.min, self.max), tags } })
     }
 
-    async fn update(&self, live: &LiveScaling, changes: &Changes, site: &Site<'_>) -> Result<()> {
-        let write = async {
-            if changes.has("range") {
-                self.register(site.aws, &live.resource_id, None).await?;
-            }
-            if changes.has("policies") {
-                move_policies(site.aws, &live.resource_id, &live.policies, self.trackings(site)).await?;
-            }
-            Ok(())
+    fn update(&self, live: &LiveScaling, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<ScalingOperation>> {
+        let range = diff.field("range", &live.range, &(self.min, self.max));
+        let wanted = self.trackings(cx);
+        let policies = match live.obstacle(&wanted) {
+            None => diff.field("policies", &live.policies, &wanted),
+            // A target that is already ours keeps following its range.
+            Some(_) if range.is_some() && cx.owner().owns(&live.tags) => None,
+            Some(obstacle) => return Err(NotYet::stalled(Reason::Conflict, obstacle)),
         };
-        site.view.write::<LiveScaling, _>(&live.resource_id, write).await
+        let policies = policies.map(|wanted| (live.policies.clone(), wanted));
+        Ok(Some(live.operation(Step::Update { range, policies })))
+    }
+
+    fn describe(&self) -> Value {
+        let policies = self.policies.iter().map(|policy| match policy.metric {
+            Metric::Cpu => ("cpuPercent", policy.target),
+            Metric::Memory => ("memoryPercent", policy.target),
+            Metric::Requests { .. } => ("requestsPerTarget", policy.target),
+        });
+        json!({"range": [self.min, self.max], "policies": Value::from_iter(policies)})
     }
 }
 
 impl LiveScaling {
+    fn operation(&self, step: Step) -> ScalingOperation {
+        ScalingOperation { id: self.resource_id.clone(), step }
+    }
+
     /// Why it cannot be ours with these policies. The message continues a sentence that starts with it.
-    fn obstacle(&self, wanted: &BTreeMap<String, Tracking>) -> Option<String> {
+    fn obstacle(&self, wanted: &Policies) -> Option<String> {
         if self.arn.is_empty() {
             return Some(format!(
                 "is too old to have an ARN, so it cannot be tagged; deregister the scalable target {}, \
@@ -211,12 +184,14 @@ impl LiveScaling {
     }
 
     /// Deregistering would take other people's policies along, which stay while the service does.
-    fn must_stay(&self, site: &Site) -> bool {
-        !self.other_policies.is_empty() && site.brief.history_limit > 0
+    fn must_stay(&self, cx: &PlanContext) -> bool {
+        !self.other_policies.is_empty() && cx.phase == Phase::Converging
     }
 }
 
 impl Live for LiveScaling {
+    type Operation = ScalingOperation;
+
     fn id(&self) -> Id {
         Id::new(Kind::Autoscaling, last_part(&self.resource_id))
     }
@@ -225,53 +200,113 @@ impl Live for LiveScaling {
         output(if self.arn.is_empty() { &self.resource_id } else { &self.arn })
     }
 
-    fn title(&self) -> Title<'_> {
-        Title::Tags(&self.tags)
+    fn owned_by(&self) -> OwnedBy<'_> {
+        OwnedBy::Tags(&self.tags)
     }
 
-    fn survey(site: &Site) -> Known<Vec<Self>> {
-        Ok(Vec::from_iter(site.view.get::<Self>(&resource_id(site))?.map(Arc::unwrap_or_clone)))
+    fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
+        Ok(Vec::from_iter(cx.snapshot.get::<Self>(&resource_id(cx))?.map(Arc::unwrap_or_clone)))
     }
 
-    fn keep(&self, site: &Site) -> Known<Option<Keep>> {
-        Ok((self.must_stay(site) && self.policies.is_empty())
+    fn keep(&self, cx: &PlanContext) -> Eventually<Option<Keep>> {
+        Ok((self.must_stay(cx) && self.policies.is_empty())
             .then(|| Keep::Needed("someone else's policy is on it".into())))
     }
 
-    async fn retag(&self, retag: &Retag, site: &Site<'_>) -> Result<()> {
-        let (aws, id) = (site.aws, &self.resource_id);
-        let write = async {
-            if !retag.remove.is_empty() {
-                aws.scaling
-                    .untag_resource()
-                    .resource_arn(&self.arn)
-                    .set_tag_keys(Some(retag.remove.clone()))
-                    .via(aws, id)
-                    .await?;
-            }
-            if !retag.set.is_empty() {
-                aws.scaling
-                    .tag_resource()
-                    .resource_arn(&self.arn)
-                    .set_tags(Some(HashMap::from_iter(retag.set.clone())))
-                    .via(aws, id)
-                    .await?;
-            }
-            Ok(())
-        };
-        site.view.write::<Self, _>(id, write).await
+    fn retag(&self, retag: Retag, _: &PlanContext) -> Option<ScalingOperation> {
+        Some(self.operation(Step::Retag { arn: self.arn.clone(), retag }))
     }
 
-    async fn delete(&self, site: &Site<'_>) -> Result<()> {
-        let (aws, id) = (site.aws, &self.resource_id);
-        let write = async {
-            match self.must_stay(site) {
-                true => move_policies(aws, id, &self.policies, BTreeMap::new()).await,
-                false => about!(aws.scaling.deregister_scalable_target(), id).via(aws, id).await.map(drop),
-            }
-        };
-        site.view.write::<Self, _>(id, write).await.unless_gone().map(drop)
+    fn delete(&self, cx: &PlanContext) -> ScalingOperation {
+        if self.must_stay(cx) {
+            self.operation(Step::Update { range: None, policies: Some((self.policies.clone(), Policies::new())) })
+        } else {
+            self.operation(Step::Deregister)
+        }
     }
+}
+
+#[derive(Debug)]
+pub struct ScalingOperation {
+    id: String,
+    step: Step,
+}
+
+#[derive(Debug)]
+enum Step {
+    Register {
+        range: (i32, i32),
+        tags: Tags,
+    },
+    /// With the policies as they are, and as they should be.
+    Update {
+        range: Option<(i32, i32)>,
+        policies: Option<(Policies, Policies)>,
+    },
+    Retag {
+        arn: String,
+        retag: Retag,
+    },
+    Deregister,
+}
+
+impl Operation for ScalingOperation {
+    async fn apply(&self, aws: &Aws, expected: &mut Expectations) -> Result<()> {
+        let id = &self.id;
+        let register =
+            |(min, max)| about!(aws.scaling.register_scalable_target(), id).min_capacity(min).max_capacity(max);
+        match &self.step {
+            Step::Register { range, tags } => {
+                expected.present::<LiveScaling>(id);
+                register(*range).set_tags(Some(HashMap::from_iter(tags.clone()))).send_with(aws, id).await?;
+            }
+            Step::Update { range, policies } => {
+                if let Some(range) = *range {
+                    expected.shows::<LiveScaling>(id, "range", move |live| live.range == range);
+                    register(range).send_with(aws, id).await?;
+                }
+                if let Some((from, to)) = policies {
+                    let wanted = to.clone();
+                    expected.shows::<LiveScaling>(id, "policies", move |live| live.policies == wanted);
+                    move_policies(aws, id, from, to).await?;
+                }
+            }
+            Step::Retag { arn, retag } => {
+                expected.retagged::<LiveScaling>(id, retag, |live| &live.tags);
+                if let Some(keys) = non_empty(retag.remove.clone()) {
+                    aws.scaling.untag_resource().resource_arn(arn).set_tag_keys(Some(keys)).send_with(aws, id).await?;
+                }
+                if !retag.set.is_empty() {
+                    let tags = HashMap::from_iter(retag.set.clone());
+                    aws.scaling.tag_resource().resource_arn(arn).set_tags(Some(tags)).send_with(aws, id).await?;
+                }
+            }
+            Step::Deregister => {
+                expected.absent::<LiveScaling>(id);
+                about!(aws.scaling.deregister_scalable_target(), id).send_with(aws, id).await.unless_gone()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn move_policies(aws: &Aws, id: &str, from: &Policies, to: &Policies) -> Result<()> {
+    for name in from.keys().filter(|name| !to.contains_key(*name)) {
+        about!(aws.scaling.delete_scaling_policy(), id).policy_name(name).send_with(aws, id).await.unless_gone()?;
+    }
+    for (name, tracking) in to.iter().filter(|(name, tracking)| from.get(*name) != Some(tracking)) {
+        let metric = sdk::PredefinedMetricSpecification::builder()
+            .predefined_metric_type(tracking.metric.as_str().into())
+            .set_resource_label(tracking.label.clone());
+        let config = sdk::TargetTrackingScalingPolicyConfiguration::builder()
+            .predefined_metric_specification(metric.build()?)
+            .target_value(tracking.target);
+        let request = about!(aws.scaling.put_scaling_policy(), id)
+            .policy_name(name)
+            .policy_type(PolicyType::TargetTrackingScaling);
+        request.target_tracking_scaling_policy_configuration(config.build()?).send_with(aws, id).await?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

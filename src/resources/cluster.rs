@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_ecs::types::{CapacityProviderStrategyItem, ClusterField, ClusterSetting, ClusterSettingName};
+use serde_json::{Value, json};
 
-use super::{Changes, Keep, Known, Live, Note, Progress, Resource, Site, Title, ecs, output, text};
+use super::common::{ecs, output, text};
+use super::{Diff, Keep, Live, Operation, OwnedBy, PlanContext, Progress, Resource};
 use crate::api::{Kind, Reason};
-use crate::aws::inventory::Record;
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
+use crate::inventory::{Eventually, Expectations, NotYet, Record};
 use crate::model::arn::last_part;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
@@ -37,8 +39,11 @@ impl Record for LiveCluster {
 
     async fn read(aws: &Aws, names: &[String]) -> Result<Vec<(String, Self)>> {
         let request = aws.ecs.describe_clusters().set_clusters(Some(names.to_vec()));
-        let reply =
-            request.include(ClusterField::Tags).include(ClusterField::Settings).via(aws, &names.join(", ")).await?;
+        let reply = request
+            .include(ClusterField::Tags)
+            .include(ClusterField::Settings)
+            .send_with(aws, &names.join(", "))
+            .await?;
         ecs::only_missing("DescribeClusters", reply.failures())?;
         // A deleted cluster lingers as INACTIVE.
         let found =
@@ -60,8 +65,12 @@ impl Record for LiveCluster {
 }
 
 impl LiveCluster {
-    pub fn at(site: &Site) -> Known<Option<Self>> {
-        Ok(site.view.get::<Self>(&site.placement.cluster)?.as_deref().cloned())
+    pub fn at(cx: &PlanContext) -> Eventually<Option<Self>> {
+        Ok(cx.snapshot.get::<Self>(&cx.placement.cluster)?.as_deref().cloned())
+    }
+
+    fn operation(&self, step: Step) -> ClusterOperation {
+        ClusterOperation { name: self.name.clone(), step }
     }
 
     fn with_fargate(&self) -> BTreeSet<String> {
@@ -85,64 +94,42 @@ impl Record for ClusterNames {
     }
 }
 
-impl Cluster {
-    fn insights(&self) -> ClusterSetting {
-        let value = if self.container_insights { "enabled" } else { "disabled" };
-        ClusterSetting::builder().name(ClusterSettingName::ContainerInsights).value(value).build()
-    }
-}
-
 impl Resource for Cluster {
     type Live = LiveCluster;
 
-    fn find(&self, site: &Site) -> Known<Option<LiveCluster>> {
-        LiveCluster::at(site)
+    fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveCluster>> {
+        LiveCluster::at(cx)
     }
 
-    fn diff(&self, live: &LiveCluster, _: &Site) -> Known<Changes> {
-        Ok(Changes::default().compare("containerInsights", live.container_insights, self.container_insights).compare(
-            "capacityProviders",
-            &live.providers,
-            &live.with_fargate(),
-        ))
+    fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<ClusterOperation> {
+        let step = Step::Create { container_insights: self.container_insights, tags };
+        Ok(ClusterOperation { name: cx.placement.cluster.clone(), step })
     }
 
-    fn progress(&self, live: &LiveCluster, site: &Site) -> Known<Progress> {
+    fn update(&self, live: &LiveCluster, diff: &mut Diff, _: &PlanContext) -> Eventually<Option<ClusterOperation>> {
+        Ok(Some(live.operation(Step::Update {
+            container_insights: diff.field("containerInsights", &live.container_insights, &self.container_insights),
+            providers: diff.field("capacityProviders", &live.providers, &live.with_fargate()),
+            default_strategy: live.default_strategy.clone(),
+        })))
+    }
+
+    fn describe(&self) -> Value {
+        json!({"containerInsights": self.container_insights})
+    }
+
+    fn progress(&self, live: &LiveCluster, cx: &PlanContext) -> Eventually<Progress> {
         if live.active {
             return Ok(Progress::Done);
         }
-        site.following().get::<LiveCluster>(&live.name)?;
-        Ok(Progress::Unusable(Note::new(Reason::Provisioning, "is not active yet")))
-    }
-
-    async fn create(&self, tags: &Tags, site: &Site<'_>) -> Result<()> {
-        let (aws, name) = (site.aws, &site.placement.cluster);
-        let request = (aws.ecs.create_cluster().cluster_name(name).settings(self.insights()))
-            .set_capacity_providers(Some(PROVIDERS.map(Into::into).into()))
-            .set_tags(ecs::to_tags(tags));
-        site.view.write::<LiveCluster, _>(name, request.via(aws, name)).await.map(drop)
-    }
-
-    async fn update(&self, live: &LiveCluster, changes: &Changes, site: &Site<'_>) -> Result<()> {
-        let (aws, name) = (site.aws, &live.name);
-        let write = async {
-            if changes.has("containerInsights") {
-                aws.ecs.update_cluster_settings().cluster(name).settings(self.insights()).via(aws, name).await?;
-            }
-            if changes.has("capacityProviders") {
-                (aws.ecs.put_cluster_capacity_providers().cluster(name))
-                    .set_capacity_providers(Some(live.with_fargate().into_iter().collect()))
-                    .set_default_capacity_provider_strategy(Some(live.default_strategy.clone()))
-                    .via(aws, name)
-                    .await?;
-            }
-            Ok(())
-        };
-        site.view.write::<LiveCluster, _>(name, write).await
+        cx.following().get::<LiveCluster>(&live.name)?;
+        Err(NotYet::waiting(Reason::Provisioning, "is not active yet"))
     }
 }
 
 impl Live for LiveCluster {
+    type Operation = ClusterOperation;
+
     fn id(&self) -> Id {
         Id::new(Kind::Cluster, &self.name)
     }
@@ -151,16 +138,16 @@ impl Live for LiveCluster {
         output(&self.arn)
     }
 
-    fn title(&self) -> Title<'_> {
-        Title::Tags(&self.tags)
+    fn owned_by(&self) -> OwnedBy<'_> {
+        OwnedBy::Tags(&self.tags)
     }
 
-    fn survey(site: &Site) -> Known<Vec<Self>> {
-        Ok(Vec::from_iter(Self::at(site)?))
+    fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
+        Ok(Vec::from_iter(Self::at(cx)?))
     }
 
-    fn keep(&self, site: &Site) -> Known<Option<Keep>> {
-        site.view.every(site.timing.status).get::<Self>(&self.name)?;
+    fn keep(&self, cx: &PlanContext) -> Eventually<Option<Keep>> {
+        cx.snapshot.every(cx.timing.status).get::<Self>(&self.name)?;
         Ok(match self {
             Self { inhabited: true, .. } => Some(Keep::Needed("other services or instances are in it".into())),
             Self { has_tasks: true, .. } => Some(Keep::Until("its tasks have stopped".into())),
@@ -168,12 +155,83 @@ impl Live for LiveCluster {
         })
     }
 
-    async fn retag(&self, retag: &Retag, site: &Site<'_>) -> Result<()> {
-        site.view.write::<Self, _>(&self.name, ecs::retag(site.aws, &self.arn, retag)).await
+    fn retag(&self, retag: Retag, _: &PlanContext) -> Option<ClusterOperation> {
+        Some(self.operation(Step::Retag { arn: self.arn.clone(), retag }))
     }
 
-    async fn delete(&self, site: &Site<'_>) -> Result<()> {
-        let request = site.aws.ecs.delete_cluster().cluster(&self.name).via(site.aws, &self.name);
-        site.view.write::<Self, _>(&self.name, request).await.unless_gone().map(drop)
+    fn delete(&self, _: &PlanContext) -> ClusterOperation {
+        self.operation(Step::Delete)
     }
+}
+
+#[derive(Debug)]
+pub struct ClusterOperation {
+    name: String,
+    step: Step,
+}
+
+#[derive(Debug)]
+enum Step {
+    Create {
+        container_insights: bool,
+        tags: Tags,
+    },
+    Update {
+        container_insights: Option<bool>,
+        providers: Option<BTreeSet<String>>,
+        /// ECS takes the providers only together with this.
+        default_strategy: Vec<CapacityProviderStrategyItem>,
+    },
+    Retag {
+        arn: String,
+        retag: Retag,
+    },
+    Delete,
+}
+
+impl Operation for ClusterOperation {
+    async fn apply(&self, aws: &Aws, expected: &mut Expectations) -> Result<()> {
+        let name = &self.name;
+        match &self.step {
+            Step::Create { container_insights, tags } => {
+                expected.present::<LiveCluster>(name);
+                let request = aws.ecs.create_cluster().cluster_name(name).settings(insights(*container_insights));
+                let request = request.set_capacity_providers(Some(PROVIDERS.map(Into::into).into()));
+                request.set_tags(ecs::to_tags(tags)).send_with(aws, name).await?;
+            }
+            Step::Update { container_insights, providers, default_strategy } => {
+                if let Some(is_on) = *container_insights {
+                    expected.shows::<LiveCluster>(name, "insights", move |live| live.container_insights == is_on);
+                    aws.ecs
+                        .update_cluster_settings()
+                        .cluster(name)
+                        .settings(insights(is_on))
+                        .send_with(aws, name)
+                        .await?;
+                }
+                if let Some(providers) = providers {
+                    expected.shows::<LiveCluster>(name, "providers", |live| live.providers == live.with_fargate());
+                    (aws.ecs.put_cluster_capacity_providers().cluster(name))
+                        .set_capacity_providers(Some(providers.iter().cloned().collect()))
+                        .set_default_capacity_provider_strategy(Some(default_strategy.clone()))
+                        .send_with(aws, name)
+                        .await?;
+                }
+            }
+            Step::Retag { arn, retag } => {
+                expected.retagged::<LiveCluster>(name, retag, |live| &live.tags);
+                ecs::retag(aws, arn, retag).await?;
+            }
+            Step::Delete => {
+                expected.absent::<LiveCluster>(name);
+                aws.ecs.delete_cluster().cluster(name).send_with(aws, name).await.unless_gone()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn insights(is_on: bool) -> ClusterSetting {
+    let value = if is_on { "enabled" } else { "disabled" };
+    ClusterSetting::builder().name(ClusterSettingName::ContainerInsights).value(value).build()
 }

@@ -6,15 +6,13 @@ use aws_sdk_elasticloadbalancingv2::types::{
     self as sdk, Action, ActionTypeEnum, Certificate, FixedResponseActionConfig,
 };
 use itertools::Itertools;
+use serde_json::{Value, json};
 
-use super::load_balancer::LiveBalancer;
-use super::rule::AllRules;
-use super::{
-    Changes, Halt, Keep, Known, Live, Resource, Site, Title, elb, non_empty, output, read_each, read_keyed, text,
-};
+use super::common::{elb, non_empty, output, read_each, read_keyed, text};
+use super::{Diff, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::Kind;
-use crate::aws::inventory::Record;
 use crate::aws::{Aws, AwsError, Class, Paged, Request, Result, Tolerate};
+use crate::inventory::{Eventually, Expectations, Record};
 use crate::model::names::Owner;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
@@ -23,7 +21,7 @@ use crate::model::wanted::Listener;
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveListener {
     pub arn: String,
-    balancer: String,
+    pub balancer: String,
     pub port: i32,
     pub protocol: String,
     ssl_policy: Option<String>,
@@ -45,7 +43,7 @@ impl Record for Listeners {
 
     async fn read(aws: &Aws, balancers: &[String]) -> Result<Vec<(String, Self)>> {
         read_keyed(balancers, |balancer| async move {
-            let listed = list(aws, balancer).await?;
+            let listed = elb::listeners(aws, balancer).await?;
             let mut tags = elb::read_tags(aws, listed.iter().map(|it| text(it.listener_arn())).collect()).await?;
             let listed = listed.into_iter().filter_map(|it| Some((tags.remove(it.listener_arn()?)?, it))).collect_vec();
             let mut listeners = read_each(listed, |(tags, listener)| complete(aws, listener, tags)).await?;
@@ -54,11 +52,6 @@ impl Record for Listeners {
         })
         .await
     }
-}
-
-pub(super) async fn list(aws: &Aws, balancer: &str) -> Result<Vec<sdk::Listener>> {
-    let pages = aws.elb.describe_listeners().load_balancer_arn(balancer).pages(aws, balancer).await.unless_gone()?;
-    Ok(pages.into_iter().flatten().flat_map(|page| page.listeners).flatten().collect())
 }
 
 async fn complete(aws: &Aws, listener: sdk::Listener, tags: Tags) -> Result<LiveListener> {
@@ -99,110 +92,67 @@ fn certificate(arn: impl Into<String>) -> Certificate {
 }
 
 impl LiveListener {
-    fn certificates(&self) -> BTreeSet<String> {
+    pub fn certificates(&self) -> BTreeSet<String> {
         self.listed_certificates.iter().chain(&self.default_certificate).cloned().collect()
     }
 
-    /// The owners of its rules.
-    fn users(&self, site: &Site) -> Known<Vec<Option<Owner>>> {
-        let rules = site.view.get::<AllRules>(&self.balancer)?;
-        Ok(rules
-            .iter()
-            .flat_map(|it| &it.0)
-            .filter(|rule| rule.listener == self.arn && site.brief.stays(&rule.arn))
-            .map(|rule| rule.owner())
-            .collect())
+    fn operation(&self, step: Step) -> ListenerOperation {
+        ListenerOperation { balancer: self.balancer.clone(), port: self.port, step }
     }
 }
 
 impl Listener {
-    /// The default certificate, and all of them.
-    fn certificates_for(&self, live: &LiveListener, site: &Site) -> Known<(Option<String>, BTreeSet<String>)> {
-        let mut all = self.certificates.clone();
-        // A retained service may rely on one that no object asks for.
-        if !live.certificates().is_subset(&all) && live.users(site)?.iter().any(|owner| !site.counts(owner.as_ref())) {
-            all.extend(live.certificates());
+    fn settings(&self, live_default: Option<&String>) -> ListenerSettings {
+        let unchanged = live_default.filter(|arn| self.certificates.contains(*arn));
+        ListenerSettings {
+            protocol: <&str>::from(self.protocol).into(),
+            ssl_policy: self.ssl_policy.clone(),
+            default_certificate: self.default_certificate.as_ref().or(unchanged).or(self.certificates.first()).cloned(),
         }
-        let unchanged = live.default_certificate.clone().filter(|arn| all.contains(arn));
-        Ok((self.default_certificate.clone().or(unchanged).or(all.first().cloned()), all))
     }
 }
 
 impl Resource for Listener {
     type Live = LiveListener;
 
-    fn find(&self, site: &Site) -> Known<Option<LiveListener>> {
-        let Some(balancer) = site.existing(&self.load_balancer) else {
-            return Ok(None);
-        };
-        let listeners = site.view.get::<Listeners>(&balancer.into())?;
-        Ok(listeners.and_then(|it| it.0.iter().find(|listener| listener.port == self.port).cloned()))
+    fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveListener>> {
+        let listeners = cx.snapshot.get_all::<Listeners>(cx.existing(&self.load_balancer).map(Into::into))?;
+        Ok(listeners.iter().flat_map(|all| &all.0).find(|listener| listener.port == self.port).cloned())
     }
 
-    fn diff(&self, live: &LiveListener, site: &Site) -> Known<Changes> {
-        let (default, all) = self.certificates_for(live, site)?;
-        Ok(Changes::default()
-            .compare("protocol", live.protocol.as_str(), self.protocol.into())
-            .compare("sslPolicy", &live.ssl_policy, &self.ssl_policy)
-            .compare("defaultAction", live.answers_not_found, true)
-            .compare("defaultCertificate", &live.default_certificate, &default)
-            .compare("certificates", live.certificates(), all))
+    fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<ListenerOperation> {
+        let step = Step::Create { settings: self.settings(None), tags };
+        Ok(ListenerOperation { balancer: cx.resolve(&self.load_balancer), port: self.port, step })
     }
 
-    fn is_provided_by(&self, live: &LiveListener, _: &Site) -> bool {
+    fn update(&self, live: &LiveListener, diff: &mut Diff, _: &PlanContext) -> Eventually<Option<ListenerOperation>> {
+        let settings = self.settings(live.default_certificate.as_ref());
+        let mut is_modified = diff.differs("protocol", &live.protocol, &settings.protocol);
+        is_modified |= diff.differs("sslPolicy", &live.ssl_policy, &settings.ssl_policy);
+        is_modified |= diff.differs("defaultAction", live.answers_not_found, true);
+        is_modified |= diff.differs("defaultCertificate", &live.default_certificate, &settings.default_certificate);
+        diff.differs("certificates", &live.certificates(), &self.certificates);
+        let beside_default = &self.certificates - &BTreeSet::from_iter(settings.default_certificate.clone());
+        Ok(Some(live.operation(Step::Update {
+            arn: live.arn.clone(),
+            settings: is_modified.then_some(settings),
+            add: &beside_default - &live.listed_certificates,
+            remove: &live.listed_certificates - &self.certificates,
+        })))
+    }
+
+    fn describe(&self) -> Value {
+        json!({"protocol": self.protocol, "certificates": self.certificates, "sslPolicy": self.ssl_policy})
+    }
+
+    fn is_provided_by(&self, live: &LiveListener, _: &PlanContext) -> bool {
         live.protocol == <&str>::from(self.protocol) && self.certificates.is_subset(&live.certificates())
-    }
-
-    async fn create(&self, tags: &Tags, site: &Site<'_>) -> Result<()> {
-        let balancer = site.resolve(&self.load_balancer);
-        let default = self.default_certificate.as_ref().or(self.certificates.first());
-        let request = (site.aws.elb.create_listener().load_balancer_arn(&balancer).port(self.port))
-            .protocol(<&str>::from(self.protocol).into())
-            .set_ssl_policy(self.ssl_policy.clone())
-            .set_certificates(non_empty(default.map(certificate)))
-            .default_actions(not_found())
-            .set_tags(elb::to_tags(tags));
-        let name = format!("{}:{}", self.load_balancer.name, self.port);
-        site.view.write::<Listeners, _>(&balancer, request.via(site.aws, &name)).await.map(drop)
-    }
-
-    async fn update(&self, live: &LiveListener, changes: &Changes, site: &Site<'_>) -> Result<()> {
-        let (aws, arn) = (site.aws, &live.arn);
-        let (default, all) = self.certificates_for(live, site).map_err(Halt::into_error)?;
-        let missing = &(&all - &live.listed_certificates) - &BTreeSet::from_iter(default.clone());
-        let write = async {
-            if changes.0.iter().any(|change| change.field != "certificates") {
-                (aws.elb.modify_listener().listener_arn(arn).protocol(<&str>::from(self.protocol).into()))
-                    .set_ssl_policy(self.ssl_policy.clone())
-                    .set_certificates(non_empty(default.clone().map(certificate)))
-                    .default_actions(not_found())
-                    .via(aws, arn)
-                    .await?;
-            }
-            // ELB takes one certificate in each of these calls.
-            for added in missing {
-                aws.elb
-                    .add_listener_certificates()
-                    .listener_arn(arn)
-                    .certificates(certificate(added))
-                    .via(aws, arn)
-                    .await?;
-            }
-            for removed in &live.listed_certificates - &all {
-                aws.elb
-                    .remove_listener_certificates()
-                    .listener_arn(arn)
-                    .certificates(certificate(removed))
-                    .via(aws, arn)
-                    .await?;
-            }
-            Ok(())
-        };
-        site.view.write::<Listeners, _>(&live.balancer, write).await
     }
 }
 
 impl Live for LiveListener {
+    type Operation = ListenerOperation;
+
     fn id(&self) -> Id {
         Id::new(Kind::Listener, format!("{}:{}", elb::name_in(&self.balancer), self.port))
     }
@@ -211,40 +161,143 @@ impl Live for LiveListener {
         output(&self.arn)
     }
 
-    fn title(&self) -> Title<'_> {
-        Title::Tags(&self.tags)
+    fn owned_by(&self) -> OwnedBy<'_> {
+        OwnedBy::Tags(&self.tags)
     }
 
-    fn survey(site: &Site) -> Known<Vec<Self>> {
-        let balancers = LiveBalancer::survey(site)?.into_iter().map(|balancer| balancer.arn);
-        Ok(site.view.get_all::<Listeners>(balancers)?.iter().flat_map(|listeners| listeners.0.clone()).collect())
+    fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
+        Ok(cx
+            .snapshot
+            .get_all::<Listeners>(cx.scope.balancers.clone()?)?
+            .iter()
+            .flat_map(|all| all.0.clone())
+            .collect())
     }
 
-    fn keep(&self, site: &Site) -> Known<Option<Keep>> {
-        site.view.every(site.timing.status).get::<AllRules>(&self.balancer)?;
-        Ok((!self.users(site)?.is_empty()).then(|| Keep::Needed("it still has rules".into())))
+    fn retag(&self, retag: Retag, _: &PlanContext) -> Option<ListenerOperation> {
+        Some(self.operation(Step::Retag { arn: self.arn.clone(), retag }))
     }
 
-    async fn retag(&self, retag: &Retag, site: &Site<'_>) -> Result<()> {
-        site.view.write::<Listeners, _>(&self.balancer, elb::retag(site.aws, &self.arn, retag)).await
+    fn delete(&self, _: &PlanContext) -> ListenerOperation {
+        self.operation(Step::Delete { arn: self.arn.clone() })
     }
+}
 
-    async fn delete(&self, site: &Site<'_>) -> Result<()> {
-        let (aws, arn) = (site.aws, &self.arn);
-        let write = async {
-            // ELB would take rules along without a word, so they are counted once more.
-            let pages = aws.elb.describe_rules().listener_arn(arn).pages(aws, arn).await?;
-            if pages.iter().flat_map(|page| page.rules()).any(|rule| rule.is_default() != Some(true)) {
-                site.view.nudge::<AllRules>(&self.balancer);
-                return Err(AwsError::reported(
-                    Class::Transient,
-                    format!("deleting {arn}"),
-                    "ResourceInUse",
-                    "it has a rule",
-                ));
+#[derive(Debug)]
+pub struct ListenerOperation {
+    balancer: String,
+    port: i32,
+    step: Step,
+}
+
+#[derive(Debug)]
+enum Step {
+    Create {
+        settings: ListenerSettings,
+        tags: Tags,
+    },
+    /// With the certificates to add and to remove.
+    Update {
+        arn: String,
+        settings: Option<ListenerSettings>,
+        add: BTreeSet<String>,
+        remove: BTreeSet<String>,
+    },
+    Retag {
+        arn: String,
+        retag: Retag,
+    },
+    Delete {
+        arn: String,
+    },
+}
+
+#[derive(Clone, Debug)]
+struct ListenerSettings {
+    protocol: String,
+    ssl_policy: Option<String>,
+    default_certificate: Option<String>,
+}
+
+impl ListenerSettings {
+    fn are_shown_by(&self, live: &LiveListener) -> bool {
+        (&self.protocol, &self.ssl_policy, &self.default_certificate)
+            == (&live.protocol, &live.ssl_policy, &live.default_certificate)
+            && live.answers_not_found
+    }
+}
+
+/// Create and modify take the same fields, but their builders share no type.
+macro_rules! with_settings {
+    ($request:expr, $settings:expr) => {
+        $request
+            .protocol($settings.protocol.as_str().into())
+            .set_ssl_policy($settings.ssl_policy.clone())
+            .set_certificates(non_empty($settings.default_certificate.as_ref().map(certificate)))
+            .default_actions(not_found())
+    };
+}
+
+impl ListenerOperation {
+    fn expect(&self, expected: &mut Expectations, holds: impl Fn(Option<&LiveListener>) -> bool + Send + 'static) {
+        let port = self.port;
+        expected.holds::<Listeners>(&self.balancer, &port.to_string(), move |all| {
+            holds(all.and_then(|all| all.0.iter().find(|live| live.port == port)))
+        });
+    }
+}
+
+impl Operation for ListenerOperation {
+    async fn apply(&self, aws: &Aws, expected: &mut Expectations) -> Result<()> {
+        match &self.step {
+            Step::Create { settings, tags } => {
+                self.expect(expected, |live| live.is_some());
+                let name = format!("{}:{}", elb::name_in(&self.balancer), self.port);
+                let request = aws.elb.create_listener().load_balancer_arn(&self.balancer).port(self.port);
+                with_settings!(request, settings).set_tags(elb::to_tags(tags)).send_with(aws, &name).await?;
             }
-            aws.elb.delete_listener().listener_arn(arn).via(aws, arn).await
-        };
-        site.view.write::<Listeners, _>(&self.balancer, write).await.unless_gone().map(drop)
+            Step::Update { arn, settings, add, remove } => {
+                if let Some(settings) = settings {
+                    let shown = settings.clone();
+                    self.expect(expected, move |live| live.is_some_and(|live| shown.are_shown_by(live)));
+                    with_settings!(aws.elb.modify_listener().listener_arn(arn), settings).send_with(aws, arn).await?;
+                }
+                let is_listed =
+                    |live: Option<&LiveListener>, arn: &String| live.map(|live| live.listed_certificates.contains(arn));
+                // ELB takes one certificate in each of these calls.
+                for added in add.iter().cloned() {
+                    let request =
+                        aws.elb.add_listener_certificates().listener_arn(arn).certificates(certificate(&added));
+                    self.expect(expected, move |live| is_listed(live, &added) == Some(true));
+                    request.send_with(aws, arn).await?;
+                }
+                for removed in remove.iter().cloned() {
+                    let request =
+                        aws.elb.remove_listener_certificates().listener_arn(arn).certificates(certificate(&removed));
+                    self.expect(expected, move |live| is_listed(live, &removed) == Some(false));
+                    request.send_with(aws, arn).await?;
+                }
+            }
+            Step::Retag { arn, retag } => {
+                let shown = retag.clone();
+                self.expect(expected, move |live| live.is_some_and(|live| shown.is_shown_by(&live.tags)));
+                elb::retag(aws, arn, retag).await?;
+            }
+            Step::Delete { arn } => {
+                // ELB would take rules along without a word, so they are counted once more.
+                let pages = aws.elb.describe_rules().listener_arn(arn).pages(aws, arn).await.unless_gone()?;
+                if pages.iter().flatten().flat_map(|page| page.rules()).any(|rule| rule.is_default() != Some(true)) {
+                    return Err(AwsError::reported(
+                        Class::Transient,
+                        format!("deleting {arn}"),
+                        "ResourceInUse",
+                        "it has a rule",
+                    ));
+                }
+                self.expect(expected, |live| live.is_none());
+                aws.elb.delete_listener().listener_arn(arn).send_with(aws, arn).await.unless_gone()?;
+            }
+        }
+        Ok(())
     }
 }

@@ -1,27 +1,23 @@
 //! The application load balancer.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::sync::Arc;
 
 use aws_sdk_elasticloadbalancingv2::types::{self as sdk, LoadBalancerStateEnum, LoadBalancerTypeEnum};
 use itertools::Itertools;
+use serde_json::{Value, json};
 
-use super::listener::{self, Listeners};
-use super::{
-    Changes, Halt, Keep, Known, Live, Note, Progress, Query, Resource, Site, Title, elb, read_keyed, tags_of, text,
-};
+use super::common::{elb, index, read_keyed, tags_of, text};
+use super::{Diff, Live, Operation, OwnedBy, PlanContext, Progress, Resource};
 use crate::api::{Kind, Reason, Scheme, StringMap};
-use crate::aws::inventory::{ALL, Read, Record, View};
 use crate::aws::{Aws, AwsError, Class, Paged, Request, Result, Tolerate};
+use crate::inventory::{ALL, Eventually, Expectations, NotYet, Record, Snapshot, all_found};
 use crate::model::claims::Quotas;
+use crate::model::environment::{Alias, PlacedBalancer};
 use crate::model::names::balancing_prefix_of;
-use crate::model::setting::{Alias, PlacedBalancer};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag, Tags};
 use crate::model::wanted::LoadBalancer;
-
-/// Long enough to replace a service, whose clients know the load balancer by its DNS name.
-pub const USUAL_GRACE: Duration = Duration::from_secs(3600);
 
 /// What an attribute returns to when it leaves the spec. Those not listed return to `false` if
 /// they are switches, and are otherwise left as they are.
@@ -47,25 +43,38 @@ pub struct LiveBalancer {
     pub tags: Tags,
 }
 
-/// The load balancers with a name, or with an owner's prefix.
-#[derive(Debug, PartialEq)]
-struct Balancers(Vec<LiveBalancer>);
+async fn list(aws: &Aws) -> Result<Vec<sdk::LoadBalancer>> {
+    let pages =
+        aws.elb.describe_load_balancers().page_size(elb::PAGE).pages(aws, "the region's load balancers").await?;
+    Ok(pages.into_iter().flat_map(|page| page.load_balancers).flatten().collect())
+}
 
-impl Record for Balancers {
-    type Key = Query;
+index! {
+    /// The names of the load balancers with one owner's prefix.
+    BalancerNames
+}
+
+impl Record for BalancerNames {
+    type Key = String;
+    const NAME: &'static str = "load_balancer_names";
+    const BATCH: usize = ALL;
+
+    async fn read(aws: &Aws, _: &[String]) -> Result<Vec<(String, Self)>> {
+        let names = list(aws).await?.into_iter().filter_map(|balancer| balancer.load_balancer_name);
+        let by_prefix =
+            names.into_grouping_map_by(|name| balancing_prefix_of(name).to_owned()).collect::<BTreeSet<_>>();
+        Ok(by_prefix.into_iter().map(|(prefix, names)| (prefix, Self(names))).collect())
+    }
+}
+
+impl Record for LiveBalancer {
+    type Key = String;
     const NAME: &'static str = "load_balancers";
     const BATCH: usize = ALL;
 
-    async fn read(aws: &Aws, queries: &[Query]) -> Result<Vec<(Query, Self)>> {
-        let pages =
-            aws.elb.describe_load_balancers().page_size(elb::PAGE).pages(aws, "the region's load balancers").await?;
-        let asked = |balancer: &sdk::LoadBalancer| {
-            let name = text(balancer.load_balancer_name());
-            let ways = [Query::Owner(balancing_prefix_of(&name).into()), Query::Name(name)];
-            ways.into_iter().filter(|query| queries.contains(query)).collect_vec()
-        };
-        let listed =
-            pages.iter().flat_map(|page| page.load_balancers()).filter(|it| !asked(it).is_empty()).collect_vec();
+    async fn read(aws: &Aws, names: &[String]) -> Result<Vec<(String, Self)>> {
+        let mut listed = list(aws).await?;
+        listed.retain(|balancer| names.contains(&text(balancer.load_balancer_name())));
         let mut tags = elb::read_tags(aws, listed.iter().map(|it| text(it.load_balancer_arn())).collect()).await?;
         let found = listed.into_iter().filter_map(|balancer| {
             let live = LiveBalancer {
@@ -85,9 +94,9 @@ impl Record for Balancers {
                 subnets: balancer.availability_zones().iter().map(|zone| text(zone.subnet_id())).collect(),
                 tags: tags.remove(balancer.load_balancer_arn()?)?,
             };
-            Some(asked(balancer).into_iter().map(move |query| (query, live.clone())))
+            Some((live.name.clone(), live))
         });
-        Ok(found.flatten().into_group_map().into_iter().map(|(query, found)| (query, Self(found))).collect())
+        Ok(found.collect())
     }
 }
 
@@ -101,8 +110,13 @@ impl Record for Attributes {
 
     async fn read(aws: &Aws, arns: &[String]) -> Result<Vec<(String, Self)>> {
         read_keyed(arns, |arn| async move {
-            let reply =
-                aws.elb.describe_load_balancer_attributes().load_balancer_arn(arn).via(aws, arn).await.unless_gone()?;
+            let reply = aws
+                .elb
+                .describe_load_balancer_attributes()
+                .load_balancer_arn(arn)
+                .send_with(aws, arn)
+                .await
+                .unless_gone()?;
             Ok(reply.map(|reply| Self(tags_of(reply.attributes().iter().map(|it| (it.key(), it.value()))))))
         })
         .await
@@ -110,21 +124,20 @@ impl Record for Attributes {
 }
 
 impl LiveBalancer {
-    pub fn named(view: &View, name: &str) -> Read<Option<Self>> {
-        Ok(view.get::<Balancers>(&Query::Name(name.into()))?.and_then(|found| found.0.first().cloned()))
+    pub fn named(snapshot: &Snapshot, name: &str) -> Eventually<Option<Self>> {
+        Ok(snapshot.get::<Self>(&name.into())?.map(Arc::unwrap_or_clone))
     }
 
-    pub fn with_arn(view: &View, arn: &str) -> Read<Option<Self>> {
-        Ok(Self::named(view, elb::name_in(arn))?.filter(|balancer| balancer.arn == arn))
+    pub fn with_arn(snapshot: &Snapshot, arn: &str) -> Eventually<Option<Self>> {
+        Ok(Self::named(snapshot, elb::name_in(arn))?.filter(|balancer| balancer.arn == arn))
     }
 
     /// Those whose names start with an environment's prefix, and those called one of `names`, which
     /// covers any that are newer than the last listing.
-    pub fn of_environment(view: &View, prefix: String, names: &BTreeSet<String>) -> Read<Vec<Self>> {
-        let listed = view.get::<Balancers>(&Query::Owner(prefix));
-        let listed_names = listed.iter().flatten().flat_map(|found| &found.0).map(|balancer| &balancer.name);
-        let found = view.get_all::<Balancers>(listed_names.chain(names).unique().cloned().map(Query::Name))?;
-        listed.map(|_| found.iter().flat_map(|found| found.0.clone()).collect())
+    pub fn of_environment(snapshot: &Snapshot, prefix: String, names: &BTreeSet<String>) -> Eventually<Vec<Self>> {
+        let listed = snapshot.names::<BalancerNames>(&prefix);
+        let found = all_found(listed.iter().flatten().chain(names).unique().map(|name| Self::named(snapshot, name)));
+        listed.and(found)
     }
 
     pub fn placed(&self) -> PlacedBalancer {
@@ -137,22 +150,22 @@ impl LiveBalancer {
         PlacedBalancer { scheme: self.scheme, subnets: chosen.unwrap_or_else(|| self.subnets.clone()) }
     }
 
-    fn key(&self) -> Query {
-        Query::Name(self.name.clone())
+    fn operation(&self, step: Step) -> BalancerOperation {
+        BalancerOperation { name: self.name.clone(), step }
     }
 }
 
 impl LoadBalancer {
-    fn groups(&self, site: &Site) -> BTreeSet<String> {
-        self.security_groups.iter().map(|id| site.resolve(id)).collect()
+    fn groups(&self, cx: &PlanContext) -> BTreeSet<String> {
+        self.security_groups.iter().map(|id| cx.resolve(id)).collect()
     }
 
     /// The attributes that we manage, as they are and as they should be.
-    fn attributes(&self, live: &LiveBalancer, site: &Site) -> Known<(StringMap, StringMap)> {
+    fn attributes(&self, live: &LiveBalancer, cx: &PlanContext) -> Eventually<(StringMap, StringMap)> {
         if self.attributes.is_empty() && !live.tags.contains_key(tags::ATTRIBUTES) {
             return Ok(Default::default());
         }
-        let current = site.view.get::<Attributes>(&live.arn)?.map(|it| it.0.clone()).unwrap_or_default();
+        let current = cx.snapshot.get::<Attributes>(&live.arn)?.map(|it| it.0.clone()).unwrap_or_default();
         let default = |(key, value): (&String, &String)| {
             let listed = DEFAULT_ATTRIBUTES.iter().find(|(known, _)| known == key).map(|(_, value)| *value);
             Some((key.clone(), listed.or((value == "true").then_some("false"))?.to_owned()))
@@ -166,19 +179,36 @@ impl LoadBalancer {
 impl Resource for LoadBalancer {
     type Live = LiveBalancer;
 
-    fn find(&self, site: &Site) -> Known<Option<LiveBalancer>> {
-        Ok(LiveBalancer::named(&site.view, &self.name)?)
+    fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveBalancer>> {
+        Ok(LiveBalancer::named(&cx.snapshot, &self.name)?)
     }
 
-    fn diff(&self, live: &LiveBalancer, site: &Site) -> Known<Changes> {
-        let (attributes, wanted_attributes) = self.attributes(live, site)?;
-        Ok(Changes::default()
-            .compare("subnets", &live.subnets, &self.subnets)
-            .compare("securityGroups", &live.security_groups, &self.groups(site))
-            .compare("attributes", attributes, wanted_attributes))
+    /// ELB answers with a namesake if there is one, so attributes wait until the tags have been read.
+    fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<BalancerOperation> {
+        let step = Step::Create { scheme: self.scheme, subnets: self.subnets.clone(), groups: self.groups(cx), tags };
+        Ok(BalancerOperation { name: self.name.clone(), step })
     }
 
-    fn marks(&self, _: Option<&LiveBalancer>, _: &Site) -> Tags {
+    fn update(&self, live: &LiveBalancer, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<BalancerOperation>> {
+        let (attributes, wanted_attributes) = self.attributes(live, cx)?;
+        Ok(Some(live.operation(Step::Update {
+            arn: live.arn.clone(),
+            subnets: diff.field("subnets", &live.subnets, &self.subnets),
+            groups: diff.field("securityGroups", &live.security_groups, &self.groups(cx)),
+            attributes: diff.field("attributes", &attributes, &wanted_attributes),
+        })))
+    }
+
+    fn describe(&self) -> Value {
+        json!({
+            "scheme": self.scheme,
+            "subnets": self.subnets.iter().join(", "),
+            "securityGroups": self.security_groups.iter().map(|id| &id.name).collect_vec(),
+            "attributes": self.attributes,
+        })
+    }
+
+    fn extra_tags(&self, _: Option<&LiveBalancer>, _: &PlanContext) -> Tags {
         let mut marks = Tags::new();
         if !self.attributes.is_empty() {
             marks.insert(tags::ATTRIBUTES.into(), tags::digest_list(self.attributes.keys()));
@@ -190,64 +220,24 @@ impl Resource for LoadBalancer {
         marks
     }
 
-    fn progress(&self, live: &LiveBalancer, site: &Site) -> Known<Progress> {
-        Ok(match live.state {
+    fn progress(&self, live: &LiveBalancer, cx: &PlanContext) -> Eventually<Progress> {
+        match live.state {
+            // It checks no target yet, so ECS would stop new tasks as unhealthy.
             Some(LoadBalancerStateEnum::Provisioning) => {
-                LiveBalancer::named(&site.following(), &self.name)?;
-                // It checks no target yet, so ECS would stop new tasks as unhealthy.
-                Progress::Unusable(Note::new(Reason::Provisioning, "is being provisioned"))
+                LiveBalancer::named(&cx.following(), &self.name)?;
+                Err(NotYet::waiting(Reason::Provisioning, "is being provisioned"))
             }
-            Some(LoadBalancerStateEnum::Failed) => Progress::Stalled(Note::new(
-                Reason::AwsError,
-                "has failed in AWS; delete it there to have it made again",
-            )),
-            _ => Progress::Done,
-        })
-    }
-
-    async fn create(&self, tags: &Tags, site: &Site<'_>) -> Result<()> {
-        let request = (site.aws.elb.create_load_balancer().name(&self.name).r#type(LoadBalancerTypeEnum::Application))
-            .scheme(<&str>::from(self.scheme).into())
-            .set_subnets(Some(self.subnets.iter().cloned().collect()))
-            .set_security_groups(Some(self.groups(site).into_iter().collect()))
-            .set_tags(elb::to_tags(tags));
-        // ELB answers with a namesake if there is one, so attributes wait until the tags have been read.
-        site.view
-            .write::<Balancers, _>(&Query::Name(self.name.clone()), request.via(site.aws, &self.name))
-            .await
-            .map(drop)
-    }
-
-    async fn update(&self, live: &LiveBalancer, changes: &Changes, site: &Site<'_>) -> Result<()> {
-        let (aws, arn, name) = (site.aws, &live.arn, &self.name);
-        if changes.has("attributes") {
-            let (_, wanted) = self.attributes(live, site).map_err(Halt::into_error)?;
-            let attributes = wanted
-                .into_iter()
-                .map(|(key, value)| sdk::LoadBalancerAttribute::builder().key(key).value(value).build())
-                .collect();
-            let request =
-                aws.elb.modify_load_balancer_attributes().load_balancer_arn(arn).set_attributes(Some(attributes));
-            site.view.write::<Attributes, _>(arn, request.via(aws, name)).await?;
+            Some(LoadBalancerStateEnum::Failed) => {
+                Err(NotYet::stalled(Reason::AwsError, "has failed in AWS; delete it there to have it made again"))
+            }
+            _ => Ok(Progress::Done),
         }
-        if changes.has("securityGroups") {
-            let request = aws
-                .elb
-                .set_security_groups()
-                .load_balancer_arn(arn)
-                .set_security_groups(Some(self.groups(site).into_iter().collect()));
-            site.view.write::<Balancers, _>(&live.key(), request.via(aws, name)).await?;
-        }
-        if changes.has("subnets") {
-            let request =
-                aws.elb.set_subnets().load_balancer_arn(arn).set_subnets(Some(self.subnets.iter().cloned().collect()));
-            site.view.write::<Balancers, _>(&live.key(), request.via(aws, name)).await?;
-        }
-        Ok(())
     }
 }
 
 impl Live for LiveBalancer {
+    type Operation = BalancerOperation;
+
     fn id(&self) -> Id {
         Id::new(Kind::LoadBalancer, &self.name)
     }
@@ -256,44 +246,105 @@ impl Live for LiveBalancer {
         Output { id: self.arn.clone(), alias: Some(self.alias.clone()) }
     }
 
-    fn title(&self) -> Title<'_> {
-        Title::Tags(&self.tags)
+    fn owned_by(&self) -> OwnedBy<'_> {
+        OwnedBy::Tags(&self.tags)
     }
 
-    fn survey(site: &Site) -> Known<Vec<Self>> {
-        Ok(Self::of_environment(&site.view, site.names().balancing_prefix(), &site.brief.balancer_names)?)
+    fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
+        Ok(Self::of_environment(&cx.snapshot, cx.names().balancing_prefix(), &cx.scope.balancer_names)?)
     }
 
-    fn keep(&self, site: &Site) -> Known<Option<Keep>> {
-        let listeners = site.view.get::<Listeners>(&self.arn)?;
-        let has_listener = listeners.is_some_and(|all| all.0.iter().any(|listener| site.brief.stays(&listener.arn)));
-        Ok(has_listener.then(|| Keep::Needed("it has a listener that stays".into())))
+    fn retag(&self, retag: Retag, _: &PlanContext) -> Option<BalancerOperation> {
+        Some(self.operation(Step::Retag { arn: self.arn.clone(), retag }))
     }
 
-    fn grace(&self, site: &Site) -> Duration {
-        if site.brief.outdated_balancers.contains(&self.name) { Duration::ZERO } else { USUAL_GRACE }
+    fn delete(&self, _: &PlanContext) -> BalancerOperation {
+        self.operation(Step::Delete { arn: self.arn.clone() })
     }
+}
 
-    async fn retag(&self, retag: &Retag, site: &Site<'_>) -> Result<()> {
-        site.view.write::<Balancers, _>(&self.key(), elb::retag(site.aws, &self.arn, retag)).await
-    }
+#[derive(Debug)]
+pub struct BalancerOperation {
+    name: String,
+    step: Step,
+}
 
-    async fn delete(&self, site: &Site<'_>) -> Result<()> {
-        let aws = site.aws;
-        let write = async {
-            // ELB would take listeners along without a word, so they are counted once more.
-            if !listener::list(aws, &self.arn).await?.is_empty() {
-                site.view.nudge::<Listeners>(&self.arn);
-                return Err(AwsError::reported(
-                    Class::Transient,
-                    format!("deleting {}", self.name),
-                    "ResourceInUse",
-                    "it has a listener",
-                ));
+#[derive(Debug)]
+enum Step {
+    Create {
+        scheme: Scheme,
+        subnets: BTreeSet<String>,
+        groups: BTreeSet<String>,
+        tags: Tags,
+    },
+    Update {
+        arn: String,
+        subnets: Option<BTreeSet<String>>,
+        groups: Option<BTreeSet<String>>,
+        attributes: Option<StringMap>,
+    },
+    Retag {
+        arn: String,
+        retag: Retag,
+    },
+    Delete {
+        arn: String,
+    },
+}
+
+impl Operation for BalancerOperation {
+    async fn apply(&self, aws: &Aws, expected: &mut Expectations) -> Result<()> {
+        let name = &self.name;
+        let listed = |ids: &BTreeSet<String>| Some(Vec::from_iter(ids.clone()));
+        match &self.step {
+            Step::Create { scheme, subnets, groups, tags } => {
+                expected.listed::<BalancerNames>(&balancing_prefix_of(name).into(), name);
+                expected.present::<LiveBalancer>(name);
+                (aws.elb.create_load_balancer().name(name).r#type(LoadBalancerTypeEnum::Application))
+                    .scheme(<&str>::from(*scheme).into())
+                    .set_subnets(listed(subnets))
+                    .set_security_groups(listed(groups))
+                    .set_tags(elb::to_tags(tags))
+                    .send_with(aws, name)
+                    .await?;
             }
-            aws.elb.delete_load_balancer().load_balancer_arn(&self.arn).via(aws, &self.name).await
-        };
-        site.view.write::<Balancers, _>(&self.key(), write).await.unless_gone().map(drop)
+            Step::Update { arn, subnets, groups, attributes } => {
+                if let Some(attributes) = attributes.clone() {
+                    let attribute = |(key, value)| sdk::LoadBalancerAttribute::builder().key(key).value(value).build();
+                    let request = aws.elb.modify_load_balancer_attributes().load_balancer_arn(arn);
+                    let request = request.set_attributes(Some(attributes.iter().map(attribute).collect()));
+                    expected.becomes::<Attributes>(arn, move |live| {
+                        live.is_some_and(|live| attributes.iter().all(|(key, value)| live.0.get(key) == Some(value)))
+                    });
+                    request.send_with(aws, name).await?;
+                }
+                if let Some(groups) = groups.clone() {
+                    let request =
+                        aws.elb.set_security_groups().load_balancer_arn(arn).set_security_groups(listed(&groups));
+                    expected.shows::<LiveBalancer>(name, "groups", move |live| live.security_groups == groups);
+                    request.send_with(aws, name).await?;
+                }
+                if let Some(subnets) = subnets.clone() {
+                    let request = aws.elb.set_subnets().load_balancer_arn(arn).set_subnets(listed(&subnets));
+                    expected.shows::<LiveBalancer>(name, "subnets", move |live| live.subnets == subnets);
+                    request.send_with(aws, name).await?;
+                }
+            }
+            Step::Retag { arn, retag } => {
+                expected.retagged::<LiveBalancer>(name, retag, |live| &live.tags);
+                elb::retag(aws, arn, retag).await?;
+            }
+            Step::Delete { arn } => {
+                // ELB would take listeners along without a word, so they are counted once more.
+                if !elb::listeners(aws, arn).await?.is_empty() {
+                    let request = format!("deleting {name}");
+                    return Err(AwsError::reported(Class::Transient, request, "ResourceInUse", "it has a listener"));
+                }
+                expected.absent::<LiveBalancer>(name);
+                aws.elb.delete_load_balancer().load_balancer_arn(arn).send_with(aws, name).await.unless_gone()?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,9 +1,9 @@
 //! Someone else's target group, which a route's `targetGroupArn` names.
 
+use super::common::read_keyed;
 use super::load_balancer::LiveBalancer;
-use super::read_keyed;
-use crate::aws::inventory::{Read, Record, View};
 use crate::aws::{Aws, Request, Result, Tolerate};
+use crate::inventory::{Eventually, Record, Snapshot};
 
 #[derive(Debug, PartialEq)]
 pub struct NamedTargetGroup {
@@ -19,7 +19,8 @@ impl Record for NamedTargetGroup {
 
     async fn read(aws: &Aws, arns: &[String]) -> Result<Vec<(String, Self)>> {
         read_keyed(arns, |arn| async move {
-            let reply = aws.elb.describe_target_groups().target_group_arns(arn).via(aws, arn).await.unless_gone()?;
+            let reply =
+                aws.elb.describe_target_groups().target_group_arns(arn).send_with(aws, arn).await.unless_gone()?;
             Ok(reply.and_then(|reply| reply.target_groups?.pop()).map(|group| Self {
                 // ELB lets only one load balancer use a target group.
                 balancer_arn: group.load_balancer_arns().first().cloned(),
@@ -32,9 +33,9 @@ impl Record for NamedTargetGroup {
 
 impl NamedTargetGroup {
     /// The load balancer that sends requests to the group with this ARN.
-    pub fn balancer(view: &View, arn: &String) -> Read<Option<LiveBalancer>> {
-        match view.get::<Self>(arn)?.and_then(|group| group.balancer_arn.clone()) {
-            Some(balancer) => LiveBalancer::with_arn(view, &balancer),
+    pub fn balancer(snapshot: &Snapshot, arn: &String) -> Eventually<Option<LiveBalancer>> {
+        match snapshot.get::<Self>(arn)?.and_then(|group| group.balancer_arn.clone()) {
+            Some(balancer) => LiveBalancer::with_arn(snapshot, &balancer),
             None => Ok(None),
         }
     }

@@ -11,19 +11,21 @@ use itertools::Itertools;
 
 use super::autoscaling::LiveScaling;
 use super::cluster::{ClusterNames, LiveCluster};
+use super::common::definitions::Definition;
+use super::common::{ec2, elb, read_each, tags_of, text};
 use super::listener::Listeners;
 use super::role::LiveRole;
-use super::rule::AllRules;
-use super::service::{LiveService, ServiceNames};
-use super::task_definition::LiveDefinition;
-use super::{Live, Title, discovery, dns, ec2, elb, read_each, tags_of, text};
+use super::rule::Rules;
+use super::service::ServiceNames;
+use super::{Live, OwnedBy, discovery, dns};
 use crate::api::Kind;
-use crate::aws::inventory::Record;
 use crate::aws::{Aws, AwsError, Paged, Request, Result, Tolerate};
+use crate::inventory::Record;
 use crate::model::arn::last_part;
 use crate::model::names::{Owner, has_owner_digest};
 use crate::model::roles;
 use crate::model::tags::{self, Tags};
+use crate::rollout::evidence::LiveService;
 
 /// Whose resources to look for.
 pub struct Scope {
@@ -94,7 +96,7 @@ impl Unclaimed {
     }
 
     fn of(live: &impl Live) -> Option<Self> {
-        let Title::Tags(tags) = live.title() else { return None };
+        let OwnedBy::Tags(tags) = live.owned_by() else { return None };
         Self::tagged(live.id().kind, live.output().id, tags)
     }
 }
@@ -170,7 +172,8 @@ impl Search<'_> {
         let is_candidate = |family: &str| has_owner_digest(family) && !self.claimed_names.contains(family);
         let arns = (pages.iter().flat_map(|page| page.task_definition_arns()))
             .filter(|arn| last_part(arn).rsplit_once(':').is_some_and(|(family, _)| is_candidate(family)));
-        self.live::<LiveDefinition>(arns.cloned()).await
+        let found = self.read::<Definition>(arns.cloned()).await?;
+        Ok(found.iter().filter_map(|(arn, found)| Unclaimed::tagged(Kind::TaskDefinition, arn, &found.tags)).collect())
     }
 
     async fn scalable_targets(&self) -> Found {
@@ -196,10 +199,13 @@ impl Search<'_> {
             let tags = elb::read_tags(aws, arns).await?;
             found.extend(tags.iter().filter_map(|(arn, tags)| Unclaimed::tagged(kind, arn, tags)));
         }
-        let (listeners, rules) =
-            (self.read::<Listeners>(balancers.clone()).await?, self.read::<AllRules>(balancers).await?);
+        let (listeners, rules) = (
+            self.read::<Listeners>(balancers.clone()).await?,
+            self.read::<Rules>(balancers.into_iter().map(|balancer| (balancer, None))).await?,
+        );
         found.extend(listeners.iter().flat_map(|(_, it)| &it.0).filter_map(Unclaimed::of));
-        found.extend(rules.iter().flat_map(|(_, it)| &it.0).filter_map(Unclaimed::of));
+        let rules = rules.iter().filter(|((_, owner), _)| owner.is_none()).flat_map(|(_, rules)| &rules.0);
+        found.extend(rules.filter_map(|rule| Unclaimed::of(&**rule)));
         Ok(found)
     }
 
@@ -229,7 +235,7 @@ impl Search<'_> {
             .filter(|group| group.log_group_name().is_some_and(is_candidate))
             .filter_map(|group| Some(group.arn()?.trim_end_matches(":*")));
         let found = read_each(arns, |arn| async move {
-            let reply = aws.logs.list_tags_for_resource().resource_arn(arn).via(aws, arn).await.unless_gone()?;
+            let reply = aws.logs.list_tags_for_resource().resource_arn(arn).send_with(aws, arn).await.unless_gone()?;
             Ok(reply.and_then(|reply| Unclaimed::tagged(Kind::LogGroup, arn, &Tags::from_iter(reply.tags?))))
         });
         Ok(found.await?.into_iter().flatten().collect())

@@ -4,22 +4,25 @@ use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types::Tag;
 use itertools::Itertools;
-use parking_lot::Mutex;
+use serde_json::{Value, json};
 
-use super::ec2::{PAGE, filter};
-use super::{Changes, Known, Live, Resource, Site, Title, output, read_keyed, text};
+use super::common::ec2::filter;
+use super::common::{index, output, read_keyed, text};
+use super::{Diff, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::Kind;
-use crate::aws::inventory::Record;
-use crate::aws::{Aws, Class, Paged, Request, Result};
+use crate::aws::{Aws, AwsError, Class, Paged, Request, Result};
+use crate::inventory::{Eventually, Expectations, Record};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::Tags;
-use crate::model::wanted::{SubnetTag, Want};
+use crate::model::wanted::SubnetTag;
+use crate::resources::common::ec2::PAGE;
 
 const BATCH: usize = 20;
 
-/// The subnets of a VPC that carry a tag.
-#[derive(Debug, PartialEq)]
-struct Tagged(BTreeSet<String>);
+index! {
+    /// The subnets of a VPC that carry a tag.
+    Tagged
+}
 
 impl Record for Tagged {
     /// The VPC and the tag's key.
@@ -37,88 +40,49 @@ impl Record for Tagged {
     }
 }
 
-/// The tags that this process has removed. One that seems to be back is a stale read.
-#[derive(Default)]
-struct Removed(Mutex<BTreeSet<(String, String)>>);
-
 pub struct LiveSubnets {
     ids: BTreeSet<String>,
     untagged: Vec<String>,
 }
 
-fn key(site: &Site) -> (String, String) {
-    (site.placement.vpc_id.clone(), site.owner().shared().to_string())
+fn key(cx: &PlanContext) -> (String, String) {
+    (cx.placement.vpc_id.clone(), cx.owner().shared().to_string())
 }
 
-fn tagged(site: &Site) -> Known<BTreeSet<String>> {
-    let key = key(site);
-    let found = site.view.get::<Tagged>(&key)?;
-    let removed = site.aws.memo::<Removed>();
-    let removed = removed.0.lock();
-    Ok(found
-        .iter()
-        .flat_map(|it| &it.0)
-        .filter(|id| !removed.contains(&(key.1.clone(), (*id).clone())))
-        .cloned()
-        .collect())
-}
-
-/// Tries each batch, and then its subnets one by one, so that one with 50 tags holds up no other.
-async fn in_batches<F: Future<Output = Result<()>>>(ids: &[String], write: impl Fn(Vec<String>) -> F) -> Result<()> {
-    let mut outcome = Ok(());
-    for batch in ids.chunks(BATCH) {
-        match write(batch.to_vec()).await {
-            Err(error) if batch.len() > 1 && !matches!(error.class(), Class::Denied | Class::Unanswered) => {
-                for id in batch {
-                    let result = write(vec![id.clone()]).await;
-                    outcome = outcome.and(result);
-                }
-            }
-            result => outcome = outcome.and(result),
-        }
-    }
-    outcome
+fn tagged(cx: &PlanContext) -> Eventually<BTreeSet<String>> {
+    cx.snapshot.names::<Tagged>(&key(cx))
 }
 
 impl Resource for SubnetTag {
     type Live = LiveSubnets;
 
-    fn find(&self, site: &Site) -> Known<Option<LiveSubnets>> {
+    fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveSubnets>> {
         Ok(Some(LiveSubnets {
             ids: self.subnets.clone(),
-            untagged: self.subnets.difference(&tagged(site)?).cloned().collect(),
+            untagged: self.subnets.difference(&tagged(cx)?).cloned().collect(),
         }))
     }
 
-    fn diff(&self, live: &LiveSubnets, _: &Site) -> Known<Changes> {
-        Ok(Changes::default().compare("untagged", live.untagged.as_slice(), &[]))
+    fn create(&self, _: Tags, cx: &PlanContext) -> Eventually<SubnetOperation> {
+        Ok(SubnetOperation { key: key(cx), ids: Vec::from_iter(self.subnets.clone()), adds: true })
     }
 
-    fn is_provided_by(&self, live: &LiveSubnets, _: &Site) -> bool {
+    fn update(&self, live: &LiveSubnets, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<SubnetOperation>> {
+        diff.differs("untagged", live.untagged.as_slice(), &[]);
+        Ok(Some(SubnetOperation { key: key(cx), ids: live.untagged.clone(), adds: true }))
+    }
+
+    fn describe(&self) -> Value {
+        json!({"subnets": self.subnets})
+    }
+
+    fn is_provided_by(&self, live: &LiveSubnets, _: &PlanContext) -> bool {
         live.untagged.is_empty()
     }
-
-    async fn create(&self, _: &Tags, site: &Site<'_>) -> Result<()> {
-        add_tag(&Vec::from_iter(self.subnets.clone()), site).await
-    }
-
-    async fn update(&self, live: &LiveSubnets, _: &Changes, site: &Site<'_>) -> Result<()> {
-        add_tag(&live.untagged, site).await
-    }
-}
-
-async fn add_tag(ids: &[String], site: &Site<'_>) -> Result<()> {
-    let (aws, key) = (site.aws, &key(site));
-    let write = in_batches(ids, |ids| async move {
-        let request = aws.ec2.create_tags().tags(Tag::builder().key(&key.1).value("shared").build());
-        // Before the call, whose reply may be lost: from here on, a tag that shows may be this one.
-        aws.memo::<Removed>().0.lock().retain(|(tag, id)| *tag != key.1 || !ids.contains(id));
-        request.set_resources(Some(ids.clone())).via(aws, &ids.join(", ")).await.map(drop)
-    });
-    site.view.write::<Tagged, _>(key, write).await
 }
 
 impl Live for LiveSubnets {
+    type Operation = SubnetOperation;
     const ADVISORY: bool = true;
 
     fn id(&self) -> Id {
@@ -129,30 +93,71 @@ impl Live for LiveSubnets {
         output(&self.ids.iter().join(","))
     }
 
-    fn title(&self) -> Title<'_> {
-        Title::Ours
+    fn owned_by(&self) -> OwnedBy<'_> {
+        OwnedBy::Ours
     }
 
-    fn survey(site: &Site) -> Known<Vec<Self>> {
-        let mut ids = tagged(site)?;
-        for node in site.stack.of_kind(Kind::Subnets) {
-            if let Want::SubnetTag(wanted) = &node.want {
-                ids = &ids - &wanted.subnets;
-            }
+    fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
+        let mut ids = tagged(cx)?;
+        for wanted in cx.stack.wants::<SubnetTag>() {
+            ids = &ids - &wanted.subnets;
         }
         Ok(Vec::from_iter((!ids.is_empty()).then_some(Self { ids, untagged: Vec::new() })))
     }
 
-    async fn delete(&self, site: &Site<'_>) -> Result<()> {
-        let (aws, key, ids) = (site.aws, &key(site), Vec::from_iter(self.ids.clone()));
-        let outcome = in_batches(&ids, |ids| async move {
-            let request = aws.ec2.delete_tags().tags(Tag::builder().key(&key.1).build());
-            request.set_resources(Some(ids.clone())).via(aws, &ids.join(", ")).await?;
-            aws.memo::<Removed>().0.lock().extend(ids.into_iter().map(|id| (key.1.clone(), id)));
-            Ok(())
-        })
-        .await;
-        site.view.nudge::<Tagged>(key);
+    fn delete(&self, cx: &PlanContext) -> SubnetOperation {
+        SubnetOperation { key: key(cx), ids: Vec::from_iter(self.ids.clone()), adds: false }
+    }
+}
+
+/// Adds the tag to these subnets, or removes it.
+#[derive(Debug)]
+pub struct SubnetOperation {
+    key: (String, String),
+    ids: Vec<String>,
+    adds: bool,
+}
+
+impl Operation for SubnetOperation {
+    /// Tries each batch, and then its subnets one by one, so that one with 50 tags holds up no other.
+    async fn apply(&self, aws: &Aws, expected: &mut Expectations) -> Result<()> {
+        let mut outcome = Ok(());
+        let mut batches = self.ids.chunks(BATCH).rev().collect_vec();
+        while let Some(ids) = batches.pop() {
+            let result = self.write(aws, ids).await;
+            match result.as_ref().map_err(AwsError::class) {
+                // The tag decides nothing but whether it is written again, so a lost reply may pass for a success.
+                Ok(()) | Err(Class::Unanswered) if self.adds => {
+                    ids.iter().for_each(|id| expected.listed::<Tagged>(&self.key, id))
+                }
+                Ok(()) => expected.unlisted::<Tagged>(&self.key, ids.iter().cloned().collect()),
+                Err(class) if ids.len() > 1 && !matches!(class, Class::Denied | Class::Unanswered) => {
+                    batches.extend(ids.chunks(1).rev());
+                    continue;
+                }
+                Err(_) => {}
+            }
+            outcome = outcome.and(result);
+        }
+        expected.read_again::<Tagged>(&self.key);
         outcome
+    }
+}
+
+impl SubnetOperation {
+    async fn write(&self, aws: &Aws, ids: &[String]) -> Result<()> {
+        let tag = Tag::builder().key(&self.key.1);
+        let (resources, names) = (Some(ids.to_vec()), ids.join(", "));
+        if self.adds {
+            aws.ec2
+                .create_tags()
+                .tags(tag.value("shared").build())
+                .set_resources(resources)
+                .send_with(aws, &names)
+                .await
+                .map(drop)
+        } else {
+            aws.ec2.delete_tags().tags(tag.build()).set_resources(resources).send_with(aws, &names).await.map(drop)
+        }
     }
 }

@@ -4,11 +4,12 @@ use aws_sdk_ec2::types::{self as sdk, RouteState, RouteTable};
 use ipnet::IpNet;
 use itertools::Itertools;
 
-use super::ec2::{self, PAGE, filter};
-use super::{read_keyed, text};
-use crate::aws::inventory::Record;
+use super::common::ec2::{self, filter};
+use super::common::{read_keyed, text};
 use crate::aws::{Aws, Paged, Result};
+use crate::inventory::Record;
 use crate::model::network::{Egress, Subnet, Vpc};
+use crate::resources::common::ec2::PAGE;
 
 impl Record for Vpc {
     /// Without an id, the default VPC.

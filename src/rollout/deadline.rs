@@ -3,10 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::evidence::Activity;
+use super::evidence::ServiceState;
 use super::history::Attempt;
 use crate::api::EcsServiceSpec;
-use crate::model::settings::Rollout;
+use crate::model::service_config::Rollout;
 
 /// The furthest that a deployment has come. Tasks that crash and start again do not move it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub fn seconds(spec: &EcsServiceSpec) -> i32 {
 /// The clock starts once ECS has the deployment, so waiting for a rate limit or a load balancer does
 /// not count, and starts again with each step forward.
 fn clock_start(attempt: &Attempt) -> Option<Timestamp> {
-    let began = attempt.carrier.as_ref()?.created.max(attempt.started);
+    let began = attempt.deployment.as_ref()?.created.max(attempt.started);
     Some(attempt.progress.map_or(began, |progress| progress.at.max(began)))
 }
 
@@ -41,13 +41,13 @@ pub fn halfway(attempt: &Attempt, spec: &EcsServiceSpec) -> Option<Timestamp> {
 
 /// How far the primary deployment has come. `is_draining` says that a load balancer has healthy targets
 /// and is draining others. That is progress for as long as it lasts, unless it is failed tasks that drain.
-pub fn advance(known: Option<Progress>, activity: &Activity, is_draining: bool, now: Timestamp) -> Option<Progress> {
-    let (primary, others) = activity.deployments.split_first()?;
+pub fn advance(known: Option<Progress>, state: &ServiceState, is_draining: bool, now: Timestamp) -> Option<Progress> {
+    let (primary, others) = state.deployments.split_first()?;
     let lead = primary.running - others.iter().map(|deployment| deployment.running).sum::<i32>();
     let Some(known) = known else {
         return Some(Progress { lead, at: if primary.running > 0 { now } else { primary.created } });
     };
-    let has_trouble = primary.failed_tasks > 0 || activity.trouble.iter().any(|event| event.at >= known.at);
+    let has_trouble = primary.failed_tasks > 0 || state.trouble.iter().any(|event| event.at >= known.at);
     let drains_old_tasks = is_draining && primary.running > 0 && !has_trouble;
     Some(if lead > known.lead || drains_old_tasks { Progress { lead: lead.max(known.lead), at: now } } else { known })
 }

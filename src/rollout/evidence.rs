@@ -3,8 +3,24 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::model::service_config::ServiceConfig;
+use crate::model::tags::Tags;
+
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Activity {
+pub struct LiveService {
+    pub arn: String,
+    pub name: String,
+    pub draining: bool,
+    /// CODE_DEPLOY or EXTERNAL.
+    pub foreign_controller: Option<String>,
+    pub current_deployment: Option<String>,
+    pub config: ServiceConfig,
+    pub state: ServiceState,
+    pub tags: Tags,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ServiceState {
     pub desired: i32,
     pub running: i32,
     /// The primary one, which is the newest unless ECS has rolled back, comes first.
@@ -35,7 +51,7 @@ pub enum DeploymentState {
 /// The ECS deployment that carries a revision.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Carrier {
+pub struct DeploymentRef {
     pub id: String,
     pub task_definition: String,
     pub created: Timestamp,
@@ -70,7 +86,22 @@ pub struct ContainerExit {
     pub unhealthy: bool,
 }
 
-impl Activity {
+impl LiveService {
+    /// The ARNs of the target groups that its newest tasks can be in.
+    pub fn target_groups(&self) -> Vec<String> {
+        self.config.target_groups().cloned().collect()
+    }
+
+    pub fn shifts_traffic(&self) -> bool {
+        self.config.attachments.iter().any(|attachment| attachment.shift.is_some())
+    }
+
+    pub fn primary_id(&self) -> &str {
+        self.state.primary().map_or("", |deployment| &deployment.id)
+    }
+}
+
+impl ServiceState {
     pub fn primary(&self) -> Option<&Deployment> {
         self.deployments.first()
     }
@@ -102,8 +133,8 @@ impl Activity {
 }
 
 impl Deployment {
-    pub fn as_carrier(&self) -> Carrier {
-        Carrier { id: self.id.clone(), task_definition: self.task_definition.clone(), created: self.created }
+    pub fn reference(&self) -> DeploymentRef {
+        DeploymentRef { id: self.id.clone(), task_definition: self.task_definition.clone(), created: self.created }
     }
 }
 

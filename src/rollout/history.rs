@@ -3,17 +3,18 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::deadline::Progress;
-use super::evidence::Carrier;
+use super::evidence::DeploymentRef;
 use super::network::NetworkChoice;
-use crate::api::{Failure, Note};
+use crate::api::{ConditionDetail, Failure};
 use crate::model::limits::Usage;
 use crate::model::needs::Needs;
-use crate::model::revision::Revision;
-use crate::model::settings::Settings;
+use crate::model::revision::{GroupNames, Revision};
+use crate::model::service_config::ServiceConfig;
 
 pub const FORMAT: u32 = 1;
 
@@ -24,7 +25,7 @@ pub struct Stored {
     pub format: u32,
     pub revision: Revision,
     /// For the first revision of an adopted service: its settings when it was taken over.
-    pub found: Option<Settings>,
+    pub found: Option<ServiceConfig>,
 }
 
 #[derive(Default, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,11 +44,12 @@ pub struct Attempt {
     /// The `reconcile` annotation when it began.
     pub retry: Option<String>,
     /// How it passed preflight, which is not run again once it is recorded.
-    pub preflight: Option<Note>,
+    pub preflight: Option<ConditionDetail>,
     /// The ids of the deployments that ECS had when the current try began.
     #[serde(default)]
     pub predecessors: Vec<String>,
-    pub carrier: Option<Carrier>,
+    #[serde(rename = "carrier")]
+    pub deployment: Option<DeploymentRef>,
     pub outcome: Outcome,
     /// While it is tried again unasked, what blocked the last try.
     pub blocked_by: Option<Failure>,
@@ -57,6 +59,11 @@ pub struct Attempt {
     pub tasks: Option<i32>,
     /// What the environment said about the tasks' network, if anything.
     pub network: Option<NetworkChoice>,
+    /// The hashes of the revisions that it replaces, until nothing of them serves any more.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub supersedes: Vec<String>,
+    #[serde(default, skip_serializing_if = "GroupNames::is_empty")]
+    pub target_groups: GroupNames,
 }
 
 #[derive(Default, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -119,6 +126,14 @@ impl Attempt {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History(Vec<Entry>);
 
+impl FromIterator<Entry> for History {
+    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+        let mut history = Self(entries.into_iter().sorted_by_key(|entry| entry.number).collect());
+        history.drop_unused_content();
+        history
+    }
+}
+
 impl History {
     pub fn entries(&self) -> &[Entry] {
         &self.0
@@ -146,7 +161,7 @@ impl History {
     /// The revision whose task definition this is, unless someone else registered that.
     pub fn revision_with(&self, task_definition: &str) -> Option<&Revision> {
         let has_it =
-            |entry: &&Entry| entry.attempt.carrier.as_ref().is_some_and(|it| it.task_definition == task_definition);
+            |entry: &&Entry| entry.attempt.deployment.as_ref().is_some_and(|it| it.task_definition == task_definition);
         let mut contents = self.0.iter().rev().filter(has_it).filter_map(|entry| entry.content.as_ref());
         contents.find(|content| content.stored.found.is_none()).map(|content| &content.stored.revision)
     }
@@ -155,11 +170,32 @@ impl History {
     pub fn active(&self) -> Vec<(&Attempt, &Content)> {
         let newest = self.newest().filter(|entry| entry.attempt.failed().is_none_or(|failed| !failed.undone));
         let mut entries: Vec<&Entry> = self.fallback().into_iter().chain(newest).collect();
-        entries.dedup_by_key(|entry| entry.number);
         if newest.is_some_and(|entry| entry.attempt.outcome == Outcome::Completed) {
             entries.reverse();
         }
-        entries.into_iter().filter_map(|entry| Some((&entry.attempt, entry.content.as_ref()?))).collect()
+        entries.extend(newest.iter().flat_map(|entry| &entry.attempt.supersedes).filter_map(|hash| self.find(hash)));
+        let entries = entries.into_iter().unique_by(|entry| entry.number);
+        entries.filter_map(|entry| Some((&entry.attempt, entry.content.as_ref()?))).collect()
+    }
+
+    /// The revisions beside `target` whose tasks may still run.
+    pub fn previous(&self, target: &Entry) -> Vec<(&Attempt, &Content)> {
+        let has_taken_over = |attempt: &Attempt| {
+            matches!(attempt.outcome, Outcome::Good | Outcome::Completed) && attempt.supersedes.is_empty()
+        };
+        if self.newest().is_some_and(|entry| has_taken_over(&entry.attempt)) {
+            return Vec::new();
+        }
+        self.active().into_iter().filter(|(attempt, _)| attempt.hash != target.attempt.hash).collect()
+    }
+
+    /// The needs of the revisions that the service may end up with.
+    pub fn lasting_needs(&self) -> Vec<Arc<Needs>> {
+        let mut active = self.active();
+        if self.newest().is_some_and(|entry| matches!(entry.attempt.outcome, Outcome::Good | Outcome::Completed)) {
+            active.truncate(1);
+        }
+        active.into_iter().map(|(_, content)| content.needs.clone()).collect()
     }
 
     /// What the service needs from its environment, with the revision that serves first.
@@ -183,8 +219,12 @@ impl History {
         self.remove(&entry.attempt.hash);
         self.0.reserve_exact(1);
         self.0.insert(self.0.partition_point(|other| other.number <= entry.number), entry);
+        self.drop_unused_content();
+    }
+
+    fn drop_unused_content(&mut self) {
         let in_use = self.in_use();
-        self.0.iter_mut().filter(|entry| !in_use.contains(&Some(entry.number))).for_each(|entry| entry.content = None);
+        self.0.iter_mut().filter(|entry| !in_use.contains(&entry.number)).for_each(|entry| entry.content = None);
     }
 
     pub fn remove(&mut self, hash: &str) {
@@ -198,12 +238,13 @@ impl History {
             .iter()
             .rev()
             .skip(limit)
-            .filter(|entry| !in_use.contains(&Some(entry.number)))
+            .filter(|entry| !in_use.contains(&entry.number))
             .map(|entry| entry.attempt.hash.clone())
             .collect()
     }
 
-    fn in_use(&self) -> [Option<i64>; 2] {
-        [self.newest(), self.fallback()].map(|entry| entry.map(|entry| entry.number))
+    fn in_use(&self) -> Vec<i64> {
+        let active = self.active().into_iter().filter_map(|(attempt, _)| self.find(&attempt.hash));
+        active.chain(self.newest()).map(|entry| entry.number).collect()
     }
 }

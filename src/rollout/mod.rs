@@ -8,20 +8,19 @@ pub mod network;
 pub mod step;
 #[cfg(test)]
 mod tests;
-pub mod transition;
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use self::evidence::{Activity, DeploymentState, Event};
+use self::evidence::{DeploymentState, Event, ServiceState};
 use self::history::{Attempt, Failed, History, Outcome};
 use crate::api::{EcsServiceSpec, OnFailure};
-use crate::model::settings::Rollout;
+use crate::model::service_config::Rollout;
 
 /// What to do about the revision that the spec asks for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Course {
+pub enum RolloutAction {
     /// Admit and record it, as a new attempt.
     Begin,
     /// Converge it, and watch whether it works.
@@ -49,40 +48,55 @@ pub struct Signals {
     pub recovered: bool,
 }
 
-pub fn choose(history: &History, hash: &str, on_failure: OnFailure, signals: &Signals) -> Course {
+pub fn choose(history: &History, hash: &str, on_failure: OnFailure, signals: &Signals) -> RolloutAction {
     let Some(attempt) = history.newest().map(|entry| &entry.attempt).filter(|attempt| attempt.hash == hash) else {
-        return Course::Begin;
+        return RolloutAction::Begin;
     };
     let failed = match &attempt.outcome {
-        Outcome::Running | Outcome::Completed => return Course::Attempt,
-        Outcome::Good => return Course::Maintain,
+        Outcome::Running | Outcome::Completed => return RolloutAction::Attempt,
+        Outcome::Good => return RolloutAction::Maintain,
         Outcome::Failed(failed) => failed,
     };
     let course = after_failure(history, on_failure);
     let retries = (signals.retry.is_some() && signals.retry != attempt.retry)
         || failed.environment_generation.is_some_and(|then| Some(then) != signals.environment_generation)
         || retry_at(failed, signals.blocked_wait).is_some_and(|at| signals.now >= at)
-        || (course == Course::Hold && signals.recovered);
-    if retries { Course::Begin } else { course }
+        || (course == RolloutAction::Hold && signals.recovered);
+    if retries { RolloutAction::Begin } else { course }
 }
 
 /// What to do while the newest revision stays failed.
-pub fn after_failure(history: &History, on_failure: OnFailure) -> Course {
+pub fn after_failure(history: &History, on_failure: OnFailure) -> RolloutAction {
     let is_hopeless_first = |attempt: &Attempt| attempt.first && attempt.failed().is_some_and(|failed| !failed.blocked);
     match on_failure {
-        OnFailure::Rollback if history.fallback().is_some() => Course::RollBack,
-        OnFailure::Rollback if history.newest().is_some_and(|entry| is_hopeless_first(&entry.attempt)) => Course::Undo,
-        _ => Course::Hold,
+        OnFailure::Rollback if history.fallback().is_some() => RolloutAction::RollBack,
+        OnFailure::Rollback if history.newest().is_some_and(|entry| is_hopeless_first(&entry.attempt)) => {
+            RolloutAction::Undo
+        }
+        _ => RolloutAction::Hold,
     }
 }
 
 /// Whether another try takes nothing from what serves. With no room for extra tasks, ECS stops the old ones first.
 pub fn is_safe_to_retry(attempt: &Attempt, spec: &EcsServiceSpec, has_fallback: bool) -> bool {
-    !has_fallback || attempt.carrier.is_none() || Rollout::of(spec).maximum_percent > 100
+    !has_fallback || attempt.deployment.is_none() || Rollout::of(spec).maximum_percent > 100
 }
 
 pub fn retry_at(failed: &Failed, blocked_wait: Duration) -> Option<Timestamp> {
     failed.blocked.then(|| failed.at.saturating_add(blocked_wait).unwrap_or(Timestamp::MAX))
+}
+
+/// After this many failed tasks, ECS's circuit breaker would have ended a deployment of few tasks.
+const FAILED_TASKS: i32 = 3;
+
+/// ECS watches a deployment only until it completes, which with no tasks is at once. This judges such a one
+/// when it has had tasks to start for `tried`.
+pub fn judge_first_tasks(spec: &EcsServiceSpec, state: &ServiceState, tried: Duration) -> Option<Ending> {
+    let seconds = deadline::seconds(spec);
+    if state.primary()?.failed_tasks >= FAILED_TASKS {
+        return Some(Ending::Abandoned("it completed with no tasks, and those started since keep failing".into()));
+    }
+    (tried.as_secs() > seconds.unsigned_abs().into()).then_some(Ending::Overdue { seconds })
 }
 
 /// How an attempt came to nothing.
@@ -96,8 +110,8 @@ pub enum Ending {
 }
 
 /// Whether AWS shows that a service has served. `healthy_targets` is None for one with no target group.
-pub fn has_served(activity: &Activity, healthy_targets: Option<usize>) -> bool {
-    let mut deployments = activity.deployments.iter();
+pub fn has_served(state: &ServiceState, healthy_targets: Option<usize>) -> bool {
+    let mut deployments = state.deployments.iter();
     let has_completed = deployments.clone().any(|deployment| deployment.state == DeploymentState::Completed);
     let serves_now = match healthy_targets {
         Some(count) => count > 0,
@@ -107,35 +121,36 @@ pub fn has_served(activity: &Activity, healthy_targets: Option<usize>) -> bool {
 }
 
 /// What has become of the revision in the primary deployment, as another is about to replace it.
-pub fn outcome_when_replaced(activity: &Activity, healthy_targets: Option<usize>) -> Outcome {
-    match activity.deployments.as_slice() {
+pub fn outcome_when_replaced(state: &ServiceState, healthy_targets: Option<usize>) -> Outcome {
+    match state.deployments.as_slice() {
         [primary, ..] if primary.state == DeploymentState::Completed && primary.running > 0 => Outcome::Good,
         // With older tasks beside it, the healthy targets may be theirs.
-        [only] if only.state != DeploymentState::Failed && has_served(activity, healthy_targets) => Outcome::Completed,
+        [only] if only.state != DeploymentState::Failed && has_served(state, healthy_targets) => Outcome::Completed,
         _ => Outcome::Running,
     }
 }
 
 /// The id of a deployment that began and failed during this try without having been recorded, as when
 /// the operator dies right after `UpdateService`. Once ECS has rolled it back, only its event is left.
-pub fn unrecorded_failure<'a>(attempt: &Attempt, activity: &'a Activity) -> Option<&'a str> {
-    let carrier = attempt.carrier.as_ref();
-    let since = carrier.map_or(attempt.started, |carrier| carrier.created.max(attempt.started));
-    let id = activity.trouble.iter().filter(|event| event.at >= since).find_map(Event::failed_deployment)?;
-    let is_known = attempt.predecessors.iter().chain(carrier.map(|carrier| &carrier.id)).any(|known| known == id);
+pub fn unrecorded_failure<'a>(attempt: &Attempt, state: &'a ServiceState) -> Option<&'a str> {
+    let deployment = attempt.deployment.as_ref();
+    let since = deployment.map_or(attempt.started, |deployment| deployment.created.max(attempt.started));
+    let id = state.trouble.iter().filter(|event| event.at >= since).find_map(Event::failed_deployment)?;
+    let is_known =
+        attempt.predecessors.iter().chain(deployment.map(|deployment| &deployment.id)).any(|known| known == id);
     (!is_known).then_some(id)
 }
 
 /// A rollback by ECS ends as COMPLETED, so what counts is whose deployment is the primary one.
-pub fn judge(attempt: &Attempt, spec: &EcsServiceSpec, activity: &Activity, now: Timestamp) -> Option<Ending> {
-    let (carrier, primary) = (attempt.carrier.as_ref()?, activity.primary()?);
-    let ours = activity.deployments.iter().find(|deployment| deployment.id == carrier.id);
+pub fn judge(attempt: &Attempt, spec: &EcsServiceSpec, state: &ServiceState, now: Timestamp) -> Option<Ending> {
+    let (deployment, primary) = (attempt.deployment.as_ref()?, state.primary()?);
+    let ours = state.deployments.iter().find(|deployment| deployment.id == deployment.id);
     if let Some(failed) = ours.filter(|ours| ours.state == DeploymentState::Failed) {
         return Some(Ending::Abandoned(failed.reason.clone()));
     }
-    if primary.id != carrier.id {
-        let is_named = |event: &Event| event.failed_deployment() == Some(&carrier.id);
-        let was_undone = primary.created < carrier.created || activity.trouble.iter().any(is_named);
+    if primary.id != deployment.id {
+        let is_named = |event: &Event| event.failed_deployment() == Some(&deployment.id);
+        let was_undone = primary.created < deployment.created || state.trouble.iter().any(is_named);
         return was_undone.then(|| Ending::Abandoned(String::new()));
     }
     let is_overdue = primary.state != DeploymentState::Completed

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::history::{Attempt, History};
 use crate::api::{EcsEnvironmentSpec, SubnetSelector};
+use crate::model::environment::ResolvedEnvironment;
 use crate::model::revision::Revision;
-use crate::model::setting::Setting;
 
 /// What an environment says about its tasks' network. A revision holds only the result, which does not
 /// tell an edit from a change in the VPC.
@@ -49,7 +49,7 @@ pub fn default_subnets(history: &History) -> Option<&BTreeSet<String>> {
 
 /// A recorded revision in place of `fresh`, if nothing but the VPC has changed since. What has changed
 /// there takes effect with the next revision.
-pub fn keep(fresh: Revision, setting: &Setting, history: &History) -> Revision {
+pub fn keep(fresh: Revision, setting: &ResolvedEnvironment, history: &History) -> Revision {
     let fresh_choice = NetworkChoice::of(&setting.spec).unwrap_or_default();
     for (attempt, recorded) in settled(history) {
         let choice = attempt.network.clone().unwrap_or_default();
@@ -67,6 +67,7 @@ pub fn keep(fresh: Revision, setting: &Setting, history: &History) -> Revision {
         let kept = Revision {
             subnets: recorded.subnets.clone(),
             assign_public_ip: recorded.assign_public_ip,
+            group_names: recorded.group_names.clone(),
             ..fresh.clone()
         };
         if is_possible && kept == *recorded {

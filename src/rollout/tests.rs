@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::diagnosis::{Cause, Evidence, diagnose};
-use super::evidence::{Carrier, Deployment, Task};
+use super::evidence::{Deployment, DeploymentRef, Task};
 use super::history::{Content, Entry, Stored};
 use super::*;
 use crate::model::network::{Egress, Subnet, Vpc};
@@ -35,32 +35,32 @@ fn signals(now: i64) -> Signals {
 #[test]
 fn only_a_hopeless_first_deployment_is_undone() {
     let course = |outcome, first, on_failure| choose(&history(outcome, first), "new", on_failure, &signals(101));
-    assert_eq!(course(failed(false), true, OnFailure::Rollback), Course::Undo);
-    assert_eq!(course(failed(false), false, OnFailure::Rollback), Course::Hold);
-    assert_eq!(course(failed(true), true, OnFailure::Rollback), Course::Hold);
-    assert_eq!(course(failed(false), true, OnFailure::Keep), Course::Hold);
+    assert_eq!(course(failed(false), true, OnFailure::Rollback), RolloutAction::Undo);
+    assert_eq!(course(failed(false), false, OnFailure::Rollback), RolloutAction::Hold);
+    assert_eq!(course(failed(true), true, OnFailure::Rollback), RolloutAction::Hold);
+    assert_eq!(course(failed(false), true, OnFailure::Keep), RolloutAction::Hold);
 }
 
 #[test]
 fn a_failure_holds_until_something_changes() {
     let course = |blocked, hash, signals| choose(&history(failed(blocked), false), hash, OnFailure::Rollback, &signals);
-    assert_eq!(course(false, "new", signals(9999)), Course::Hold);
-    assert_eq!(course(false, "newer", signals(101)), Course::Begin);
-    assert_eq!(course(false, "new", Signals { retry: Some("1".into()), ..signals(101) }), Course::Begin);
-    assert_eq!(course(true, "new", signals(399)), Course::Hold);
-    assert_eq!(course(true, "new", signals(400)), Course::Begin);
+    assert_eq!(course(false, "new", signals(9999)), RolloutAction::Hold);
+    assert_eq!(course(false, "newer", signals(101)), RolloutAction::Begin);
+    assert_eq!(course(false, "new", Signals { retry: Some("1".into()), ..signals(101) }), RolloutAction::Begin);
+    assert_eq!(course(true, "new", signals(399)), RolloutAction::Hold);
+    assert_eq!(course(true, "new", signals(400)), RolloutAction::Begin);
 }
 
 fn verdict(deployments: &[(&str, i64, DeploymentState)], now: i64) -> Option<Ending> {
-    let carrier = Carrier { id: "ours".into(), task_definition: String::new(), created: at(100) };
+    let deployment = DeploymentRef { id: "ours".into(), task_definition: String::new(), created: at(100) };
     let deployments = deployments.iter().map(|(id, created, state)| Deployment {
         id: (*id).into(),
         created: at(*created),
         state: *state,
         ..Deployment::default()
     });
-    let activity = Activity { deployments: deployments.collect(), ..Activity::default() };
-    judge(&Attempt { carrier: Some(carrier), ..Attempt::default() }, &EcsServiceSpec::default(), &activity, at(now))
+    let state = ServiceState { deployments: deployments.collect(), ..ServiceState::default() };
+    judge(&Attempt { deployment: Some(deployment), ..Attempt::default() }, &EcsServiceSpec::default(), &state, at(now))
 }
 
 #[test]
@@ -81,8 +81,8 @@ fn a_failed_deployment_is_the_attempts_only_if_it_began_during_the_try() {
     let attempt = Attempt { started: at(100), predecessors: vec!["ecs-svc/1".into()], ..Attempt::default() };
     let found = |id: &str, second| {
         let message = format!("(service web) (deployment {id}) deployment failed: tasks failed to start.");
-        let activity = Activity { trouble: vec![Event { at: at(second), message }], ..Activity::default() };
-        unrecorded_failure(&attempt, &activity).map(str::to_owned)
+        let state = ServiceState { trouble: vec![Event { at: at(second), message }], ..ServiceState::default() };
+        unrecorded_failure(&attempt, &state).map(str::to_owned)
     };
     assert_eq!(found("ecs-svc/2", 101).as_deref(), Some("ecs-svc/2"));
     assert_eq!(found("ecs-svc/1", 101), None);
@@ -93,8 +93,8 @@ fn a_failed_deployment_is_the_attempts_only_if_it_began_during_the_try() {
 fn tasks_that_have_replaced_the_old_ones_serve_before_their_deployment_completes() {
     let serves = |running, failed_tasks, until_now| {
         let new = Deployment { task_definition: "web:2".into(), running, failed_tasks, ..Deployment::default() };
-        let activity = Activity { desired: 2, running, deployments: vec![new], ..Activity::default() };
-        activity.serving(until_now).is_some()
+        let state = ServiceState { desired: 2, running, deployments: vec![new], ..ServiceState::default() };
+        state.serving(until_now).is_some()
     };
     assert!(serves(2, 0, Some("web:1")));
     assert!(serves(1, 1, Some("web:2")), "one that a rollback has revived");
@@ -107,7 +107,7 @@ fn an_attempt_stored_in_format_1_opens_whole() {
     let stored = serde_json::json!({
         "hash": "h", "generation": 2, "asked": "2026-01-01T00:00:00Z", "started": "2026-01-01T00:05:00Z", "tries": 1, "first": false, "retry": "r",
         "predecessors": ["ecs-svc/0"],
-        "carrier": {"id": "ecs-svc/1", "taskDefinition": "web:2", "created": "2026-01-01T00:05:01Z"},
+        "deployment": {"id": "ecs-svc/1", "taskDefinition": "web:2", "created": "2026-01-01T00:05:01Z"},
         "outcome": {"failed": {
             "failure": {"generation": 2, "reason": "OutOfMemory", "message": "m", "container": "web", "exitCode": 137},
             "at": "2026-01-01T00:06:00Z", "blocked": false, "environmentGeneration": 1, "undone": true,
@@ -137,10 +137,10 @@ fn logs_that_cannot_be_written_block_a_revision_and_wrong_log_options_fail_it() 
 }
 
 /// Each deployment as its state, its running tasks and its failed ones, the primary first.
-fn activity(deployments: &[(DeploymentState, i32, i32)]) -> Activity {
+fn state(deployments: &[(DeploymentState, i32, i32)]) -> ServiceState {
     let deployment =
         |&(state, running, failed_tasks)| Deployment { state, running, failed_tasks, ..Deployment::default() };
-    Activity { deployments: deployments.iter().map(deployment).collect(), ..Activity::default() }
+    ServiceState { deployments: deployments.iter().map(deployment).collect(), ..ServiceState::default() }
 }
 
 #[test]
@@ -159,8 +159,8 @@ fn what_has_served_is_read_from_aws() {
         (&[(Failed, 0, 3), (InProgress, 1, 0)], None, true, Outcome::Running),
         (&[(InProgress, 1, 0), (Completed, 1, 0)], Some(1), true, Outcome::Running),
     ] {
-        let activity = activity(deployments);
-        let found = (has_served(&activity, healthy), outcome_when_replaced(&activity, healthy));
+        let state = state(deployments);
+        let found = (has_served(&state, healthy), outcome_when_replaced(&state, healthy));
         assert_eq!(found, (served, outcome), "{deployments:?} with {healthy:?} healthy");
     }
 }
@@ -178,9 +178,9 @@ fn the_deadline_starts_again_with_each_step_forward() {
         (&[(InProgress, 2, 1), (Completed, 2, 0)], true, false),
         (&[(InProgress, 0, 0), (Completed, 2, 0)], true, false),
     ] {
-        let progress = deadline::advance(Some(known), &activity(deployments), is_draining, at(800));
-        let carrier = Some(Carrier { id: "ours".into(), task_definition: String::new(), created: at(100) });
-        let due = deadline::of(&Attempt { carrier, progress, ..Attempt::default() }, &EcsServiceSpec::default());
+        let progress = deadline::advance(Some(known), &state(deployments), is_draining, at(800));
+        let deployment = Some(DeploymentRef { id: "ours".into(), task_definition: String::new(), created: at(100) });
+        let due = deadline::of(&Attempt { deployment, progress, ..Attempt::default() }, &EcsServiceSpec::default());
         assert_eq!(due, Some(at(if moves { 1700 } else { 1100 })), "{deployments:?}, draining: {is_draining}");
     }
 }
@@ -224,8 +224,8 @@ fn a_change_to_the_vpc_makes_no_new_revision() {
 
 #[test]
 fn a_blocked_revision_is_not_tried_again_unasked_if_each_try_stops_tasks_that_serve() {
-    let carrier = Some(Carrier { id: "ours".into(), task_definition: String::new(), created: at(100) });
-    let deployed = Attempt { carrier, ..Attempt::default() };
+    let deployment = Some(DeploymentRef { id: "ours".into(), task_definition: String::new(), created: at(100) });
+    let deployed = Attempt { deployment, ..Attempt::default() };
     let daemon = "launchType: EC2, schedulingStrategy: DAEMON";
     for (fields, attempt, has_fallback, expected) in [
         ("", &deployed, true, true),

@@ -25,7 +25,7 @@ struct TableLabels {
 
 /// The state that an object's `Ready` condition puts it in.
 #[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
-pub struct ObjectState {
+pub struct ObjectLabels {
     pub kind: &'static str,
     pub environment: String,
     /// ready, reconciling, stalled or suspended.
@@ -40,7 +40,7 @@ pub struct Metrics {
     reconciles: Family<Labels<2>, Counter>,
     reconcile_seconds: Histograms,
     rollouts: Family<Labels<1>, Counter>,
-    objects: Family<ObjectState, Gauge>,
+    objects: Family<ObjectLabels, Gauge>,
     inventory_entries: Family<TableLabels, Gauge>,
     sweep_seconds: Family<TableLabels, Fraction>,
     sweep_stretch: Family<TableLabels, Fraction>,
@@ -112,7 +112,7 @@ impl Metrics {
     }
 
     /// Counts an object in `state` until the result is dropped.
-    pub fn count(&self, state: &ObjectState) -> Counted {
+    pub fn count(&self, state: &ObjectLabels) -> Counted {
         let gauge = self.objects.get_or_create(state).clone();
         gauge.inc();
         Counted(gauge)

@@ -10,5 +10,5 @@ mod timing;
 
 pub use clock::Clock;
 pub use fence::Fence;
-pub use metrics::{Counted, Metrics, ObjectState};
+pub use metrics::{Counted, Metrics, ObjectLabels};
 pub use timing::Timing;

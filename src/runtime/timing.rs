@@ -19,43 +19,35 @@ impl Default for Timing {
 }
 
 impl Timing {
-    /// How long an error that looks like eventual consistency is taken for it.
-    pub const CONSISTENCY_WINDOW: Duration = Duration::from_secs(300);
     /// How long something that may be in the same `apply` can be missing before that stalls a service.
     pub const ARRIVAL_GRACE: Duration = Duration::from_secs(60);
+    /// How long an object may wait for one and the same thing before that stalls it.
+    pub const PATIENCE: Duration = Duration::from_secs(30 * 60);
+    /// The oldest reading that a deletion or a change of weights may rest on.
+    pub const FRESHNESS: Duration = Duration::from_secs(30);
 
     /// How often something is read while it is expected to change.
     pub fn poll(&self) -> Duration {
         (self.status / 6).clamp(Duration::from_millis(250), Duration::from_secs(5))
     }
 
-    /// How often a new target group is read while traffic waits to move to it.
-    pub fn close_watch(&self) -> Duration {
-        self.poll().min(Duration::from_secs(1))
+    /// The time between a busy table's reads. Those that depend on each other have to be fresh together.
+    pub fn read_spacing(&self) -> Duration {
+        self.status.min(Self::FRESHNESS) / 3
     }
 
-    /// How long reads may fail to show a write before it is taken not to have happened.
-    pub fn patience(&self) -> Duration {
-        self.consistency
+    /// How long reads have to show a loss that nobody expects before it is believed.
+    pub fn second_look(&self) -> Duration {
+        self.consistency / 24
     }
 
-    /// How long after a start reads may still hide what the process before wrote last.
-    pub fn handover(&self) -> Duration {
-        self.consistency
+    /// How long an error that looks like eventual consistency is taken for it.
+    pub fn propagation(&self) -> Duration {
+        self.consistency * 5 / 2
     }
 
     /// How long to wait before a write that never sticks is made again.
     pub fn slow_retry(&self) -> Duration {
         self.drift * 12
-    }
-
-    /// The oldest reading that a deletion may rest on.
-    pub fn freshness(&self) -> Duration {
-        self.status.clamp(Duration::from_secs(5), Duration::from_secs(30))
-    }
-
-    /// How long a route stays on the load balancer that it left: by default an alias record's TTL, twice.
-    pub fn linger(&self) -> Duration {
-        self.status * 4
     }
 }

@@ -68,7 +68,7 @@ impl Feed {
     /// A page may be empty although more follow.
     async fn fill(&mut self) -> Result<()> {
         while let Some(request) = self.next_page.clone().filter(|_| self.lines.is_empty()) {
-            let page = request.clone().via(&self.aws, &self.streams.group).await.unless_gone()?;
+            let page = request.clone().send_with(&self.aws, &self.streams.group).await.unless_gone()?;
             self.lacks_group = page.is_none();
             let Some(page) = page else {
                 self.next_page = None;

@@ -7,10 +7,10 @@ use aws_sdk_elasticloadbalancingv2::types::TargetHealthDescription;
 use futures::future::try_join_all;
 
 use crate::api::{Kind, ResourceStatus};
-use crate::aws::inventory::Record;
 use crate::aws::{Aws, Request, Result, Tolerate};
-use crate::resources::service::LiveService;
-use crate::resources::tasks;
+use crate::inventory::Record;
+use crate::resources::common::tasks;
+use crate::rollout::evidence::LiveService;
 
 #[derive(Default)]
 pub struct Live {
@@ -24,7 +24,7 @@ impl Live {
     pub async fn read(aws: &Aws, resources: &[ResourceStatus]) -> Result<Self> {
         let of_kind = |kind| resources.iter().filter(move |it| it.kind == kind);
         let targets = try_join_all(of_kind(Kind::TargetGroup).map(async |ResourceStatus { id, .. }| {
-            let reply = aws.elb.describe_target_health().target_group_arn(id).via(aws, id).await.unless_gone()?;
+            let reply = aws.elb.describe_target_health().target_group_arn(id).send_with(aws, id).await.unless_gone()?;
             Ok((id.clone(), reply.and_then(|it| it.target_health_descriptions).unwrap_or_default()))
         }));
         let running = async {
@@ -44,7 +44,7 @@ async fn service_and_tasks(aws: &Aws, cluster: &str, name: &str) -> Result<(Opti
     };
     let listing = |status| aws.ecs.list_tasks().service_name(name).desired_status(status);
     // Stopped tasks are of interest only while they may explain something.
-    let is_settled = service.activity.is_rolled_out() && service.activity.running >= service.activity.desired;
+    let is_settled = service.state.is_rolled_out() && service.state.running >= service.state.desired;
     let listings = [Some(DesiredStatus::Running), (!is_settled).then_some(DesiredStatus::Stopped)];
     let tasks = tasks::read(aws, cluster, listings.into_iter().flatten().map(listing).collect()).await.unless_gone()?;
     Ok((Some(service), tasks.unwrap_or_default()))

@@ -15,9 +15,8 @@ use crate::api::{
 use crate::model::arn::last_part;
 use crate::model::revision::Overrides;
 use crate::model::tags;
-use crate::resources::ecs;
-use crate::resources::service::LiveService;
-use crate::rollout::evidence::{Deployment, DeploymentState};
+use crate::resources::common::ecs;
+use crate::rollout::evidence::{Deployment, DeploymentState, LiveService};
 
 /// Of a deployment that keeps failing, the latest few say it all.
 const STOPPED_TASKS_SHOWN: usize = 3;
@@ -134,9 +133,9 @@ fn standing(service: &EcsService, status: &EcsServiceStatus, live: Option<&LiveS
 /// Annotations do not change the generation, so only ECS shows whether they have been acted on.
 fn has_caught_up(service: &EcsService, live: &LiveService) -> bool {
     let asked = Overrides::of(&service.spec, service.annotations()).unwrap_or_default();
-    live.activity.is_rolled_out()
+    live.state.is_rolled_out()
         && asked.restart.is_none_or(|token| live.tags.get(tags::RESTART) == Some(&token))
-        && asked.pinned_replicas.is_none_or(|count| count == live.activity.desired)
+        && asked.pinned_replicas.is_none_or(|count| count == live.state.desired)
 }
 
 struct Tree<'a> {
@@ -153,7 +152,7 @@ impl Tree<'_> {
         let only_balancer = || of_kind(Kind::LoadBalancer).exactly_one().ok();
         match child.kind {
             Kind::Cluster | Kind::LoadBalancer | Kind::TargetGroup => None,
-            Kind::Service => of_kind(Kind::Cluster).next(),
+            Kind::Service | Kind::Standby => of_kind(Kind::Cluster).next(),
             Kind::Listener => named(Kind::LoadBalancer, ":"),
             Kind::ListenerRule => named(Kind::Listener, "/"),
             Kind::LoadBalancerSecurityGroup => named(Kind::LoadBalancer, "").or_else(only_balancer),
@@ -220,14 +219,14 @@ impl Tree<'_> {
     }
 
     fn task_count(&self) -> Option<State> {
-        let live = self.live.service.as_ref().map(|it| (it.activity.running, it.activity.desired));
+        let live = self.live.service.as_ref().map(|it| (it.state.running, it.state.desired));
         let (running, desired) = live.or(self.status.ready_replicas.zip(self.status.replicas))?;
         let health = if running == desired { Health::Good } else { Health::Busy };
         Some(State { health, text: format!("{running} of {desired} tasks running") })
     }
 
     fn deployments(&self) -> Vec<Node> {
-        let all = self.live.service.iter().flat_map(|it| &it.activity.deployments);
+        let all = self.live.service.iter().flat_map(|it| &it.state.deployments);
         all.enumerate().map(|(at, it)| self.deployment(it, at == 0)).collect()
     }
 

@@ -17,8 +17,13 @@ fn route(fields: &str) -> String {
 
 /// Why `shop/web` is refused beside `users`, with `rules` on the load balancer `public`.
 fn refusal(fields: &str, users: &[User], rules: Vec<LiveRule>) -> Option<Reason> {
-    let neighbours =
-        Neighbours { users, rules: [("public".into(), rules)].into(), balancers: &[], quotas: Quotas::default() };
+    let neighbours = Neighbours {
+        users,
+        routes_of: &|_| None,
+        rules: [("public".into(), rules)].into(),
+        balancers: &[],
+        quotas: Quotas::default(),
+    };
     let needs = &holder("shop/web", fields).needs[0];
     claims::check(&owner("shop/web"), needs, &neighbours).err().map(|it| it.reason)
 }

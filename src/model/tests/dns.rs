@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::fixture::*;
-use crate::model::setting::{Setting, Zone};
+use crate::model::environment::{ResolvedEnvironment, Zone};
 
 #[test]
 fn a_private_zone_gets_every_record_and_a_public_one_those_that_it_needs() {
@@ -22,7 +22,7 @@ fn a_private_zone_gets_every_record_and_a_public_one_those_that_it_needs() {
             let (kind, domain) = id.split_once(':').unwrap();
             Zone { id: id.into(), domain: domain.into(), is_private: kind == "private" }
         };
-        let setting = Setting { zones: zones.split(' ').map(zone).collect(), ..setting("") };
+        let setting = ResolvedEnvironment { zones: zones.split(' ').map(zone).collect(), ..setting("") };
         let fields = format!("routes: [{{hosts: [www.shop.example.com], loadBalancer: {balancer}}}]");
         let stack = try_stack(&spec(&fields), &setting).unwrap();
         let found = wanted!(stack, DnsRecord).into_iter().map(|record| record.zone_id).join(" ");

@@ -11,12 +11,12 @@ use serde_json::Value;
 use crate::api::{EcsEnvironmentSpec, EcsServiceSpec, Protocol};
 use crate::model::arn::Location;
 use crate::model::config::{self, Data, Source, SourceKind};
+use crate::model::environment::{Alias, ExistingBalancer, ExistingListener, ResolvedEnvironment, Zone};
 use crate::model::names::{Owner, ServiceName};
 use crate::model::needs::{Needs, User};
 use crate::model::network::{Egress, Subnet, Vpc};
 use crate::model::revision::{Overrides, Revision};
 use crate::model::service::{self, Steps};
-use crate::model::setting::{Alias, ExistingBalancer, ExistingListener, Setting, Zone};
 use crate::model::stack::Stack;
 use crate::model::{Problems, validate};
 
@@ -111,7 +111,7 @@ pub fn vpc() -> Vpc {
 
 /// The environment `prod`. An existing load balancer has HTTP on 80 and HTTPS on 443, and a hosted
 /// zone's id is its domain without the dots.
-pub fn setting(fields: &str) -> Setting {
+pub fn setting(fields: &str) -> ResolvedEnvironment {
     let spec = environment(fields);
     let existing = spec.load_balancers.iter().filter_map(|balancer| {
         let listener = |(port, protocol)| ExistingListener { arn: format!("listener-{port}"), port, protocol };
@@ -131,7 +131,7 @@ pub fn setting(fields: &str) -> Setting {
         domain: domain.into(),
         is_private: false,
     });
-    Setting {
+    ResolvedEnvironment {
         owner: Owner::environment("acme", "prod"),
         location: location(),
         vpc: Arc::new(vpc()),
@@ -154,7 +154,7 @@ pub fn sources() -> BTreeMap<Source, Arc<Data>> {
     ])
 }
 
-pub fn try_revision(service: &str, spec: &EcsServiceSpec, setting: &Setting) -> Result<Revision, Problems> {
+pub fn try_revision(service: &str, spec: &EcsServiceSpec, setting: &ResolvedEnvironment) -> Result<Revision, Problems> {
     validate::service(spec)?;
     let (mut config, copy) = config::resolve(&owner(service), spec, &sources())?;
     // The version that release 0.1.0 gave it, by which the snapshots pin the fingerprint too.
@@ -164,7 +164,7 @@ pub fn try_revision(service: &str, spec: &EcsServiceSpec, setting: &Setting) -> 
     Revision::new(owner(service), spec, setting, config)
 }
 
-pub fn try_stack(spec: &EcsServiceSpec, setting: &Setting) -> Result<Stack, Problems> {
+pub fn try_stack(spec: &EcsServiceSpec, setting: &ResolvedEnvironment) -> Result<Stack, Problems> {
     let revision = try_revision("shop/web", spec, setting)?;
     service::stack(&revision, &Overrides::of(spec, &BTreeMap::new())?, Steps::Run)
 }
@@ -182,7 +182,7 @@ pub fn stack(fields: &str, environment: &str) -> Stack {
 }
 
 /// A service with these revisions, the one that serves first.
-pub fn user(service: &str, revisions: &[&str], setting: &Setting) -> User {
+pub fn user(service: &str, revisions: &[&str], setting: &ResolvedEnvironment) -> User {
     let needs = |fields: &&str| Arc::new(Needs::of(&try_revision(service, &spec(fields), setting).unwrap()));
     User { service: owner(service).service.unwrap(), needs: revisions.iter().map(needs).collect() }
 }

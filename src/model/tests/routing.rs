@@ -118,7 +118,7 @@ fn a_target_group_is_replaced_only_for_what_aws_cannot_change() {
 fn routes_to_one_port_share_a_target_group() {
     let stack = stack("routes: [{name: a, paths: [/a], port: http}, {name: b, paths: [/b], port: 8080}]", "");
     assert_eq!((wanted!(stack, TargetGroup).len(), wanted!(stack, Rule).len()), (1, 2));
-    assert_eq!(wanted!(stack, Service)[0].settings.attachments.len(), 1);
+    assert_eq!(wanted!(stack, Service)[0].config.attachments.len(), 1);
 }
 
 #[test]

@@ -4,14 +4,14 @@ use insta::assert_snapshot;
 use itertools::Itertools;
 
 use super::fixture::*;
+use crate::model::environment::{PlacedBalancer, ResolvedEnvironment};
 use crate::model::needs::User;
 use crate::model::network::Subnet;
-use crate::model::setting::{PlacedBalancer, Setting};
 use crate::model::shared;
 use crate::model::stack::Stack;
 use crate::model::wanted::Source;
 
-fn union(setting: &Setting, users: &[User]) -> Stack {
+fn union(setting: &ResolvedEnvironment, users: &[User]) -> Stack {
     shared::stack(setting, users, users, &[].into())
 }
 
@@ -99,8 +99,8 @@ fn a_load_balancer_that_cannot_be_as_its_spec_says_holds_up_only_itself() {
         let stack = union(&setting, &users);
 
         assert_ordered(&stack);
-        let [balancer, group] = wanted!(stack, Note).try_into().unwrap();
-        assert!(balancer == group && balancer.message.contains(expected), "{balancer:?}");
+        let [balancer, group] = wanted!(stack, Held).try_into().unwrap();
+        assert!(balancer == group && balancer.why.message.contains(expected), "{balancer:?}");
         let [other] = wanted!(stack, LoadBalancer).try_into().unwrap();
         assert_eq!(other.name, setting.names().balancing(&"internal"));
         assert_eq!(wanted!(stack, Listener).len(), 2, "its listener is not pruned");

@@ -124,6 +124,6 @@ fn rebalancing_is_on_only_where_ecs_accepts_it() {
         ("launchType: EC2, placementStrategy: [{type: binpack, field: cpu}]", false),
     ] {
         let stack = stack(fields, "cluster: {existingName: theirs}");
-        assert_eq!(wanted!(stack, Service)[0].settings.rebalancing, expected, "{fields}");
+        assert_eq!(wanted!(stack, Service)[0].config.rebalancing, expected, "{fields}");
     }
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::fixture::*;
+use crate::model::environment::{PlacedBalancer, ResolvedEnvironment};
 use crate::model::network::{self, Egress, Subnet};
-use crate::model::setting::{PlacedBalancer, Setting};
 
 /// Each subnet is written as its id, such as `nat-a-small`: its route, its zone, and then what else is so.
-fn setting_in(subnets: &str, environment: &str) -> Setting {
+fn setting_in(subnets: &str, environment: &str) -> ResolvedEnvironment {
     let subnet = |id: &str| {
         let parts = id.split('-').collect_vec();
         let has = |word| parts[2..].contains(&word);
@@ -66,7 +66,7 @@ fn by_default_tasks_run_where_they_fit_and_their_load_balancer_reaches_them() {
         ("igw-a igw-b nat-a nat-b", "igw-a gone", "", "igw-a"),
         ("igw-a igw-b nat-a nat-b", "gone", "", "nat-a nat-b"),
     ] {
-        let setting = Setting { default_subnets: ids(in_use), ..setting_in(subnets, "") };
+        let setting = ResolvedEnvironment { default_subnets: ids(in_use), ..setting_in(subnets, "") };
         assert_eq!(names(setting.task_subnets(&spec(fields))), expected, "{subnets} with {in_use:?} in use");
     }
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{forbid, is_name};
 use crate::api::{EcsServiceSpec, LaunchType, NetworkMode, Strategy, Volume};
 use crate::model::Problems;
-use crate::model::settings::{self, Rollout};
+use crate::model::service_config::{self, Rollout};
 
 const MAX_EXPRESSION: usize = 2000;
 
@@ -81,7 +81,12 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
     }
     let rebalances = spec.availability_zone_rebalancing.as_deref() == Some("ENABLED");
     let why = "ECS needs a REPLICA service with maximumPercent above 100 that is spread by zone";
-    forbid(problems, "spec", [("availabilityZoneRebalancing", rebalances && !settings::can_rebalance(spec))], why);
+    forbid(
+        problems,
+        "spec",
+        [("availabilityZoneRebalancing", rebalances && !service_config::can_rebalance(spec))],
+        why,
+    );
 }
 
 fn placement(spec: &EcsServiceSpec, problems: &mut Problems) {

@@ -20,7 +20,7 @@ use serde_json::json;
 
 use super::arn::Location;
 use super::problem::choices;
-use super::settings::Rollout;
+use super::service_config::Rollout;
 use super::task::MAX_BYTES as MAX_DEFINITION_BYTES;
 use super::{Problems, firewall, references, size, tags};
 use crate::api::{EcsServiceSpec, NetworkMode, PreDeploy, Strategy, compact};

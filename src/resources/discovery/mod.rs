@@ -6,20 +6,10 @@ mod registry;
 use aws_sdk_servicediscovery::types::Tag;
 use itertools::Itertools;
 
-pub use self::namespace::LiveNamespace;
-pub use self::registry::LiveRegistry;
-pub(super) use self::registry::is_being_replaced;
-use super::{Query, non_empty, tags_of};
+pub use self::namespace::{Inhabitants, LiveNamespace};
+use super::common::{non_empty, tags_of};
 use crate::aws::{Aws, Request, Result, Tolerate};
 use crate::model::tags::{Retag, Tags};
-
-/// Whether a resource answers a query. Its description only makes it a candidate: its tags decide.
-fn answers(query: &Query, name: Option<&str>, description: Option<&str>) -> bool {
-    match query {
-        Query::Name(wanted) => name == Some(wanted),
-        Query::Owner(wanted) => description == Some(wanted),
-    }
-}
 
 fn to_tags(tags: &Tags) -> Result<Option<Vec<Tag>>> {
     let tags: Vec<_> = tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build()).try_collect()?;
@@ -27,16 +17,21 @@ fn to_tags(tags: &Tags) -> Result<Option<Vec<Tag>>> {
 }
 
 pub(super) async fn read_tags(aws: &Aws, arn: &str) -> Result<Option<Tags>> {
-    let reply = aws.cloud_map.list_tags_for_resource().resource_arn(arn).via(aws, arn).await.unless_gone()?;
+    let reply = aws.cloud_map.list_tags_for_resource().resource_arn(arn).send_with(aws, arn).await.unless_gone()?;
     Ok(reply.map(|reply| tags_of(reply.tags().iter().map(|tag| (tag.key(), tag.value())))))
 }
 
 async fn retag(aws: &Aws, arn: &str, retag: &Retag) -> Result<()> {
     if !retag.remove.is_empty() {
-        aws.cloud_map.untag_resource().resource_arn(arn).set_tag_keys(Some(retag.remove.clone())).via(aws, arn).await?;
+        aws.cloud_map
+            .untag_resource()
+            .resource_arn(arn)
+            .set_tag_keys(Some(retag.remove.clone()))
+            .send_with(aws, arn)
+            .await?;
     }
     if !retag.set.is_empty() {
-        aws.cloud_map.tag_resource().resource_arn(arn).set_tags(to_tags(&retag.set)?).via(aws, arn).await?;
+        aws.cloud_map.tag_resource().resource_arn(arn).set_tags(to_tags(&retag.set)?).send_with(aws, arn).await?;
     }
     Ok(())
 }

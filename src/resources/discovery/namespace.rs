@@ -1,17 +1,21 @@
+//! An environment's private DNS namespace.
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use aws_sdk_servicediscovery::types::OperationStatus;
+use aws_sdk_servicediscovery::types::{NamespaceSummary, OperationStatus};
+use itertools::Itertools;
 
-use super::{answers, read_tags, retag, to_tags};
+use super::{read_tags, retag, to_tags};
 use crate::api::Kind;
-use crate::aws::inventory::{ALL, Record};
 use crate::aws::{Aws, AwsError, Class, Paged, Request, Result, Tolerate};
+use crate::inventory::{ALL, Eventually, Expectations, Record, all_found};
 use crate::model::arn::last_part;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
 use crate::model::wanted::Namespace;
-use crate::resources::{Changes, Keep, Known, Live, Query, Resource, Site, Title, output, read_keyed, text};
+use crate::resources::common::{index, non_empty, output, read_keyed, text};
+use crate::resources::{Live, Operation, OwnedBy, PlanContext, Resource};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveNamespace {
@@ -20,51 +24,55 @@ pub struct LiveNamespace {
     tags: Tags,
 }
 
+/// The namespaces that have one name. Each is in another VPC.
 #[derive(Debug, PartialEq)]
-pub(super) struct Namespaces(Vec<LiveNamespace>);
+struct Namespaces(Vec<LiveNamespace>);
+
+async fn list(aws: &Aws) -> Result<Vec<NamespaceSummary>> {
+    let pages = aws.cloud_map.list_namespaces().pages(aws, "the region's namespaces").await?;
+    Ok(pages.into_iter().flat_map(|page| page.namespaces).flatten().collect())
+}
 
 impl Record for Namespaces {
-    type Key = Query;
+    type Key = String;
     const NAME: &'static str = "discovery_namespaces";
     const BATCH: usize = ALL;
 
-    async fn read(aws: &Aws, queries: &[Query]) -> Result<Vec<(Query, Self)>> {
-        let pages = &aws.cloud_map.list_namespaces().pages(aws, "the region's namespaces").await?;
-        read_keyed(queries, |query| async move {
+    async fn read(aws: &Aws, names: &[String]) -> Result<Vec<(String, Self)>> {
+        let listed = &list(aws).await?;
+        read_keyed(names, |name| async move {
             let mut found = Vec::new();
-            for it in Vec::from_iter(
-                pages
-                    .iter()
-                    .flat_map(|page| page.namespaces())
-                    .filter(|it| answers(query, it.name(), it.description())),
-            ) {
-                let (arn, name) = (text(it.arn()), text(it.name()));
-                found.extend(read_tags(aws, &arn).await?.map(|tags| LiveNamespace { arn, name, tags }));
+            for arn in
+                Vec::from_iter(listed.iter().filter(|other| other.name() == Some(name)).map(|other| text(other.arn())))
+            {
+                found.extend(read_tags(aws, &arn).await?.map(|tags| LiveNamespace { arn, name: name.clone(), tags }));
             }
-            Ok((!found.is_empty()).then_some(Self(found)))
+            Ok(non_empty(found).map(Self))
         })
         .await
     }
 }
 
-/// The namespaces that an environment has made, as of the last listing.
-fn of_environment(site: &Site) -> Known<Vec<LiveNamespace>> {
-    let description = site.owner().shared().names(&site.placement.location.region).description();
-    Ok(site.view.get::<Namespaces>(&Query::Owner(description))?.map(|found| found.0.clone()).unwrap_or_default())
+index! {
+    /// The names of the namespaces with one description. That makes them candidates, and their tags decide.
+    NamespaceNames
 }
 
-/// The ids of the namespaces in which a service may have a registry.
-pub(super) fn possible_homes(site: &Site) -> Known<BTreeSet<String>> {
-    // The last listing may have lagged behind a new namespace. No registry is made until that has been
-    // read by its name, so there is no read to wait for.
-    let as_known = Site { view: site.view.of_any_age(), ..site.clone() };
-    let current = site.brief.namespace.as_ref().and_then(|name| named(name, &as_known).ok().flatten());
-    Ok(of_environment(site)?.iter().chain(&current).map(LiveNamespace::short_id).collect())
+impl Record for NamespaceNames {
+    type Key = String;
+    const NAME: &'static str = "discovery_namespace_names";
+    const BATCH: usize = ALL;
+
+    async fn read(aws: &Aws, _: &[String]) -> Result<Vec<(String, Self)>> {
+        let by_description = list(aws).await?.into_iter().filter_map(|found| found.description.zip(found.name));
+        let names = by_description.into_grouping_map().collect::<BTreeSet<_>>();
+        Ok(names.into_iter().map(|(description, names)| (description, Self(names))).collect())
+    }
 }
 
-fn named(name: &str, site: &Site) -> Known<Option<LiveNamespace>> {
-    let found = site.view.get::<Namespaces>(&Query::Name(name.into()))?;
-    Ok(found.and_then(|found| found.0.iter().max_by_key(|it| site.owner().shared().owns(&it.tags)).cloned()))
+fn named(name: &String, cx: &PlanContext) -> Eventually<Option<LiveNamespace>> {
+    let found = cx.snapshot.get::<Namespaces>(name)?;
+    Ok(found.and_then(|found| found.0.iter().max_by_key(|live| cx.owner().shared().owns(&live.tags)).cloned()))
 }
 
 /// Cloud Map accepts any namespace, and says only in an operation whether it could be made. One that
@@ -72,8 +80,14 @@ fn named(name: &str, site: &Site) -> Known<Option<LiveNamespace>> {
 async fn check_operation(aws: &Aws, id: &str, name: &str) -> Result<()> {
     for pause in [0, 2, 4] {
         tokio::time::sleep(Duration::from_secs(pause)).await;
-        let operation =
-            aws.cloud_map.get_operation().operation_id(id).via(aws, name).await.ok().and_then(|reply| reply.operation);
+        let operation = aws
+            .cloud_map
+            .get_operation()
+            .operation_id(id)
+            .send_with(aws, name)
+            .await
+            .ok()
+            .and_then(|reply| reply.operation);
         match operation.as_ref().map(|it| (it.status(), it)) {
             Some((Some(OperationStatus::Success), _)) => break,
             Some((Some(OperationStatus::Fail), it)) => {
@@ -93,41 +107,19 @@ async fn check_operation(aws: &Aws, id: &str, name: &str) -> Result<()> {
 impl Resource for Namespace {
     type Live = LiveNamespace;
 
-    fn find(&self, site: &Site) -> Known<Option<LiveNamespace>> {
-        named(&self.name, site)
+    fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveNamespace>> {
+        named(&self.name, cx)
     }
 
-    fn diff(&self, _: &LiveNamespace, _: &Site) -> Known<Changes> {
-        Ok(Changes::default())
-    }
-
-    async fn create(&self, tags: &Tags, site: &Site<'_>) -> Result<()> {
-        let (aws, name, description) = (site.aws, &self.name, site.names().description());
-        let request = aws
-            .cloud_map
-            .create_private_dns_namespace()
-            .name(name)
-            .vpc(&site.placement.vpc_id)
-            .description(&description)
-            .set_tags(to_tags(tags)?);
-        let write = async { check_operation(aws, &text(request.via(aws, name).await?.operation_id()), name).await };
-        let result = site.view.write::<Namespaces, _>(&Query::Name(name.clone()), write).await;
-        site.view.nudge::<Namespaces>(&Query::Owner(description));
-        result
-    }
-
-    async fn update(&self, _: &LiveNamespace, _: &Changes, _: &Site<'_>) -> Result<()> {
-        Ok(())
-    }
-}
-
-impl LiveNamespace {
-    fn short_id(&self) -> String {
-        last_part(&self.arn).into()
+    fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<NamespaceOperation> {
+        let step = Step::Create { vpc_id: cx.placement.vpc_id.clone(), description: cx.names().description(), tags };
+        Ok(NamespaceOperation { name: self.name.clone(), step })
     }
 }
 
 impl Live for LiveNamespace {
+    type Operation = NamespaceOperation;
+
     fn id(&self) -> Id {
         Id::new(Kind::Discovery, &self.name)
     }
@@ -136,35 +128,73 @@ impl Live for LiveNamespace {
         output(&self.arn)
     }
 
-    fn title(&self) -> Title<'_> {
-        Title::Tags(&self.tags)
+    fn owned_by(&self) -> OwnedBy<'_> {
+        OwnedBy::Tags(&self.tags)
     }
 
-    fn survey(site: &Site) -> Known<Vec<Self>> {
-        let names: BTreeSet<_> =
-            of_environment(site)?.into_iter().map(|it| it.name).chain(site.brief.namespace.clone()).collect();
-        names.iter().filter_map(|name| named(name, site).transpose()).collect()
+    /// For a service, those of its environment.
+    fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
+        let description = cx.owner().shared().names(&cx.placement.location.region).description();
+        let mut names = cx.snapshot.names::<NamespaceNames>(&description)?;
+        names.extend(cx.scope.namespace.clone());
+        all_found(names.iter().map(|name| named(name, cx)))
     }
 
-    fn keep(&self, site: &Site) -> Known<Option<Keep>> {
-        let inhabitants = site.view.every(site.timing.status).get::<Inhabitants>(&self.short_id())?;
-        let is_inhabited = inhabitants.is_some_and(|all| all.0.iter().any(|arn| site.brief.stays(arn)));
-        Ok(is_inhabited.then(|| Keep::Needed("it still has services".into())))
+    fn retag(&self, retag: Retag, _: &PlanContext) -> Option<NamespaceOperation> {
+        Some(NamespaceOperation { name: self.name.clone(), step: Step::Retag { arn: self.arn.clone(), retag } })
     }
 
-    async fn retag(&self, change: &Retag, site: &Site<'_>) -> Result<()> {
-        site.view.write::<Namespaces, _>(&Query::Name(self.name.clone()), retag(site.aws, &self.arn, change)).await
+    fn delete(&self, _: &PlanContext) -> NamespaceOperation {
+        NamespaceOperation { name: self.name.clone(), step: Step::Delete { arn: self.arn.clone() } }
     }
+}
 
-    async fn delete(&self, site: &Site<'_>) -> Result<()> {
-        let request = site.aws.cloud_map.delete_namespace().id(self.short_id()).via(site.aws, &self.name);
-        site.view.write::<Namespaces, _>(&Query::Name(self.name.clone()), request).await.unless_gone().map(drop)
+#[derive(Debug)]
+pub struct NamespaceOperation {
+    name: String,
+    step: Step,
+}
+
+#[derive(Debug)]
+enum Step {
+    Create { vpc_id: String, description: String, tags: Tags },
+    Retag { arn: String, retag: Retag },
+    Delete { arn: String },
+}
+
+impl Operation for NamespaceOperation {
+    async fn apply(&self, aws: &Aws, expected: &mut Expectations) -> Result<()> {
+        let name = &self.name;
+        match &self.step {
+            Step::Create { vpc_id, description, tags } => {
+                expected.listed::<NamespaceNames>(description, name);
+                expected.present::<Namespaces>(name);
+                let request =
+                    aws.cloud_map.create_private_dns_namespace().name(name).vpc(vpc_id).description(description);
+                let reply = request.set_tags(to_tags(tags)?).send_with(aws, name).await?;
+                check_operation(aws, &text(reply.operation_id()), name).await
+            }
+            Step::Retag { arn, retag: change } => {
+                let shown = change.clone();
+                expected.shows::<Namespaces>(name, "tags", move |found| {
+                    found.0.iter().any(|live| shown.is_shown_by(&live.tags))
+                });
+                retag(aws, arn, change).await
+            }
+            Step::Delete { arn } => {
+                let gone = arn.clone();
+                expected.becomes::<Namespaces>(name, move |found| {
+                    found.is_none_or(|found| found.0.iter().all(|live| live.arn != gone))
+                });
+                aws.cloud_map.delete_namespace().id(last_part(arn)).send_with(aws, name).await.unless_gone().map(drop)
+            }
+        }
     }
 }
 
 /// The ARNs of the services in a namespace.
 #[derive(Debug, PartialEq)]
-struct Inhabitants(BTreeSet<String>);
+pub struct Inhabitants(pub BTreeSet<String>);
 
 impl Record for Inhabitants {
     type Key = String;

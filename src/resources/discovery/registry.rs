@@ -1,21 +1,27 @@
+//! A service's name in a namespace.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use aws_sdk_servicediscovery::types::{
     self as sdk, DnsRecord, RecordType, RoutingPolicy, ServiceFilter, ServiceFilterName,
 };
 use itertools::Itertools;
+use serde_json::{Value, json};
 
-use super::{answers, namespace, read_tags, retag, to_tags};
+use super::{LiveNamespace, read_tags, retag, to_tags};
 use crate::api::{Kind, Reason};
-use crate::aws::inventory::{ALL, Record};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
+use crate::inventory::{ALL, Eventually, Expectations, NotYet, Record};
 use crate::model::arn::last_part;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
-use crate::model::wanted::{Registry, Want};
-use crate::resources::service::LiveService;
-use crate::resources::{Changes, Keep, Known, Live, Note, Progress, Query, Resource, Site, Title, output, text};
+use crate::model::wanted::Registry;
+use crate::resources::common::{grouped, index, output, text};
+use crate::resources::{Diff, Keep, Live, Operation, OwnedBy, PlanContext, Resource};
+use crate::rollout::evidence::LiveService;
 
 const TTL: i64 = 10;
-const RECORD_TYPE: &str = "recordType";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveRegistry {
@@ -26,145 +32,124 @@ pub struct LiveRegistry {
     tags: Tags,
 }
 
-#[derive(Debug, PartialEq)]
-struct Registries(Vec<LiveRegistry>);
-
 pub(super) async fn list(aws: &Aws, namespace_id: &str) -> Result<Vec<sdk::ServiceSummary>> {
     let filter = ServiceFilter::builder().name(ServiceFilterName::NamespaceId).values(namespace_id).build()?;
     let pages = aws.cloud_map.list_services().filters(filter).pages(aws, namespace_id).await.unless_gone()?;
     Ok(pages.into_iter().flatten().flat_map(|page| page.services).flatten().collect())
 }
 
-impl Record for Registries {
-    /// With the namespace's id.
-    type Key = (String, Query);
+impl Record for LiveRegistry {
+    /// The namespace's id, and the name in it.
+    type Key = (String, String);
     const NAME: &'static str = "discovery_services";
     const BATCH: usize = ALL;
 
     async fn read(aws: &Aws, keys: &[Self::Key]) -> Result<Vec<(Self::Key, Self)>> {
         let mut found = Vec::new();
-        for (namespace_id, queries) in keys.iter().cloned().into_group_map() {
-            for it in list(aws, &namespace_id).await? {
-                let asked = queries.iter().filter(|query| answers(query, it.name(), it.description())).collect_vec();
-                let arn = text(it.arn());
-                let Some(tags) = (if asked.is_empty() { None } else { read_tags(aws, &arn).await? }) else {
-                    continue;
-                };
-                let records = it.dns_config().map(|config| config.dns_records().to_vec()).unwrap_or_default();
-                let live =
-                    LiveRegistry { arn, name: text(it.name()), namespace_id: namespace_id.clone(), records, tags };
-                found.extend(asked.into_iter().map(|query| ((namespace_id.clone(), query.clone()), live.clone())));
+        for (namespace_id, names) in grouped(keys) {
+            for listed in list(aws, &namespace_id).await? {
+                let (arn, name) = (text(listed.arn()), text(listed.name()));
+                if names.contains(&name)
+                    && let Some(tags) = read_tags(aws, &arn).await?
+                {
+                    let records = listed.dns_config().map(|config| config.dns_records().to_vec()).unwrap_or_default();
+                    let live = Self { arn, name, namespace_id: namespace_id.clone(), records, tags };
+                    found.push((live.key(), live));
+                }
             }
         }
-        Ok(found.into_iter().into_group_map().into_iter().map(|(key, found)| (key, Self(found))).collect())
+        Ok(found)
     }
 }
 
-/// Runs a write that changes what both ways of looking the registry up would find.
-async fn write<T>(
-    namespace_id: &str,
-    name: &str,
-    site: &Site<'_>,
-    write: impl Future<Output = Result<T>>,
-) -> Result<()> {
-    let [by_name, by_owner] = [Query::Name(name.into()), Query::Owner(site.names().description())]
-        .map(|query| (namespace_id.to_owned(), query));
-    site.view.write::<Registries, _>(&by_name, site.view.write::<Registries, _>(&by_owner, write)).await.map(drop)
+index! {
+    /// The names in a namespace that have one description. That makes them candidates, and their tags decide.
+    RegistryNames
+}
+
+impl Record for RegistryNames {
+    /// The namespace's id, and the description.
+    type Key = (String, String);
+    const NAME: &'static str = "discovery_service_names";
+    const BATCH: usize = ALL;
+
+    async fn read(aws: &Aws, keys: &[Self::Key]) -> Result<Vec<(Self::Key, Self)>> {
+        let mut found = Vec::new();
+        for namespace_id in grouped(keys).into_keys() {
+            let listed =
+                list(aws, &namespace_id).await?.into_iter().filter_map(|listed| listed.description.zip(listed.name));
+            let names = listed.into_grouping_map().collect::<BTreeSet<_>>();
+            found.extend(
+                names.into_iter().map(|(description, names)| ((namespace_id.clone(), description), Self(names))),
+            );
+        }
+        Ok(found)
+    }
 }
 
 impl Registry {
-    fn record(&self) -> Result<DnsRecord> {
-        Ok(DnsRecord::builder().r#type(self.record_type()).ttl(TTL).build()?)
-    }
-
     fn record_type(&self) -> RecordType {
         if self.with_port { RecordType::Srv } else { RecordType::A }
     }
-
-    fn record_in<'a>(&self, live: &'a LiveRegistry) -> Option<&'a DnsRecord> {
-        live.records.iter().find(|record| *record.r#type() == self.record_type())
-    }
-}
-
-/// Cloud Map neither changes a record's type nor holds two registries of one name. So the new tasks
-/// first roll out unregistered, which can still be rolled back; only then is the registry made anew.
-pub fn is_being_replaced(site: &Site) -> Known<bool> {
-    let wanted = site.stack.nodes.iter().find_map(|node| match &node.want {
-        Want::Registry(registry) => Some(registry),
-        _ => None,
-    });
-    let Some(wanted) = wanted else {
-        return Ok(false);
-    };
-    Ok(wanted.find(site)?.is_some_and(|live| wanted.record_in(&live).is_none()))
 }
 
 impl LiveRegistry {
-    fn is_named_by(&self, service: &LiveService) -> bool {
-        service.settings.registration.as_ref().is_some_and(|it| it.registry == self.arn)
+    fn key(&self) -> (String, String) {
+        (self.namespace_id.clone(), self.name.clone())
     }
 
-    /// Whether tasks may be registered in it, those of an older deployment included.
-    fn has_tasks(&self, site: &Site) -> Known<bool> {
-        Ok(LiveService::ours(site)?.is_some_and(|it| self.is_named_by(&it) || !it.activity.is_rolled_out()))
+    fn is_named_by(&self, service: &LiveService) -> bool {
+        service.config.registration.as_ref().is_some_and(|registration| registration.registry == self.arn)
     }
 }
 
 impl Resource for Registry {
     type Live = LiveRegistry;
 
-    fn find(&self, site: &Site) -> Known<Option<LiveRegistry>> {
-        let Some(namespace) = site.existing(&self.namespace) else {
+    fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveRegistry>> {
+        let Some(namespace) = cx.existing(&self.namespace) else {
             return Ok(None);
         };
-        let found = site.view.get::<Registries>(&(last_part(namespace).into(), Query::Name(self.name.clone())))?;
-        Ok(found.and_then(|found| found.0.first().cloned()))
+        Ok(cx
+            .snapshot
+            .get::<LiveRegistry>(&(last_part(namespace).into(), self.name.clone()))?
+            .map(Arc::unwrap_or_clone))
     }
 
-    fn diff(&self, live: &LiveRegistry, site: &Site) -> Known<Changes> {
-        if let Some(record) = self.record_in(live) {
-            return Ok(Changes::default().compare("ttl", record.ttl(), TTL));
+    fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<RegistryOperation> {
+        let key = (last_part(&cx.resolve(&self.namespace)).to_owned(), self.name.clone());
+        let step = Step::Create { record_type: self.record_type(), description: cx.names().description(), tags };
+        Ok(RegistryOperation { key, step })
+    }
+
+    fn update(&self, live: &LiveRegistry, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<RegistryOperation>> {
+        let record_type = self.record_type();
+        if let Some(record) = live.records.iter().find(|record| *record.r#type() == record_type) {
+            diff.differs("ttl", record.ttl(), TTL);
+            let step = Step::SetTtl { arn: live.arn.clone(), record_type, description: cx.names().description() };
+            return Ok(Some(RegistryOperation { key: live.key(), step }));
         }
-        if !site.is_forecast() && live.has_tasks(site)? {
-            return Ok(Changes::default());
+        // Cloud Map neither changes a record's type nor holds two registries of one name.
+        if cx.own_service()?.is_some_and(|service| live.is_named_by(&service) || !service.state.is_rolled_out()) {
+            let message = format!(
+                "cannot get {record_type} records without a time in which its name resolves to nothing; give it \
+                 another discovery.name and move the clients, or remove spec.discovery and then add it again"
+            );
+            return Err(NotYet::stalled(Reason::InvalidSpec, message));
         }
         let types = live.records.iter().map(|record| record.r#type().as_str()).join(", ");
-        Ok(Changes::default().compare(RECORD_TYPE, types, self.record_type().to_string()))
+        diff.differs("recordType", types, record_type.to_string());
+        Ok(Some(live.delete(cx)))
     }
 
-    fn progress(&self, live: &LiveRegistry, _: &Site) -> Known<Progress> {
-        if self.record_in(live).is_some() {
-            return Ok(Progress::Done);
-        }
-        let message = format!("is made anew with {} records once the old tasks have left it", self.record_type());
-        Ok(Progress::Usable(Note::new(Reason::Updating, message)))
-    }
-
-    async fn create(&self, tags: &Tags, site: &Site<'_>) -> Result<()> {
-        let namespace_id = last_part(&site.resolve(&self.namespace)).to_owned();
-        let dns =
-            sdk::DnsConfig::builder().routing_policy(RoutingPolicy::Multivalue).dns_records(self.record()?).build()?;
-        let request =
-            (site.aws.cloud_map.create_service().name(&self.name).namespace_id(&namespace_id).dns_config(dns))
-                .description(site.names().description())
-                // With this, ECS reports each task's health, and DNS leaves out the unhealthy.
-                .health_check_custom_config(sdk::HealthCheckCustomConfig::builder().build())
-                .set_tags(to_tags(tags)?);
-        write(&namespace_id, &self.name, site, request.via(site.aws, &self.name)).await
-    }
-
-    async fn update(&self, live: &LiveRegistry, changes: &Changes, site: &Site<'_>) -> Result<()> {
-        if changes.has(RECORD_TYPE) {
-            return live.delete(site).await;
-        }
-        let dns = sdk::DnsConfigChange::builder().dns_records(self.record()?).build()?;
-        let change = sdk::ServiceChange::builder().description(site.names().description()).dns_config(dns).build();
-        let request = site.aws.cloud_map.update_service().id(last_part(&live.arn)).service(change);
-        write(&live.namespace_id, &self.name, site, request.via(site.aws, &self.name)).await
+    fn describe(&self) -> Value {
+        json!({"recordType": self.record_type().as_str()})
     }
 }
 
 impl Live for LiveRegistry {
+    type Operation = RegistryOperation;
+
     fn id(&self) -> Id {
         Id::new(Kind::Discovery, &self.name)
     }
@@ -173,31 +158,84 @@ impl Live for LiveRegistry {
         output(&self.arn)
     }
 
-    fn title(&self) -> Title<'_> {
-        Title::Tags(&self.tags)
+    fn owned_by(&self) -> OwnedBy<'_> {
+        OwnedBy::Tags(&self.tags)
     }
 
-    fn survey(site: &Site) -> Known<Vec<Self>> {
-        let mut ids = namespace::possible_homes(site)?;
-        let wanted = site.stack.nodes.iter().filter(|node| matches!(node.want, Want::Namespace(_)));
-        ids.extend(wanted.filter_map(|node| site.existing(&node.id)).map(|arn| last_part(arn).into()));
-        let found = site
-            .view
-            .get_all::<Registries>(ids.into_iter().map(|id| (id, Query::Owner(site.names().description()))))?;
-        Ok(found.iter().flat_map(|found| found.0.clone()).collect())
+    fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
+        // No registry is made before its namespace has been read, so there is no later read to wait for.
+        let namespaces = LiveNamespace::list_owned(&cx.with_snapshot(cx.snapshot.of_any_age()))?;
+        let mut keys = Vec::new();
+        for id in namespaces.iter().map(|namespace| last_part(&namespace.output().id).to_owned()) {
+            let names = cx.snapshot.names::<RegistryNames>(&(id.clone(), cx.names().description()))?;
+            keys.extend(names.into_iter().map(|name| (id.clone(), name)));
+        }
+        Ok(cx.snapshot.get_all::<Self>(keys)?.into_iter().map(Arc::unwrap_or_clone).collect())
     }
 
-    fn keep(&self, site: &Site) -> Known<Option<Keep>> {
-        let service = LiveService::ours(site)?.filter(|service| self.is_named_by(service));
-        Ok(service.map(|_| Keep::Until("the service has left it".into())))
+    fn keep(&self, cx: &PlanContext) -> Eventually<Option<Keep>> {
+        let is_in_use = cx.own_service()?.is_some_and(|service| self.is_named_by(&service));
+        Ok(is_in_use.then(|| Keep::Until("the service has left it".into())))
     }
 
-    async fn retag(&self, change: &Retag, site: &Site<'_>) -> Result<()> {
-        write(&self.namespace_id, &self.name, site, retag(site.aws, &self.arn, change)).await
+    fn retag(&self, retag: Retag, _: &PlanContext) -> Option<RegistryOperation> {
+        Some(RegistryOperation { key: self.key(), step: Step::Retag { arn: self.arn.clone(), retag } })
     }
 
-    async fn delete(&self, site: &Site<'_>) -> Result<()> {
-        let request = site.aws.cloud_map.delete_service().id(last_part(&self.arn)).via(site.aws, &self.name);
-        write(&self.namespace_id, &self.name, site, request).await.unless_gone().map(drop)
+    fn delete(&self, _: &PlanContext) -> RegistryOperation {
+        RegistryOperation { key: self.key(), step: Step::Delete { arn: self.arn.clone() } }
+    }
+}
+
+#[derive(Debug)]
+pub struct RegistryOperation {
+    key: (String, String),
+    step: Step,
+}
+
+#[derive(Debug)]
+enum Step {
+    Create { record_type: RecordType, description: String, tags: Tags },
+    SetTtl { arn: String, record_type: RecordType, description: String },
+    Retag { arn: String, retag: Retag },
+    Delete { arn: String },
+}
+
+impl Operation for RegistryOperation {
+    async fn apply(&self, aws: &Aws, expected: &mut Expectations) -> Result<()> {
+        let key @ (namespace_id, name) = &self.key;
+        let record = |record_type: &RecordType| DnsRecord::builder().r#type(record_type.clone()).ttl(TTL).build();
+        match &self.step {
+            Step::Create { record_type, description, tags } => {
+                expected.listed::<RegistryNames>(&(namespace_id.clone(), description.clone()), name);
+                expected.present::<LiveRegistry>(key);
+                let dns = sdk::DnsConfig::builder()
+                    .routing_policy(RoutingPolicy::Multivalue)
+                    .dns_records(record(record_type)?);
+                (aws.cloud_map.create_service().name(name).namespace_id(namespace_id).dns_config(dns.build()?))
+                    .description(description)
+                    // With this, ECS reports each task's health, and DNS leaves out the unhealthy.
+                    .health_check_custom_config(sdk::HealthCheckCustomConfig::builder().build())
+                    .set_tags(to_tags(tags)?)
+                    .send_with(aws, name)
+                    .await?;
+            }
+            Step::SetTtl { arn, record_type, description } => {
+                expected
+                    .shows::<LiveRegistry>(key, "ttl", |live| live.records.iter().all(|record| record.ttl() == TTL));
+                let dns = sdk::DnsConfigChange::builder().dns_records(record(record_type)?).build()?;
+                let change = sdk::ServiceChange::builder().description(description).dns_config(dns).build();
+                aws.cloud_map.update_service().id(last_part(arn)).service(change).send_with(aws, name).await?;
+            }
+            Step::Retag { arn, retag: change } => {
+                expected.retagged::<LiveRegistry>(key, change, |live| &live.tags);
+                retag(aws, arn, change).await?;
+            }
+            Step::Delete { arn } => {
+                expected.absent::<LiveRegistry>(key);
+                aws.cloud_map.delete_service().id(last_part(arn)).send_with(aws, name).await.unless_gone()?;
+            }
+        }
+        Ok(())
     }
 }

@@ -2,51 +2,55 @@
 
 mod read;
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use aws_sdk_route53::types::{
     AliasTarget, Change, ChangeAction, ChangeBatch, ResourceRecord, ResourceRecordSet, RrType,
 };
 use itertools::Itertools;
+use serde_json::{Value, json};
 
 pub use self::read::marked_hosts;
-use self::read::{HostRecords, OwnedHosts, marker_name, marker_values, plain_name};
-use super::rule::AllRules;
-use super::{Changes, HOW_TO_TAKE_OVER, Halt, Keep, Known, Live, Note, Resource, Site, Title, output};
+use self::read::{HostRecords, marker_name, marker_values, plain_name};
+use super::common::output;
+use super::{Diff, HOW_TO_TAKE_OVER, Keep, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::{Kind, Reason};
-use crate::aws::{Request, Result};
+use crate::aws::{Aws, Request, Result};
+use crate::inventory::{Eventually, Expectations, NotYet, all_found};
+use crate::model::environment::Alias;
+use crate::model::names::Owner;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag, Tags};
-use crate::model::wanted::{DnsRecord, Want};
+use crate::model::wanted::DnsRecord;
 
 pub struct LiveRecord {
     zone_id: String,
-    host: String,
+    pub host: String,
     records: Arc<HostRecords>,
     tags: Tags,
 }
 
 impl LiveRecord {
-    fn at(zone_id: &str, host: &str, site: &Site) -> Known<Option<Self>> {
-        let Some(records) = site.view.get::<HostRecords>(&(zone_id.into(), host.into()))? else {
+    fn at(zone_id: &str, host: &str, cx: &PlanContext) -> Eventually<Option<Self>> {
+        let Some(records) = cx.snapshot.get::<HostRecords>(&(zone_id.into(), host.into()))? else {
             return Ok(None);
         };
         let mut tags = records.tags();
         // A marker of format 1 names no holder, and then only its target shows that it has another.
-        if let Some(region) = records.region().filter(|region| *region != site.placement.location.region) {
+        if let Some(region) = records.region().filter(|region| *region != cx.placement.location.region) {
             tags.entry(tags::HOLDER.into()).or_insert(format!("in {region}"));
         }
         Ok(Some(Self { zone_id: zone_id.into(), host: host.into(), records, tags }))
     }
 
+    fn operation(&self, step: Step) -> RecordOperation {
+        RecordOperation { key: (self.zone_id.clone(), self.host.clone()), step }
+    }
+
     fn target(&self) -> Option<String> {
         self.records.target()
     }
-}
-
-fn wanted_records<'a>(site: &'a Site) -> impl Iterator<Item = &'a DnsRecord> {
-    site.stack.nodes.iter().filter_map(|node| if let Want::DnsRecord(it) = &node.want { Some(&**it) } else { None })
 }
 
 fn marker(host: &str, tags: &Tags) -> Result<ResourceRecordSet> {
@@ -55,101 +59,63 @@ fn marker(host: &str, tags: &Tags) -> Result<ResourceRecordSet> {
     Ok(marker.set_resource_records(Some(values.try_collect()?)).build()?)
 }
 
-/// Whether every record that the site's stack wants points where it should.
-pub fn all_in_place(site: &Site) -> Known<bool> {
-    for record in wanted_records(site) {
-        if !record.find(site)?.is_some_and(|live| record.is_provided_by(&live, site)) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
-
-/// Makes all of `changes` or none.
-async fn change(
-    site: &Site<'_>,
-    zone_id: &str,
-    host: &str,
-    changes: Vec<(ChangeAction, ResourceRecordSet)>,
-) -> Result<()> {
-    let changes = changes
-        .into_iter()
-        .map(|(action, set)| Change::builder().action(action).resource_record_set(set).build())
-        .try_collect()?;
-    let batch = ChangeBatch::builder().set_changes(Some(changes)).build()?;
-    let request = site.aws.route53.change_resource_record_sets().hosted_zone_id(zone_id).change_batch(batch);
-    let result = site.view.write::<HostRecords, _>(&(zone_id.into(), host.into()), request.via(site.aws, host)).await;
-    site.view.nudge::<OwnedHosts>(&(zone_id.into(), site.owner().clone()));
-    result.map(drop)
-}
-
 impl DnsRecord {
-    fn target(&self, site: &Site) -> (String, String) {
-        match site.outputs.get(&self.load_balancer).and_then(|output| output.alias.as_ref()) {
-            Some(alias) => (plain_name(&alias.dns_name), alias.zone_id.clone()),
-            None => (site.resolve(&self.load_balancer), String::new()),
+    fn target(&self, cx: &PlanContext) -> Alias {
+        match cx.outputs.get(&self.load_balancer).and_then(|output| output.alias.as_ref()) {
+            Some(alias) => Alias { dns_name: plain_name(&alias.dns_name), zone_id: alias.zone_id.clone() },
+            None => Alias { dns_name: cx.resolve(&self.load_balancer), zone_id: String::new() },
         }
-    }
-
-    fn address(&self, site: &Site) -> Result<ResourceRecordSet> {
-        let (dns_name, zone_id) = self.target(site);
-        let alias =
-            AliasTarget::builder().dns_name(dns_name).hosted_zone_id(zone_id).evaluate_target_health(false).build()?;
-        Ok(ResourceRecordSet::builder().name(&self.host).r#type(RrType::A).alias_target(alias).build()?)
     }
 }
 
 impl Resource for DnsRecord {
     type Live = LiveRecord;
 
-    fn find(&self, site: &Site) -> Known<Option<LiveRecord>> {
-        let live = LiveRecord::at(&self.zone_id, &self.host, site)?;
-        let ours = live.as_ref().filter(|live| site.owner().shared().owns(&live.tags));
-        if let Some(holder) = ours.and_then(|live| site.brief.other_holder(&live.tags)) {
+    fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveRecord>> {
+        let live = LiveRecord::at(&self.zone_id, &self.host, cx)?;
+        let ours = live.as_ref().filter(|live| cx.owner().shared().owns(&live.tags));
+        if let Some(holder) = ours.and_then(|live| cx.writer.other_holder(&live.tags)) {
             let message =
                 format!("is held by another Kubernetes cluster ({holder}); set dns: false, or {HOW_TO_TAKE_OVER}");
-            return Err(Halt::Refused(Note::new(Reason::Conflict, message)));
+            return Err(NotYet::stalled(Reason::Conflict, message));
         }
         Ok(live)
     }
 
     /// Anyone can read a marker, so it holds none of the user's tags.
-    fn common_tags(&self, site: &Site) -> Tags {
-        site.owner().tags()
+    fn common_tags(&self, cx: &PlanContext) -> Tags {
+        cx.owner().tags()
     }
 
-    fn diff(&self, live: &LiveRecord, site: &Site) -> Known<Changes> {
+    fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<RecordOperation> {
+        let step = Step::Create { target: self.target(cx), owner: cx.owner().clone(), tags };
+        Ok(RecordOperation { key: (self.zone_id.clone(), self.host.clone()), step })
+    }
+
+    fn update(&self, live: &LiveRecord, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<RecordOperation>> {
         if live.records.has_rival {
-            return Err(Halt::Refused(Note::new(
-                Reason::Conflict,
-                "has been replaced by a CNAME or a routing policy; remove that, or set dns: false",
-            )));
+            let message = "has been replaced by a CNAME or a routing policy; remove that, or set dns: false";
+            return Err(NotYet::stalled(Reason::Conflict, message));
         }
-        Ok(Changes::default().compare("target", live.target(), Some(self.target(site).0)))
+        let target = self.target(cx);
+        if !self.is_in_transit || live.target().is_none() {
+            diff.differs("target", live.target(), Some(target.dns_name.clone()));
+        }
+        Ok(Some(live.operation(Step::Point(target))))
     }
 
-    fn is_provided_by(&self, live: &LiveRecord, site: &Site) -> bool {
-        live.target() == Some(self.target(site).0)
+    fn describe(&self) -> Value {
+        json!({"hostedZoneId": self.zone_id, "target": self.load_balancer.name})
     }
 
-    async fn create(&self, tags: &Tags, site: &Site<'_>) -> Result<()> {
-        let marker = marker(&self.host, tags)?;
-        // CREATE, unlike UPSERT, fails on a record that someone has just made.
-        change(
-            site,
-            &self.zone_id,
-            &self.host,
-            vec![(ChangeAction::Create, self.address(site)?), (ChangeAction::Create, marker)],
-        )
-        .await
-    }
-
-    async fn update(&self, _: &LiveRecord, _: &Changes, site: &Site<'_>) -> Result<()> {
-        change(site, &self.zone_id, &self.host, vec![(ChangeAction::Upsert, self.address(site)?)]).await
+    fn is_provided_by(&self, live: &LiveRecord, cx: &PlanContext) -> bool {
+        live.target() == Some(self.target(cx).dns_name)
     }
 }
 
 impl Live for LiveRecord {
+    type Operation = RecordOperation;
+
     fn id(&self) -> Id {
         Id::new(Kind::DnsRecord, &self.host)
     }
@@ -158,56 +124,100 @@ impl Live for LiveRecord {
         output(&format!("{}/{}", self.zone_id, self.host))
     }
 
-    fn title(&self) -> Title<'_> {
-        Title::Tags(&self.tags)
+    fn owned_by(&self) -> OwnedBy<'_> {
+        OwnedBy::Tags(&self.tags)
     }
 
-    fn survey(site: &Site) -> Known<Vec<Self>> {
+    fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
         // Those that are wanted are left out, so that a fresh survey reads only the few that are not.
-        let wanted: HashSet<_> = wanted_records(site).map(|record| (&record.zone_id, &record.host)).collect();
+        let wanted: BTreeSet<_> = cx.stack.wants::<DnsRecord>().map(|record| (&record.zone_id, &record.host)).collect();
         let mut found = Vec::new();
-        for zone_id in &site.brief.zones {
-            let hosts = site.view.get::<OwnedHosts>(&(zone_id.clone(), site.owner().clone()))?;
+        for zone_id in &cx.scope.zones {
+            let hosts = cx.snapshot.get::<read::OwnedHosts>(&(zone_id.clone(), cx.owner().clone()))?;
             let unwanted = hosts.iter().flat_map(|hosts| &hosts.0).filter(|host| !wanted.contains(&(zone_id, *host)));
-            found.extend(unwanted.map(|host| Self::at(zone_id, host, site)));
+            found.extend(unwanted.map(|host| Self::at(zone_id, host, cx)));
         }
-        found.into_iter().filter_map(Known::transpose).collect()
+        all_found(found)
     }
 
-    fn keep(&self, site: &Site) -> Known<Option<Keep>> {
+    fn keep(&self, cx: &PlanContext) -> Eventually<Option<Keep>> {
         // After a take-over from another region, it serves there until a service here has a route for it.
-        if let Some(region) = self.records.region().filter(|region| *region != site.placement.location.region) {
-            return Ok(Some(Keep::Needed(format!("it points to a load balancer in {region}"))));
-        }
-        let rules = site.view.every(site.timing.status).get_all::<AllRules>(site.brief.balancers.iter().cloned())?;
-        let mut owners = rules
-            .iter()
-            .flat_map(|it| &it.0)
-            .filter(|rule| rule.hosts.contains(&self.host))
-            .filter_map(|rule| rule.owner());
-        let retained = owners.find(|owner| owner.shared() == *site.owner() && !site.counts(Some(owner)));
-        Ok(retained.map(|owner| Keep::Needed(format!("the retained service {owner} has a rule for it"))))
+        let elsewhere = self.records.region().filter(|region| *region != cx.placement.location.region);
+        Ok(elsewhere.map(|region| Keep::Needed(format!("it points to a load balancer in {region}"))))
     }
 
-    async fn retag(&self, retag: &Retag, site: &Site<'_>) -> Result<()> {
+    fn retag(&self, retag: Retag, _: &PlanContext) -> Option<RecordOperation> {
         let mut tags = self.records.tags();
         tags.retain(|key, _| !retag.remove.contains(key));
-        tags.extend(retag.set.clone());
-        // Unlike UPSERT, this fails if another cluster has just claimed the record.
-        let old = self.records.marker.iter().map(|marker| (ChangeAction::Delete, marker.clone()));
-        let changes = old.chain([(ChangeAction::Create, marker(&self.host, &tags)?)]).collect();
-        change(site, &self.zone_id, &self.host, changes).await
+        tags.extend(retag.set);
+        Some(self.operation(Step::ReplaceMarker { old: self.records.marker.clone(), tags }))
     }
 
-    async fn delete(&self, site: &Site<'_>) -> Result<()> {
-        // DELETE takes a record only with the values that it has now.
-        let sets = self
-            .records
-            .address
-            .iter()
-            .chain(&self.records.marker)
-            .map(|set| (ChangeAction::Delete, set.clone()))
-            .collect();
-        change(site, &self.zone_id, &self.host, sets).await
+    fn delete(&self, _: &PlanContext) -> RecordOperation {
+        self.operation(Step::Delete(self.records.address.iter().chain(&self.records.marker).cloned().collect()))
     }
+}
+
+#[derive(Debug)]
+pub struct RecordOperation {
+    /// The zone and the host.
+    key: (String, String),
+    step: Step,
+}
+
+#[derive(Debug)]
+enum Step {
+    Create {
+        target: Alias,
+        owner: Owner,
+        tags: Tags,
+    },
+    Point(Alias),
+    ReplaceMarker {
+        old: Option<ResourceRecordSet>,
+        tags: Tags,
+    },
+    /// Route 53 deletes a record only if it is given the values that it has now.
+    Delete(Vec<ResourceRecordSet>),
+}
+
+impl Operation for RecordOperation {
+    async fn apply(&self, aws: &Aws, expected: &mut Expectations) -> Result<()> {
+        let key @ (zone_id, host) = &self.key;
+        let changes = match &self.step {
+            // CREATE, unlike UPSERT, fails on a record that someone has just made.
+            Step::Create { target, owner, tags } => {
+                expected.listed::<read::OwnedHosts>(&(zone_id.clone(), owner.clone()), host);
+                expected.present::<HostRecords>(key);
+                vec![(ChangeAction::Create, address(host, target)?), (ChangeAction::Create, marker(host, tags)?)]
+            }
+            Step::Point(target) => {
+                let dns_name = Some(target.dns_name.clone());
+                expected.shows::<HostRecords>(key, "target", move |records| records.target() == dns_name);
+                vec![(ChangeAction::Upsert, address(host, target)?)]
+            }
+            // Likewise, this fails if another cluster has just claimed the record.
+            Step::ReplaceMarker { old, tags } => {
+                let wanted = tags.clone();
+                expected.shows::<HostRecords>(key, "tags", move |records| records.tags() == wanted);
+                let old = old.iter().map(|marker| (ChangeAction::Delete, marker.clone()));
+                old.chain([(ChangeAction::Create, marker(host, tags)?)]).collect()
+            }
+            Step::Delete(sets) => {
+                expected.becomes::<HostRecords>(key, |found| found.is_none_or(|records| records.marker.is_none()));
+                sets.iter().map(|set| (ChangeAction::Delete, set.clone())).collect()
+            }
+        };
+        let changes =
+            changes.into_iter().map(|(action, set)| Change::builder().action(action).resource_record_set(set).build());
+        let batch = ChangeBatch::builder().set_changes(Some(changes.try_collect()?)).build()?;
+        let request = aws.route53.change_resource_record_sets().hosted_zone_id(zone_id).change_batch(batch);
+        request.send_with(aws, host).await.map(drop)
+    }
+}
+
+fn address(host: &str, target: &Alias) -> Result<ResourceRecordSet> {
+    let alias =
+        AliasTarget::builder().dns_name(&target.dns_name).hosted_zone_id(&target.zone_id).evaluate_target_health(false);
+    Ok(ResourceRecordSet::builder().name(host).r#type(RrType::A).alias_target(alias.build()?).build()?)
 }

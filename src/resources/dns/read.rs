@@ -1,18 +1,18 @@
 //! Reading hosted zones and their records.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use aws_sdk_route53::operation::list_resource_record_sets::ListResourceRecordSetsOutput;
 use aws_sdk_route53::operation::list_resource_record_sets::builders::ListResourceRecordSetsFluentBuilder;
 use aws_sdk_route53::types::{ResourceRecordSet, RrType};
 use itertools::Itertools;
 
-use crate::aws::inventory::{ALL, Record};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
+use crate::inventory::{ALL, Record};
+use crate::model::environment::Zone;
 use crate::model::names::Owner;
-use crate::model::setting::Zone;
 use crate::model::tags::{self, Tags};
-use crate::resources::{read_each, read_keyed, tags_of};
+use crate::resources::common::{grouped, index, read_each, read_keyed, tags_of};
 
 const MARKER: &str = "_ecs-operator.";
 /// A wildcard has to be a name's first label, so its marker cannot go under it.
@@ -113,7 +113,7 @@ async fn named(aws: &Aws, zone: &str, name: String) -> Result<Vec<ResourceRecord
             .max_items(20),
     );
     while let Some(request) = next {
-        let page = request.clone().via(aws, &name).await?;
+        let page = request.clone().send_with(aws, &name).await?;
         next = request
             .after(&page)
             .filter(|_| page.resource_record_sets().iter().all(|set| plain_name(set.name()) == name));
@@ -130,7 +130,7 @@ impl Record for HostRecords {
 
     async fn read(aws: &Aws, keys: &[Self::Key]) -> Result<Vec<(Self::Key, Self)>> {
         let mut found = Vec::new();
-        for (zone, hosts) in keys.iter().cloned().into_group_map() {
+        for (zone, hosts) in grouped(keys) {
             let names = hosts.iter().flat_map(|host| [host.clone(), marker_name(host)]).collect_vec();
             let listing = aws.route53.list_resource_record_sets().hosted_zone_id(&zone);
             let sets = match listing.pages_within(names.len(), aws, &zone).await.unless_gone()? {
@@ -144,9 +144,10 @@ impl Record for HostRecords {
     }
 }
 
-/// The hosts of a zone that one owner has marked.
-#[derive(Debug, PartialEq)]
-pub struct OwnedHosts(pub BTreeSet<String>);
+index! {
+    /// The hosts of a zone that one owner has marked.
+    pub OwnedHosts
+}
 
 impl Record for OwnedHosts {
     /// The zone and the owner.
@@ -175,7 +176,7 @@ impl Record for Zone {
 
     async fn read(aws: &Aws, ids: &[String]) -> Result<Vec<(String, Self)>> {
         read_keyed(ids, |id| async move {
-            let reply = aws.route53.get_hosted_zone().id(id).via(aws, id).await.unless_gone()?;
+            let reply = aws.route53.get_hosted_zone().id(id).send_with(aws, id).await.unless_gone()?;
             Ok(reply.and_then(|reply| reply.hosted_zone).map(|zone| Self {
                 id: id.clone(),
                 domain: plain_name(zone.name()),

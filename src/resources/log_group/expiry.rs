@@ -3,13 +3,14 @@
 use aws_sdk_resourcegroupstagging::types::TagFilter;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{LastWritten, ListedGroup, LiveLogGroup};
-use crate::aws::inventory::{Record, Unread};
+use super::{LastWritten, ListedGroup, LiveLogGroup, LogGroupOperation};
 use crate::aws::{Aws, Paged, Result};
+use crate::inventory::{Eventually, Record, all_found, if_readable};
 use crate::model::names::Owner;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Tags};
-use crate::resources::{Halt, Known, Live, Site, Title, read_keyed, tags_of};
+use crate::resources::common::{read_keyed, tags_of};
+use crate::resources::{Live, OwnedBy, PlanContext};
 
 /// The names and tags of an environment's unused groups. The tagging API can be hours behind, so they
 /// are only candidates.
@@ -52,24 +53,25 @@ pub struct ExpiredLogGroup(LiveLogGroup);
 
 impl ExpiredLogGroup {
     /// Each read is made only if the cheaper ones before it leave the question open.
-    fn named(name: &String, indexed: &Tags, site: &Site) -> Known<Option<Self>> {
-        let now = site.aws.clock.now();
-        let retention_days = site.view.get::<ListedGroup>(name)?.and_then(|listed| listed.retention_days);
-        if site.brief.log_groups.contains(name) || !has_expired(indexed, retention_days, None, now) {
+    fn named(name: &String, indexed: &Tags, cx: &PlanContext) -> Eventually<Option<Self>> {
+        let now = cx.now;
+        let retention_days = cx.snapshot.get::<ListedGroup>(name)?.and_then(|listed| listed.retention_days);
+        if cx.retention.log_groups.contains(name) || !has_expired(indexed, retention_days, None, now) {
             return Ok(None);
         }
-        let Some(group) = LiveLogGroup::named(name, |_| false, site)? else {
+        let Some(group) = LiveLogGroup::named(name, |_| false, cx)? else {
             return Ok(None);
         };
-        let region = &site.placement.location.region;
+        let region = &cx.placement.location.region;
         let is_ours = Owner::from_tags(&group.tags)
-            .is_some_and(|owner| owner.shared() == *site.owner() && owner.names(region).log_group() == *name);
-        let last_written = site.view.get::<LastWritten>(name)?.map(|it| it.0);
+            .is_some_and(|owner| owner.shared() == *cx.owner() && owner.names(region).log_group() == *name);
+        let last_written = cx.snapshot.get::<LastWritten>(name)?.map(|it| it.0);
         Ok((is_ours && has_expired(&group.tags, retention_days, last_written, now)).then_some(Self(group)))
     }
 }
 
 impl Live for ExpiredLogGroup {
+    type Operation = LogGroupOperation;
     const ADVISORY: bool = true;
 
     fn id(&self) -> Id {
@@ -80,26 +82,19 @@ impl Live for ExpiredLogGroup {
         self.0.output()
     }
 
-    fn title(&self) -> Title<'_> {
-        Title::Ours
+    fn owned_by(&self) -> OwnedBy<'_> {
+        OwnedBy::Ours
     }
 
     /// An empty group costs nothing, so what cannot be read is passed over and holds up nothing.
-    fn survey(site: &Site) -> Known<Vec<Self>> {
-        let unused = match site.view.of_any_age().get::<Unused>(site.owner()) {
-            Err(Unread::Pending) => return Err(Halt::Reading),
-            unused => unused.ok().flatten(),
-        };
+    fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
+        let unused = if_readable(cx.snapshot.of_any_age().get::<Unused>(cx.owner()))?.flatten();
         let candidates = unused.iter().flat_map(|unused| &unused.0);
-        let found: Vec<_> = candidates.map(|(name, tags)| Self::named(name, tags, site)).collect();
-        if found.iter().any(|group| matches!(group, Err(Halt::Reading))) {
-            return Err(Halt::Reading);
-        }
-        Ok(found.into_iter().filter_map(|group| group.ok().flatten()).collect())
+        all_found(candidates.map(|(name, tags)| Ok(if_readable(Self::named(name, tags, cx))?.flatten())))
     }
 
-    async fn delete(&self, site: &Site<'_>) -> Result<()> {
-        self.0.delete(site).await
+    fn delete(&self, cx: &PlanContext) -> LogGroupOperation {
+        self.0.delete(cx)
     }
 }
 

@@ -6,12 +6,14 @@ use std::collections::HashMap;
 
 use aws_sdk_cloudwatchlogs::types::OrderBy;
 use jiff::Timestamp;
+use serde_json::{Value, json};
 
 pub use self::expiry::ExpiredLogGroup;
-use super::{Changes, Halt, Keep, KeepLogs, Known, Live, Resource, Site, Title, output, read_keyed, tag_index, text};
+use super::common::{non_empty, output, read_keyed, tag_index, text};
+use super::{Diff, Keep, KeepLogs, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::Kind;
-use crate::aws::inventory::Record;
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
+use crate::inventory::{Eventually, Expectations, NotYet, Record};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag, Tags};
 use crate::model::wanted::LogGroup;
@@ -54,7 +56,7 @@ impl Record for GroupTags {
 
     async fn read(aws: &Aws, keys: &[Self::Key]) -> Result<Vec<(Self::Key, Self)>> {
         read_keyed(keys, |(arn, _)| async move {
-            let reply = aws.logs.list_tags_for_resource().resource_arn(arn).via(aws, arn).await.unless_gone()?;
+            let reply = aws.logs.list_tags_for_resource().resource_arn(arn).send_with(aws, arn).await.unless_gone()?;
             Ok(reply.map(|reply| Self(reply.tags.into_iter().flatten().collect())))
         })
         .await
@@ -74,7 +76,7 @@ impl Record for LastWritten {
     async fn read(aws: &Aws, names: &[String]) -> Result<Vec<(String, Self)>> {
         read_keyed(names, |name| async move {
             let request = aws.logs.describe_log_streams().log_group_name(name).order_by(OrderBy::LastEventTime);
-            let Some(reply) = request.descending(true).limit(1).via(aws, name).await.unless_gone()? else {
+            let Some(reply) = request.descending(true).limit(1).send_with(aws, name).await.unless_gone()? else {
                 return Ok(None);
             };
             let Some(stream) = reply.log_streams().first() else {
@@ -95,21 +97,21 @@ pub struct LiveLogGroup {
 }
 
 impl LiveLogGroup {
-    fn named(name: &String, is_as_wanted: impl Fn(&ListedGroup) -> bool, site: &Site) -> Known<Option<Self>> {
-        let Some(listed) = site.view.get::<ListedGroup>(name)? else {
+    fn named(name: &String, is_as_wanted: impl Fn(&ListedGroup) -> bool, cx: &PlanContext) -> Eventually<Option<Self>> {
+        let Some(listed) = cx.snapshot.get::<ListedGroup>(name)? else {
             return Ok(None);
         };
         if is_as_wanted(&listed)
-            && let Some(tags) = tag_index::in_order(&listed.arn, site)?
+            && let Some(tags) = tag_index::in_order(&listed.arn, cx)?
         {
             return Ok(Some(Self { listed: (*listed).clone(), tags }));
         }
         let key = (listed.arn.clone(), listed.created);
-        let Some(tags) = site.view.get::<GroupTags>(&key)? else {
+        let Some(tags) = cx.snapshot.get::<GroupTags>(&key)? else {
             // One of the two reads is behind the other.
-            site.following().get::<ListedGroup>(name)?;
-            site.following().get::<GroupTags>(&key)?;
-            return Err(Halt::Reading);
+            cx.following().get::<ListedGroup>(name)?;
+            cx.following().get::<GroupTags>(&key)?;
+            return Err(NotYet::Reading);
         };
         Ok(Some(Self { listed: (*listed).clone(), tags: tags.0.clone() }))
     }
@@ -120,50 +122,42 @@ impl LogGroup {
     fn is_met_by(&self, days: i32) -> bool {
         self.retention_days.map_or(days >= Self::DEFAULT_RETENTION_DAYS, |wanted| days == wanted)
     }
-
-    async fn put_retention(&self, aws: &Aws) -> Result<()> {
-        let days = self.initial_retention_days();
-        let request = aws.logs.put_retention_policy().log_group_name(&self.name).retention_in_days(days);
-        request.via(aws, &self.name).await.map(drop)
-    }
 }
 
 impl Resource for LogGroup {
     type Live = LiveLogGroup;
 
-    fn find(&self, site: &Site) -> Known<Option<LiveLogGroup>> {
-        LiveLogGroup::named(&self.name, |listed| listed.retention_days.is_some_and(|days| self.is_met_by(days)), site)
+    fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveLogGroup>> {
+        LiveLogGroup::named(&self.name, |listed| listed.retention_days.is_some_and(|days| self.is_met_by(days)), cx)
     }
 
-    fn diff(&self, live: &LiveLogGroup, site: &Site) -> Known<Changes> {
+    fn create(&self, tags: Tags, _: &PlanContext) -> Eventually<LogGroupOperation> {
+        Ok(LogGroupOperation {
+            name: self.name.clone(),
+            step: Step::Create { days: self.initial_retention_days(), tags },
+        })
+    }
+
+    fn update(&self, live: &LiveLogGroup, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<LogGroupOperation>> {
         let now = live.listed.retention_days;
         let stays = match now {
             Some(days) => self.is_met_by(days),
             // Someone keeps its logs for good, unless it is empty and its creation was cut short.
-            None => self.retention_days.is_none() && site.view.get::<LastWritten>(&self.name)?.is_some(),
+            None => self.retention_days.is_none() && cx.snapshot.get::<LastWritten>(&self.name)?.is_some(),
         };
-        let wanted = if stays { now } else { Some(self.initial_retention_days()) };
-        Ok(Changes::default().compare("retentionDays", now, wanted))
+        let days = self.initial_retention_days();
+        let is_due = !stays && diff.differs("retentionDays", now, Some(days));
+        Ok(is_due.then(|| LogGroupOperation { name: self.name.clone(), step: Step::SetRetention { days } }))
     }
 
-    async fn create(&self, tags: &Tags, site: &Site<'_>) -> Result<()> {
-        let aws = site.aws;
-        let write = async {
-            let request =
-                aws.logs.create_log_group().log_group_name(&self.name).set_tags(Some(HashMap::from_iter(tags.clone())));
-            request.via(aws, &self.name).await?;
-            tag_index::note_created(&aws.location.arn("logs", &format!("log-group:{}", self.name)), tags, site);
-            self.put_retention(aws).await
-        };
-        site.view.write::<ListedGroup, _>(&self.name, write).await
-    }
-
-    async fn update(&self, _: &LiveLogGroup, _: &Changes, site: &Site<'_>) -> Result<()> {
-        site.view.write::<ListedGroup, _>(&self.name, self.put_retention(site.aws)).await
+    fn describe(&self) -> Value {
+        json!({"retentionDays": self.initial_retention_days()})
     }
 }
 
 impl Live for LiveLogGroup {
+    type Operation = LogGroupOperation;
+
     fn id(&self) -> Id {
         Id::new(Kind::LogGroup, &self.listed.name)
     }
@@ -172,20 +166,20 @@ impl Live for LiveLogGroup {
         output(&self.listed.arn)
     }
 
-    fn title(&self) -> Title<'_> {
-        Title::Tags(&self.tags)
+    fn owned_by(&self) -> OwnedBy<'_> {
+        OwnedBy::Tags(&self.tags)
     }
 
-    fn survey(site: &Site) -> Known<Vec<Self>> {
-        Ok(Vec::from_iter(Self::named(&site.names().log_group(), |_| true, site)?))
+    fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
+        Ok(Vec::from_iter(Self::named(&cx.names().log_group(), |_| true, cx)?))
     }
 
-    fn keep(&self, site: &Site) -> Known<Option<Keep>> {
+    fn keep(&self, cx: &PlanContext) -> Eventually<Option<Keep>> {
         let name = &self.listed.name;
-        let (why, expires) = match site.brief.keep_logs {
-            _ if site.brief.log_groups.contains(name) => ("the service still writes to it", false),
+        let (why, expires) = match cx.retention.keep_logs {
+            _ if cx.retention.log_groups.contains(name) => ("the service still writes to it", false),
             KeepLogs::Always => ("logs.retainOnDelete is set", false),
-            KeepLogs::IfAny if site.view.get::<LastWritten>(name)?.is_some() => {
+            KeepLogs::IfAny if cx.snapshot.get::<LastWritten>(name)?.is_some() => {
                 ("it holds logs, and goes once they have expired", true)
             }
             KeepLogs::IfAny | KeepLogs::No => return Ok(None),
@@ -193,7 +187,7 @@ impl Live for LiveLogGroup {
         // The tag is what lets the environment delete it later.
         Ok(Some(match (expires, self.tags.contains_key(tags::UNUSED_SINCE)) {
             (true, false) => {
-                let now = site.aws.clock.now().strftime("%FT%TZ").to_string();
+                let now = cx.now.strftime("%FT%TZ").to_string();
                 Keep::Tagged(why.into(), Retag::setting(tags::UNUSED_SINCE, now))
             }
             (false, true) => Keep::Tagged(why.into(), Retag::removing(tags::UNUSED_SINCE)),
@@ -201,34 +195,72 @@ impl Live for LiveLogGroup {
         }))
     }
 
-    async fn retag(&self, retag: &Retag, site: &Site<'_>) -> Result<()> {
-        let (aws, arn) = (site.aws, &self.listed.arn);
-        let write = async {
-            if !retag.remove.is_empty() {
-                aws.logs
-                    .untag_resource()
-                    .resource_arn(arn)
-                    .set_tag_keys(Some(retag.remove.clone()))
-                    .via(aws, arn)
-                    .await?;
-            }
-            if !retag.set.is_empty() {
-                aws.logs
-                    .tag_resource()
-                    .resource_arn(arn)
-                    .set_tags(Some(HashMap::from_iter(retag.set.clone())))
-                    .via(aws, arn)
-                    .await?;
-            }
-            Ok(())
-        };
-        let key = (arn.clone(), self.listed.created);
-        tag_index::outdated_by(site.view.write::<GroupTags, _>(&key, write), arn, site).await
+    fn retag(&self, retag: Retag, _: &PlanContext) -> Option<LogGroupOperation> {
+        let step = Step::Retag { key: (self.listed.arn.clone(), self.listed.created), retag };
+        Some(LogGroupOperation { name: self.listed.name.clone(), step })
     }
 
-    async fn delete(&self, site: &Site<'_>) -> Result<()> {
-        let name = &self.listed.name;
-        let request = site.aws.logs.delete_log_group().log_group_name(name).via(site.aws, name);
-        site.view.write::<ListedGroup, _>(name, request).await.unless_gone().map(drop)
+    fn delete(&self, _: &PlanContext) -> LogGroupOperation {
+        LogGroupOperation { name: self.listed.name.clone(), step: Step::Delete }
     }
+}
+
+#[derive(Debug)]
+pub struct LogGroupOperation {
+    name: String,
+    step: Step,
+}
+
+#[derive(Debug)]
+enum Step {
+    Create {
+        days: i32,
+        tags: Tags,
+    },
+    SetRetention {
+        days: i32,
+    },
+    /// With the key of its [`GroupTags`].
+    Retag {
+        key: (String, i64),
+        retag: Retag,
+    },
+    Delete,
+}
+
+impl Operation for LogGroupOperation {
+    async fn apply(&self, aws: &Aws, expected: &mut Expectations) -> Result<()> {
+        let name = &self.name;
+        match &self.step {
+            Step::Create { days, tags } => {
+                expected.present::<ListedGroup>(name);
+                let request = aws.logs.create_log_group().log_group_name(name);
+                request.set_tags(Some(HashMap::from_iter(tags.clone()))).send_with(aws, name).await?;
+                tag_index::note_created(expected, &aws.location.arn("logs", &format!("log-group:{name}")), tags);
+                set_retention(aws, expected, name, *days).await?;
+            }
+            Step::SetRetention { days } => set_retention(aws, expected, name, *days).await?,
+            Step::Retag { key: key @ (arn, _), retag } => {
+                tag_index::distrust(expected, arn);
+                expected.retagged::<GroupTags>(key, retag, |tags| &tags.0);
+                if let Some(keys) = non_empty(retag.remove.clone()) {
+                    aws.logs.untag_resource().resource_arn(arn).set_tag_keys(Some(keys)).send_with(aws, arn).await?;
+                }
+                if !retag.set.is_empty() {
+                    let tags = HashMap::from_iter(retag.set.clone());
+                    aws.logs.tag_resource().resource_arn(arn).set_tags(Some(tags)).send_with(aws, arn).await?;
+                }
+            }
+            Step::Delete => {
+                expected.absent::<ListedGroup>(name);
+                aws.logs.delete_log_group().log_group_name(name).send_with(aws, name).await.unless_gone()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn set_retention(aws: &Aws, expected: &mut Expectations, name: &String, days: i32) -> Result<()> {
+    expected.shows::<ListedGroup>(name, "retention", move |listed| listed.retention_days == Some(days));
+    aws.logs.put_retention_policy().log_group_name(name).retention_in_days(days).send_with(aws, name).await.map(drop)
 }

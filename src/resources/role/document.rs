@@ -23,10 +23,20 @@ impl Statements {
         }
     }
 
-    /// These, and what `old` allows as far as IAM has room for it.
-    pub fn widened_by(self, old: &Self) -> Self {
-        let allowed = old.0.iter().filter(|statement| statement["Effect"] == "Allow");
-        let both = Self(sorted(self.0.iter().chain(allowed).cloned().collect()));
+    pub fn contains(&self, statement: &Value) -> bool {
+        self.0.contains(statement)
+    }
+
+    /// These, and those of `old` that `is_retained`, if IAM has room for them. What `old` denies stays
+    /// denied for as long as anything stays that it held in check.
+    pub fn widened_by(self, old: &Self, is_retained: impl Fn(&Value) -> bool, retains_policies: bool) -> Self {
+        let retained = old.0.iter().filter(|statement| is_retained(statement) && !self.contains(statement));
+        let (allowed, denied): (Vec<_>, Vec<_>) =
+            retained.cloned().partition(|statement| statement["Effect"] == "Allow");
+        if allowed.is_empty() && !retains_policies {
+            return self;
+        }
+        let both = Self(sorted([self.0.clone(), allowed, denied].concat()));
         if both.document().len() <= MAX_POLICY_CHARACTERS { both } else { self }
     }
 
@@ -81,8 +91,18 @@ mod tests {
     }
 
     #[test]
-    fn widening_keeps_what_was_allowed_and_drops_what_was_denied() {
-        let old = Statements::of(&[allow("a"), json!({"Effect": "Deny", "Action": "*", "Resource": "b"})]);
-        assert_eq!(Statements::of(&[allow("b")]).widened_by(&old), Statements::of(&[allow("a"), allow("b")]));
+    fn widening_allows_nothing_that_neither_side_does() {
+        let deny = json!({"Effect": "Deny", "Action": "*", "Resource": "secret"});
+        let old = Statements::of(&[allow("a"), allow("by hand"), deny.clone()]);
+        let known = Statements::of(&[allow("a"), deny.clone()]);
+        for (wanted, retains_policies, expected) in [
+            (allow("b"), false, vec![allow("a"), allow("b"), deny.clone()]),
+            (allow("a"), false, vec![allow("a")]),
+            (allow("a"), true, vec![allow("a"), deny.clone()]),
+        ] {
+            let widened =
+                Statements::of(&[wanted]).widened_by(&old, |statement| known.contains(statement), retains_policies);
+            assert_eq!(widened, Statements::of(&expected));
+        }
     }
 }

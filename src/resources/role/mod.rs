@@ -2,18 +2,21 @@
 
 mod document;
 mod listing;
+mod operation;
 mod read;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use aws_sdk_iam::types::Tag;
-use itertools::Itertools;
+use serde_json::{Value, json};
 
 use self::document::Statements;
+use self::operation::{RoleOperation, Step};
 pub use self::read::LiveRole;
-use super::{Changes, Known, Live, Resource, Site, Title, non_empty, output};
+use super::common::output;
+use super::{Diff, Live, OwnedBy, PlanContext, Resource, Retained};
 use crate::api::Kind;
-use crate::aws::{Aws, Request, Result, Tolerate};
+use crate::inventory::Eventually;
 use crate::model::roles;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag, Tags};
@@ -21,14 +24,11 @@ use crate::model::wanted::Role;
 
 /// The name of our inline policy.
 const POLICY: &str = "ecs-operator";
-
-fn to_tags(tags: &Tags) -> Result<Option<Vec<Tag>>> {
-    let tags: Vec<_> = tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build()).try_collect()?;
-    Ok(non_empty(tags))
-}
+/// How many managed policies a role can have, unless the quota has been raised.
+const USUAL_POLICY_QUOTA: usize = 10;
 
 /// What a role may do.
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 struct Permissions {
     statements: Statements,
     attached: BTreeSet<String>,
@@ -46,118 +46,81 @@ impl LiveRole {
     }
 }
 
-impl Role {
-    /// Old tasks keep what they had until they have stopped.
-    fn permissions(&self, live: &Permissions, settled: bool) -> Permissions {
-        let wanted = Permissions {
-            statements: Statements::of(&self.statements),
-            attached: self.policy_arns.clone(),
-            others: BTreeSet::new(),
+#[derive(Debug)]
+pub struct WantedRole {
+    pub role: Role,
+    /// The statements and the managed policies of the revisions before.
+    pub retained: Retained<(Vec<Value>, BTreeSet<String>)>,
+}
+
+impl WantedRole {
+    fn permissions(&self, live: &Permissions) -> Permissions {
+        let wanted = Statements::of(&self.role.statements);
+        let mut attached = self.role.policy_arns.clone();
+        let (statements, policies, others) = match &self.retained {
+            Retained::Nothing => return Permissions { statements: wanted, attached, others: BTreeSet::new() },
+            Retained::These((statements, policies)) => {
+                (Statements::of(statements), policies & &live.attached, BTreeSet::new())
+            }
+            Retained::Everything => (live.statements.clone(), live.attached.clone(), live.others.clone()),
         };
-        if settled {
-            return wanted;
-        }
-        Permissions {
-            statements: wanted.statements.widened_by(&live.statements),
-            attached: &wanted.attached | &live.attached,
-            others: live.others.clone(),
-        }
+        // Without room for both, the new tasks could never start.
+        let room = USUAL_POLICY_QUOTA.max(live.attached.len()).saturating_sub(attached.len());
+        attached.extend((&policies - &attached).into_iter().take(room));
+        let retains_policies = attached != self.role.policy_arns;
+        let statements =
+            wanted.widened_by(&live.statements, |statement| statements.contains(statement), retains_policies);
+        Permissions { statements, attached, others }
     }
 }
 
-/// Adds before it removes, so that tasks never lack a permission that they had and will have.
-async fn move_permissions(aws: &Aws, name: &str, from: &Permissions, to: &Permissions) -> Result<()> {
-    for arn in &to.attached - &from.attached {
-        aws.iam.attach_role_policy().role_name(name).policy_arn(arn).via(aws, name).await?;
-    }
-    if from.statements != to.statements && !to.statements.is_empty() {
-        aws.iam
-            .put_role_policy()
-            .role_name(name)
-            .policy_name(POLICY)
-            .policy_document(to.statements.document())
-            .via(aws, name)
-            .await?;
-    }
-    let mut dropped = &from.others - &to.others;
-    dropped.extend((to.statements.is_empty() && !from.statements.is_empty()).then(|| POLICY.into()));
-    for policy in dropped {
-        aws.iam.delete_role_policy().role_name(name).policy_name(policy).via(aws, name).await.unless_gone()?;
-    }
-    for arn in &from.attached - &to.attached {
-        aws.iam.detach_role_policy().role_name(name).policy_arn(arn).via(aws, name).await.unless_gone()?;
-    }
-    Ok(())
-}
-
-impl Resource for Role {
+impl Resource for WantedRole {
     type Live = LiveRole;
 
-    fn find(&self, site: &Site) -> Known<Option<LiveRole>> {
-        Ok(site.view.get::<LiveRole>(&self.name)?.as_deref().cloned())
+    fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveRole>> {
+        Ok(cx.snapshot.get::<LiveRole>(&self.role.name)?.map(Arc::unwrap_or_clone))
+    }
+
+    fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<RoleOperation> {
+        let step = Step::Create {
+            path: cx.names().role_path(),
+            trust: self.role.trust.to_string(),
+            boundary: self.role.boundary.clone(),
+            permissions: self.permissions(&Permissions::default()),
+            tags,
+        };
+        Ok(RoleOperation { name: self.role.name.clone(), step })
+    }
+
+    fn update(&self, live: &LiveRole, diff: &mut Diff, _: &PlanContext) -> Eventually<Option<RoleOperation>> {
+        let from = live.permissions();
+        let to = self.permissions(&from);
+        let trust = self.role.trust.to_string();
+        let trust =
+            diff.differs("trustPolicy", Statements::parse(&live.trust), Statements::parse(&trust)).then_some(trust);
+        let boundary = diff.field("permissionsBoundary", &live.boundary, &self.role.boundary);
+        let to = Permissions {
+            statements: diff.field("statements", &from.statements, &to.statements).unwrap_or(from.statements.clone()),
+            attached: diff.field("policyArns", &from.attached, &to.attached).unwrap_or(from.attached.clone()),
+            others: diff.field("inlinePolicies", &from.others, &to.others).unwrap_or(from.others.clone()),
+        };
+        Ok(Some(RoleOperation { name: live.name.clone(), step: Step::Update { trust, boundary, from, to } }))
+    }
+
+    fn describe(&self) -> Value {
+        let Role { statements, policy_arns, boundary, .. } = &self.role;
+        json!({"statements": statements, "policyArns": policy_arns, "permissionsBoundary": boundary})
     }
 
     /// A policy may grant access by a role's tags, so a service has no say in them.
-    fn common_tags(&self, site: &Site) -> Tags {
-        tags::managed(site.owner(), &site.brief.environment_tags)
-    }
-
-    fn diff(&self, live: &LiveRole, site: &Site) -> Known<Changes> {
-        let from = live.permissions();
-        let to = self.permissions(&from, site.settled);
-        Ok(Changes::default()
-            .compare("trustPolicy", Statements::parse(&live.trust), Statements::parse(&self.trust.to_string()))
-            .compare("permissionsBoundary", &live.boundary, &self.boundary)
-            .compare("statements", from.statements, to.statements)
-            .compare("policyArns", from.attached, to.attached)
-            .compare("inlinePolicies", from.others, to.others))
-    }
-
-    async fn create(&self, tags: &Tags, site: &Site<'_>) -> Result<()> {
-        let (aws, name) = (site.aws, &self.name);
-        let request = (aws.iam.create_role().role_name(name).path(site.names().role_path()))
-            .assume_role_policy_document(self.trust.to_string())
-            .set_permissions_boundary(self.boundary.clone())
-            .set_tags(to_tags(tags)?);
-        let write = async {
-            request.via(aws, name).await?;
-            let none = Permissions::default();
-            move_permissions(aws, name, &none, &self.permissions(&none, true)).await
-        };
-        site.view.write::<LiveRole, _>(name, write).await
-    }
-
-    async fn update(&self, live: &LiveRole, changes: &Changes, site: &Site<'_>) -> Result<()> {
-        let (aws, name) = (site.aws, &self.name);
-        let write = async {
-            if changes.has("trustPolicy") {
-                aws.iam
-                    .update_assume_role_policy()
-                    .role_name(name)
-                    .policy_document(self.trust.to_string())
-                    .via(aws, name)
-                    .await?;
-            }
-            match &self.boundary {
-                _ if !changes.has("permissionsBoundary") => {}
-                Some(arn) => drop(
-                    aws.iam
-                        .put_role_permissions_boundary()
-                        .role_name(name)
-                        .permissions_boundary(arn)
-                        .via(aws, name)
-                        .await?,
-                ),
-                None => drop(aws.iam.delete_role_permissions_boundary().role_name(name).via(aws, name).await?),
-            }
-            let from = live.permissions();
-            move_permissions(aws, name, &from, &self.permissions(&from, site.settled)).await
-        };
-        site.view.write::<LiveRole, _>(name, write).await
+    fn common_tags(&self, cx: &PlanContext) -> Tags {
+        tags::managed(cx.owner(), &cx.release.environment_tags)
     }
 }
 
 impl Live for LiveRole {
+    type Operation = RoleOperation;
+
     fn id(&self) -> Id {
         let kind = match self.name.rsplit('-').next() {
             Some(roles::EXECUTION) => Kind::ExecutionRole,
@@ -171,35 +134,20 @@ impl Live for LiveRole {
         output(&self.arn)
     }
 
-    fn title(&self) -> Title<'_> {
-        Title::Tags(&self.tags)
+    fn owned_by(&self) -> OwnedBy<'_> {
+        OwnedBy::Tags(&self.tags)
     }
 
-    fn survey(site: &Site) -> Known<Vec<Self>> {
-        let names = [roles::EXECUTION, roles::TASK, roles::DEPLOYMENT].map(|purpose| site.names().role(purpose));
-        Ok(site.view.get_all::<Self>(names)?.iter().map(|role| (**role).clone()).collect())
+    fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
+        let names = [roles::EXECUTION, roles::TASK, roles::DEPLOYMENT].map(|purpose| cx.names().role(purpose));
+        Ok(cx.snapshot.get_all::<Self>(names)?.into_iter().map(Arc::unwrap_or_clone).collect())
     }
 
-    async fn retag(&self, retag: &Retag, site: &Site<'_>) -> Result<()> {
-        let (aws, name) = (site.aws, &self.name);
-        let write = async {
-            if !retag.remove.is_empty() {
-                aws.iam.untag_role().role_name(name).set_tag_keys(Some(retag.remove.clone())).via(aws, name).await?;
-            }
-            if !retag.set.is_empty() {
-                aws.iam.tag_role().role_name(name).set_tags(to_tags(&retag.set)?).via(aws, name).await?;
-            }
-            Ok(())
-        };
-        site.view.write::<Self, _>(name, write).await
+    fn retag(&self, retag: Retag, _: &PlanContext) -> Option<RoleOperation> {
+        Some(RoleOperation { name: self.name.clone(), step: Step::Retag(retag) })
     }
 
-    async fn delete(&self, site: &Site<'_>) -> Result<()> {
-        let (aws, name) = (site.aws, &self.name);
-        let write = async {
-            move_permissions(aws, name, &self.permissions(), &Permissions::default()).await?;
-            aws.iam.delete_role().role_name(name).via(aws, name).await
-        };
-        site.view.write::<Self, _>(name, write).await.unless_gone().map(drop)
+    fn delete(&self, _: &PlanContext) -> RoleOperation {
+        RoleOperation { name: self.name.clone(), step: Step::Delete(self.permissions()) }
     }
 }

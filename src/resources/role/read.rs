@@ -7,14 +7,13 @@ use aws_sdk_iam::operation::get_account_authorization_details::builders::GetAcco
 use aws_sdk_iam::types::{AttachedPermissionsBoundary, AttachedPolicy, EntityType, RoleDetail, Tag};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
-use tokio::time::Instant;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::listing::ListingHistory;
-use crate::aws::inventory::{ALL, Record};
 use crate::aws::{Aws, Class, Paged, Request, Result, Tolerate};
+use crate::inventory::{ALL, Record};
 use crate::model::tags::Tags;
-use crate::resources::{read_each, tags_of, text};
+use crate::resources::common::{read_each, tags_of, text};
 
 const ALL_ROLES: &str = "the account's roles";
 
@@ -110,7 +109,7 @@ fn from_listing(aws: &Aws, role: &RoleDetail) -> LiveRole {
 }
 
 async fn read_one(aws: &Aws, name: &str) -> Result<Option<LiveRole>> {
-    let reply = aws.iam.get_role().role_name(name).via(aws, name).await.unless_gone()?;
+    let reply = aws.iam.get_role().role_name(name).send_with(aws, name).await.unless_gone()?;
     let Some(role) = reply.and_then(|reply| reply.role) else {
         return Ok(None);
     };
@@ -124,7 +123,7 @@ async fn read_one(aws: &Aws, name: &str) -> Result<Option<LiveRole>> {
     for page in listed {
         for policy in page.policy_names {
             let request = aws.iam.get_role_policy().role_name(name).policy_name(&policy);
-            if let Some(reply) = request.via(aws, name).await.unless_gone()? {
+            if let Some(reply) = request.send_with(aws, name).await.unless_gone()? {
                 inline.insert(policy, decode(Some(reply.policy_document())));
             }
         }

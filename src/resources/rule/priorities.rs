@@ -1,6 +1,6 @@
 //! Handing out a listener's priorities, so that services applied together get different ones.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -9,27 +9,23 @@ use tokio::time::Instant;
 
 use crate::aws::{AwsError, Class, Result};
 
-/// How long a number that no read has shown stays taken, in case reads lag.
-const CLAIM_KEPT: Duration = Duration::from_secs(120);
-
 /// By listener.
 #[derive(Default)]
-pub struct Priorities(Mutex<HashMap<String, Taken>>);
+pub struct Priorities(Mutex<BTreeMap<String, Taken>>);
 
 #[derive(Default)]
 struct Taken {
     seen: BTreeSet<i32>,
     /// With the time at which the write ended.
-    claimed: HashMap<i32, Option<Instant>>,
+    claimed: BTreeMap<i32, Option<Instant>>,
 }
 
 impl Priorities {
-    pub fn note_seen(&self, listener: &str, seen: BTreeSet<i32>) {
+    /// A number that has been handed out stays taken for as long as reads may `lag`.
+    pub fn note_seen(&self, listener: &str, seen: BTreeSet<i32>, lag: Duration) {
         let mut listeners = self.0.lock();
         let taken = listeners.entry(listener.into()).or_default();
-        taken
-            .claimed
-            .retain(|priority, ended| ended.is_none_or(|at| !seen.contains(priority) && at.elapsed() < CLAIM_KEPT));
+        taken.claimed.retain(|_, ended| ended.is_none_or(|at| at.elapsed() < lag));
         taken.seen = seen;
     }
 

@@ -1,34 +1,41 @@
 //! Reading the rules of a load balancer, whoever owns them.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use aws_sdk_elasticloadbalancingv2::types::{self as sdk, ActionTypeEnum, RedirectActionStatusCodeEnum};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use serde::Serialize;
+use tokio::time::Instant;
 
 use super::priorities::Priorities;
-use super::weights::{ALL_TRAFFIC, Weights};
-use crate::aws::inventory::{ALL, Record};
 use crate::aws::{Aws, Caller, Paged, Result, Tolerate};
+use crate::inventory::{ALL, Eventually, Record, Snapshot};
 use crate::model::claims;
 use crate::model::names::Owner;
 use crate::model::needs::Address;
 use crate::model::tags::{self, Tags};
-use crate::resources::{elb, listener, non_empty, read_each, read_keyed, text};
+use crate::resources::common::{elb, non_empty, read_each, text};
+
+/// By target group ARN.
+pub type Weights = BTreeMap<String, i32>;
+
+pub const ALL_TRAFFIC: i32 = 100;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveRule {
     pub arn: String,
-    pub(super) balancer: String,
+    pub balancer: String,
     pub listener: String,
-    pub(super) port: i32,
-    pub(super) priority: i32,
+    pub port: i32,
+    pub priority: i32,
     pub hosts: Vec<String>,
-    pub(super) paths: Vec<String>,
-    pub(super) has_other_conditions: bool,
-    pub(super) effect: Effect,
-    pub(super) tags: Tags,
+    pub paths: Vec<String>,
+    pub has_other_conditions: bool,
+    pub effect: Effect,
+    pub tags: Tags,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -45,12 +52,26 @@ impl LiveRule {
         Owner::from_tags(&self.tags)
     }
 
-    pub(super) fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         self.tags.get(tags::RULE).map_or("", String::as_str)
     }
 
+    pub fn route(&self) -> &str {
+        crate::model::wanted::route_of(self.name())
+    }
+
+    pub fn weights(&self) -> impl Iterator<Item = (&String, &i32)> {
+        let weights = if let Effect::Forward(weights) = &self.effect { Some(weights) } else { None };
+        weights.into_iter().flatten()
+    }
+
     pub fn target_groups(&self) -> impl Iterator<Item = &String> {
-        (if let Effect::Forward(weights) = &self.effect { Some(weights.keys()) } else { None }).into_iter().flatten()
+        self.weights().map(|(arn, _)| arn)
+    }
+
+    /// The target groups that get some of its traffic.
+    pub fn receivers(&self) -> impl Iterator<Item = &String> {
+        self.weights().filter(|(_, weight)| **weight > 0).map(|(arn, _)| arn)
     }
 
     /// The place that it holds on its load balancer.
@@ -75,49 +96,80 @@ impl LiveRule {
     }
 }
 
-/// Every rule of one load balancer.
+/// The rules of a load balancer, or those of one owner there. A write to the latter holds up nobody else.
 #[derive(Debug, PartialEq)]
-pub struct AllRules(pub Vec<LiveRule>);
+pub struct Rules(pub Vec<Arc<LiveRule>>);
 
-impl Record for AllRules {
-    type Key = String;
-    const NAME: &'static str = "load_balancer_rules";
-    const BATCH: usize = 10;
+impl Rules {
+    /// Whoever owns them.
+    pub fn on(snapshot: &Snapshot, balancers: impl IntoIterator<Item = String>) -> Eventually<Vec<Arc<LiveRule>>> {
+        Self::find(snapshot, balancers, None)
+    }
 
-    async fn read(aws: &Aws, balancers: &[String]) -> Result<Vec<(String, Self)>> {
-        read_keyed(balancers, |balancer| async move { Ok(Some(Self(of_balancer(aws, balancer).await?))) }).await
+    pub fn of(
+        snapshot: &Snapshot,
+        owner: &Owner,
+        balancers: impl IntoIterator<Item = String>,
+    ) -> Eventually<Vec<Arc<LiveRule>>> {
+        Self::find(snapshot, balancers, Some(owner))
+    }
+
+    fn find(
+        snapshot: &Snapshot,
+        balancers: impl IntoIterator<Item = String>,
+        owner: Option<&Owner>,
+    ) -> Eventually<Vec<Arc<LiveRule>>> {
+        let found = snapshot.get_all::<Self>(balancers.into_iter().map(|balancer| (balancer, owner.cloned())))?;
+        Ok(found.iter().flat_map(|rules| rules.0.clone()).collect())
     }
 }
 
-/// One service's rules on one load balancer. A write to them holds up no other service.
-#[derive(Debug, PartialEq)]
-pub struct OwnRules(pub Vec<LiveRule>);
-
-impl Record for OwnRules {
-    type Key = (String, Owner);
+impl Record for Rules {
+    /// The load balancer's ARN, and the owner unless it is all of them.
+    type Key = (String, Option<Owner>);
     const NAME: &'static str = "rules";
     const BATCH: usize = ALL;
 
     async fn read(aws: &Aws, keys: &[Self::Key]) -> Result<Vec<(Self::Key, Self)>> {
         let balancers = keys.iter().map(|(balancer, _)| balancer).dedup().collect_vec();
-        let rules = read_each(balancers, |balancer| of_balancer(aws, balancer)).await?;
-        let owned = rules.into_iter().flatten().filter_map(|rule| Some(((rule.balancer.clone(), rule.owner()?), rule)));
-        Ok(owned.into_group_map().into_iter().map(|(key, rules)| (key, Self(rules))).collect())
+        let mut found = BTreeMap::<Self::Key, Vec<_>>::new();
+        for rule in
+            read_each(balancers, |balancer| of_balancer(aws, balancer)).await?.into_iter().flatten().map(Arc::new)
+        {
+            for owner in [None, rule.owner()].into_iter().dedup() {
+                found.entry((rule.balancer.clone(), owner)).or_default().push(rule.clone());
+            }
+        }
+        Ok(found.into_iter().map(|(key, rules)| (key, Self(rules))).collect())
+    }
+
+    fn parent((balancer, _): &Self::Key) -> Option<Self::Key> {
+        Some((balancer.clone(), None))
     }
 }
 
-/// By listener and rule. Between sweeps, only the tags of new rules are read.
+/// Between sweeps, only the tags of new rules are read.
 #[derive(Default)]
-pub struct KnownTags(Mutex<HashMap<String, HashMap<String, Tags>>>);
+pub struct KnownTags {
+    by_listener: Mutex<BTreeMap<String, BTreeMap<String, Tags>>>,
+    /// The rules whose tags have been written, each with the time until which reads may lag behind that.
+    written: Mutex<BTreeMap<String, Instant>>,
+}
 
 impl KnownTags {
-    pub fn forget(&self, listener: &str, rule: &str) {
-        self.0.lock().get_mut(listener).and_then(|rules| rules.remove(rule));
+    pub fn distrust(&self, rule: &str, lag: Duration) {
+        self.written.lock().insert(rule.into(), Instant::now() + lag);
+    }
+
+    fn of(&self, listener: &str) -> BTreeMap<String, Tags> {
+        let mut tags = self.by_listener.lock().get(listener).cloned().unwrap_or_default();
+        self.written.lock().retain(|rule, until| tags.remove(rule).is_none() || Instant::now() < *until);
+        tags
     }
 }
 
 async fn of_balancer(aws: &Aws, balancer: &str) -> Result<Vec<LiveRule>> {
-    let listeners = listener::list(aws, balancer).await?;
+    let listeners = elb::listeners(aws, balancer).await?;
     let rules = read_each(&listeners, |listener| of_listener(aws, balancer, listener)).await?;
     Ok(rules.into_iter().flatten().sorted_by_key(|rule| (rule.port, rule.priority)).collect())
 }
@@ -135,7 +187,7 @@ async fn of_listener(aws: &Aws, balancer: &str, listener: &sdk::Listener) -> Res
         .collect();
 
     let known = aws.memo::<KnownTags>();
-    let mut tags = known.0.lock().get(&arn).filter(|_| aws.caller != Caller::Sweep).cloned().unwrap_or_default();
+    let mut tags = if aws.caller == Caller::Sweep { BTreeMap::new() } else { known.of(&arn) };
     // No tags may mean that they have yet to show.
     let unknown = rules
         .iter()
@@ -165,8 +217,8 @@ async fn of_listener(aws: &Aws, balancer: &str, listener: &sdk::Listener) -> Res
         })
     });
     let live = live.collect_vec();
-    aws.memo::<Priorities>().note_seen(&arn, live.iter().map(|rule| rule.priority).collect());
-    known.0.lock().insert(arn, live.iter().map(|rule| (rule.arn.clone(), rule.tags.clone())).collect());
+    aws.memo::<Priorities>().note_seen(&arn, live.iter().map(|rule| rule.priority).collect(), aws.consistency_window());
+    known.by_listener.lock().insert(arn, live.iter().map(|rule| (rule.arn.clone(), rule.tags.clone())).collect());
     Ok(live)
 }
 

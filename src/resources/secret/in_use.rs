@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::aws::inventory::Record;
 use crate::aws::{Aws, Request, Result, Tolerate};
-use crate::resources::service::LiveService;
-use crate::resources::task_definition::is_missing;
-use crate::resources::{Known, Site, read_keyed};
+use crate::inventory::{Eventually, Record};
+use crate::resources::PlanContext;
+use crate::resources::common::definitions::is_missing;
+use crate::resources::common::read_keyed;
 
 /// The versions that a task definition names, of any secret.
 #[derive(Debug, PartialEq)]
@@ -19,7 +19,7 @@ impl Record for NamedVersions {
 
     async fn read(aws: &Aws, arns: &[String]) -> Result<Vec<(String, Self)>> {
         read_keyed(arns, |arn| async move {
-            let reply = aws.ecs.describe_task_definition().task_definition(arn).via(aws, arn).await;
+            let reply = aws.ecs.describe_task_definition().task_definition(arn).send_with(aws, arn).await;
             Ok(reply.unless(is_missing)?.and_then(|reply| reply.task_definition).map(|definition| {
                 let secrets = definition.container_definitions().iter().flat_map(|container| container.secrets());
                 Self(secrets.filter_map(|secret| secret.value_from().rsplit(':').next()).map(Into::into).collect())
@@ -30,9 +30,10 @@ impl Record for NamedVersions {
 }
 
 /// Those of the revisions in use, and of any other deployment that ECS still has.
-pub fn versions(site: &Site) -> Known<BTreeSet<String>> {
-    let deployments = LiveService::ours(site)?.map(|service| service.activity.deployments).unwrap_or_default();
+pub fn versions(cx: &PlanContext) -> Eventually<BTreeSet<String>> {
+    let deployments = cx.own_service()?.map(|service| service.state.deployments.clone()).unwrap_or_default();
     let others = deployments.into_iter().map(|it| it.task_definition);
-    let named = site.view.get_all::<NamedVersions>(others.filter(|arn| !site.brief.task_definitions.contains(arn)))?;
-    Ok(named.iter().flat_map(|it| &it.0).chain(&site.brief.secret_versions).cloned().collect())
+    let named =
+        cx.snapshot.get_all::<NamedVersions>(others.filter(|arn| !cx.retention.task_definitions.contains(arn)))?;
+    Ok(named.iter().flat_map(|it| &it.0).chain(&cx.retention.secret_versions).cloned().collect())
 }

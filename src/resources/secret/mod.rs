@@ -8,13 +8,16 @@ use std::sync::Arc;
 
 use aws_sdk_secretsmanager::types::{Filter, FilterNameStringType, SecretVersionsListEntry, Tag};
 
-pub use self::values::{stored_versions, version_of};
+use self::values::Fingerprint;
+pub use self::values::{Fingerprints, stored_versions};
 pub use self::watched::CurrentVersion;
-use super::{Changes, Halt, Known, Live, Note, Resource, Site, Title, non_empty, output, read_each, tags_of, text};
+use super::common::{non_empty, output, read_each, tags_of, text};
+use super::{Diff, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::{Kind, Reason};
-use crate::aws::inventory::{ALL, Record};
 use crate::aws::{Aws, AwsError, Paged, Request, Result, Tolerate};
+use crate::inventory::{ALL, Eventually, Expectations, NotYet, Record};
 use crate::model::config::SecretCopy;
+use crate::model::names::Owner;
 use crate::model::secret_versions::{self, Relabel, Versions, label};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
@@ -33,6 +36,10 @@ impl LiveSecret {
     fn new(arn: Option<&str>, name: Option<&str>, is_deleted: bool, tags: &[Tag]) -> Self {
         let tags = tags_of(tags.iter().map(|tag| (tag.key(), tag.value())));
         Self { arn: text(arn), name: text(name), is_deleted, versions: Versions::new(), tags }
+    }
+
+    fn operation(&self, cx: &PlanContext, step: Step) -> SecretOperation {
+        SecretOperation { owner: cx.owner().clone(), name: self.name.clone(), step }
     }
 
     async fn with_versions(mut self, aws: &Aws) -> Result<(String, Self)> {
@@ -64,7 +71,7 @@ impl Record for LiveSecret {
                 .collect(),
             None => {
                 let replies = read_each(names, |name| async move {
-                    aws.secrets.describe_secret().secret_id(name).via(aws, name).await.unless_gone()
+                    aws.secrets.describe_secret().secret_id(name).send_with(aws, name).await.unless_gone()
                 })
                 .await?;
                 replies
@@ -88,22 +95,22 @@ fn discreet(error: AwsError) -> AwsError {
 }
 
 impl Secret {
-    fn copy<'a>(&self, site: &'a Site) -> Known<&'a SecretCopy> {
-        let copy = site.brief.secret_copy.as_ref().filter(|copy| copy.version == self.version);
+    fn copy<'a>(&self, cx: &'a PlanContext) -> Eventually<&'a SecretCopy> {
+        let copy = cx.release.secret_copy.as_ref().filter(|copy| copy.version == self.version);
         let gone = "no longer has the version that this revision ran with, and the Kubernetes Secrets have changed since; apply a working spec";
-        copy.ok_or_else(|| Halt::Refused(Note::new(Reason::ConfigNotFound, gone)))
+        copy.ok_or_else(|| NotYet::stalled(Reason::ConfigNotFound, gone))
     }
 
     fn is_lacking_from(&self, live: &LiveSecret) -> bool {
         !live.is_deleted && !live.versions.contains_key(&self.version)
     }
 
-    fn relabel(&self, live: &LiveSecret, site: &Site) -> Known<Relabel> {
+    fn relabel(&self, live: &LiveSecret, cx: &PlanContext) -> Eventually<Relabel> {
         let adds_a_version = self.is_lacking_from(live);
         if !adds_a_version && live.versions.values().all(|labels| !labels.is_empty()) {
             return Ok(Relabel::default());
         }
-        let mut may_run = in_use::versions(site)?;
+        let mut may_run = in_use::versions(cx)?;
         may_run.insert(self.version.clone());
         Ok(secret_versions::relabel(&live.versions, &may_run, adds_a_version))
     }
@@ -112,67 +119,37 @@ impl Secret {
 impl Resource for Secret {
     type Live = LiveSecret;
 
-    fn find(&self, site: &Site) -> Known<Option<LiveSecret>> {
-        let live = site.view.get::<LiveSecret>(&self.name)?.map(Arc::unwrap_or_clone);
+    fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveSecret>> {
+        let live = cx.snapshot.get::<LiveSecret>(&self.name)?.map(Arc::unwrap_or_clone);
         if live.as_ref().is_none_or(|live| self.is_lacking_from(live)) {
-            self.copy(site)?;
+            self.copy(cx)?;
         }
         Ok(live)
     }
 
-    fn diff(&self, live: &LiveSecret, site: &Site) -> Known<Changes> {
-        let (lacks_version, relabel) = (self.is_lacking_from(live), self.relabel(live, site)?);
-        Ok(Changes::default()
-            .compare("scheduledForDeletion", live.is_deleted, false)
-            .compare("newVersion", false, lacks_version)
-            .compare("unlabelledVersions", if lacks_version { 0 } else { relabel.add.len() }, 0))
+    fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<SecretOperation> {
+        let step = Step::Create { description: cx.names().description(), copy: self.copy(cx)?.clone(), tags };
+        Ok(SecretOperation { owner: cx.owner().clone(), name: self.name.clone(), step })
     }
 
-    async fn create(&self, tags: &Tags, site: &Site<'_>) -> Result<()> {
-        let copy = self.copy(site).map_err(Halt::into_error)?;
-        let request = (site.aws.secrets.create_secret().name(&self.name).description(site.names().description()))
-            .client_request_token(&self.version)
-            .secret_string(copy.reveal())
-            .set_tags(to_tags(tags));
-        site.view.write::<LiveSecret, _>(&self.name, request.via(site.aws, &self.name)).await.map_err(discreet)?;
-        values::note_written(site.aws, site.owner(), copy);
-        Ok(())
-    }
-
-    async fn update(&self, live: &LiveSecret, _: &Changes, site: &Site<'_>) -> Result<()> {
-        let (aws, name) = (site.aws, &self.name);
-        let relabel = self.relabel(live, site).map_err(Halt::into_error)?;
-        let write = async {
-            if live.is_deleted {
-                // One that was deleted for good cannot be restored, but will soon be gone.
-                let restored = aws.secrets.restore_secret().secret_id(&live.arn).via(aws, name).await;
-                return restored
-                    .map(drop)
-                    .map_err(|error| if error.may_concern_request() { Halt::Reading.into_error() } else { error });
-            }
-            let stage =
-                |id: &str| aws.secrets.update_secret_version_stage().secret_id(&live.arn).version_stage(label(id));
-            for id in &relabel.remove {
-                // A read that lags may show a label that is gone.
-                let removed = stage(id).remove_from_version_id(id).via(aws, name).await;
-                removed.unless(|error| error.code() == "InvalidParameterException")?;
-            }
-            for id in &relabel.add {
-                stage(id).move_to_version_id(id).via(aws, name).await?;
-            }
-            if self.is_lacking_from(live) {
-                let copy = self.copy(site).map_err(Halt::into_error)?;
-                let request = aws.secrets.put_secret_value().secret_id(&live.arn).client_request_token(&self.version);
-                request.secret_string(copy.reveal()).via(aws, name).await.map_err(discreet)?;
-                values::note_written(aws, site.owner(), copy);
-            }
-            Ok(())
-        };
-        site.view.write::<LiveSecret, _>(name, write).await
+    fn update(&self, live: &LiveSecret, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<SecretOperation>> {
+        let arn = live.arn.clone();
+        if diff.differs("scheduledForDeletion", live.is_deleted, false) {
+            return Ok(Some(live.operation(cx, Step::Restore { arn })));
+        }
+        let relabel = self.relabel(live, cx)?;
+        let lacks_version = self.is_lacking_from(live);
+        let copy = if diff.differs("newVersion", false, lacks_version) { Some(self.copy(cx)?.clone()) } else { None };
+        if !lacks_version {
+            diff.differs("unlabelledVersions", relabel.add.len(), 0);
+        }
+        Ok(Some(live.operation(cx, Step::Update { arn, relabel, copy })))
     }
 }
 
 impl Live for LiveSecret {
+    type Operation = SecretOperation;
+
     fn id(&self) -> Id {
         Id::new(Kind::Secret, &self.name)
     }
@@ -181,38 +158,121 @@ impl Live for LiveSecret {
         output(&self.arn)
     }
 
-    fn title(&self) -> Title<'_> {
-        Title::Tags(&self.tags)
+    fn owned_by(&self) -> OwnedBy<'_> {
+        OwnedBy::Tags(&self.tags)
     }
 
-    fn survey(site: &Site) -> Known<Vec<Self>> {
+    fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
         Ok(Vec::from_iter(
-            site.view.get::<Self>(&site.names().copied_secret())?.filter(|it| !it.is_deleted).map(Arc::unwrap_or_clone),
+            cx.snapshot.get::<Self>(&cx.names().copied_secret())?.filter(|it| !it.is_deleted).map(Arc::unwrap_or_clone),
         ))
     }
 
-    async fn retag(&self, retag: &Retag, site: &Site<'_>) -> Result<()> {
-        let (aws, name) = (site.aws, &self.name);
-        let write = async {
-            if !retag.remove.is_empty() {
-                aws.secrets
-                    .untag_resource()
-                    .secret_id(&self.arn)
-                    .set_tag_keys(Some(retag.remove.clone()))
-                    .via(aws, name)
-                    .await?;
-            }
-            if !retag.set.is_empty() {
-                aws.secrets.tag_resource().secret_id(&self.arn).set_tags(to_tags(&retag.set)).via(aws, name).await?;
-            }
-            Ok(())
-        };
-        site.view.write::<Self, _>(name, write).await
+    fn retag(&self, retag: Retag, cx: &PlanContext) -> Option<SecretOperation> {
+        Some(self.operation(cx, Step::Retag { arn: self.arn.clone(), retag }))
     }
 
-    async fn delete(&self, site: &Site<'_>) -> Result<()> {
-        // It is only a copy, and a recovery window would keep its name from being used again.
-        let request = site.aws.secrets.delete_secret().secret_id(&self.arn).force_delete_without_recovery(true);
-        site.view.write::<Self, _>(&self.name, request.via(site.aws, &self.name)).await.unless_gone().map(drop)
+    fn delete(&self, cx: &PlanContext) -> SecretOperation {
+        self.operation(cx, Step::Delete { arn: self.arn.clone() })
+    }
+}
+
+#[derive(Debug)]
+pub struct SecretOperation {
+    owner: Owner,
+    name: String,
+    step: Step,
+}
+
+#[derive(Debug)]
+enum Step {
+    Create {
+        description: String,
+        copy: SecretCopy,
+        tags: Tags,
+    },
+    Restore {
+        arn: String,
+    },
+    /// With the values of a new version, if there is one.
+    Update {
+        arn: String,
+        relabel: Relabel,
+        copy: Option<SecretCopy>,
+    },
+    Retag {
+        arn: String,
+        retag: Retag,
+    },
+    Delete {
+        arn: String,
+    },
+}
+
+impl Operation for SecretOperation {
+    async fn apply(&self, aws: &Aws, expected: &mut Expectations) -> Result<()> {
+        let name = &self.name;
+        let note_written = |expected: &mut Expectations, copy: &SecretCopy| {
+            expected.known(&(self.owner.clone(), copy.version.clone()), Fingerprint(copy.fingerprint().into()));
+        };
+        match &self.step {
+            Step::Create { description, copy, tags } => {
+                expected.present::<LiveSecret>(name);
+                let request = aws.secrets.create_secret().name(name).description(description).set_tags(to_tags(tags));
+                let request = request.client_request_token(&copy.version).secret_string(copy.reveal());
+                request.send_with(aws, name).await.map_err(discreet)?;
+                note_written(expected, copy);
+            }
+            Step::Restore { arn } => {
+                expected.becomes::<LiveSecret>(name, |found| found.is_none_or(|live| !live.is_deleted));
+                // One that was deleted for good cannot be restored, but will soon be gone.
+                aws.secrets
+                    .restore_secret()
+                    .secret_id(arn)
+                    .send_with(aws, name)
+                    .await
+                    .unless(AwsError::may_concern_request)?;
+            }
+            Step::Update { arn, relabel, copy } => {
+                let stage =
+                    |id: &str| aws.secrets.update_secret_version_stage().secret_id(arn).version_stage(label(id));
+                expected.read_again::<LiveSecret>(name);
+                for id in &relabel.remove {
+                    // A read that lags may show a label that is gone.
+                    let removed = stage(id).remove_from_version_id(id).send_with(aws, name).await;
+                    removed.unless(|error| error.code() == "InvalidParameterException")?;
+                }
+                for id in relabel.add.iter().cloned() {
+                    let request = stage(&id).move_to_version_id(&id);
+                    expected.shows::<LiveSecret>(name, "versions", move |live| {
+                        live.versions.get(&id).is_some_and(|labels| !labels.is_empty())
+                    });
+                    request.send_with(aws, name).await?;
+                }
+                if let Some(copy) = copy {
+                    let id = copy.version.clone();
+                    expected.shows::<LiveSecret>(name, "versions", move |live| live.versions.contains_key(&id));
+                    let request = aws.secrets.put_secret_value().secret_id(arn).client_request_token(&copy.version);
+                    request.secret_string(copy.reveal()).send_with(aws, name).await.map_err(discreet)?;
+                    note_written(expected, copy);
+                }
+            }
+            Step::Retag { arn, retag } => {
+                expected.retagged::<LiveSecret>(name, retag, |live| &live.tags);
+                if let Some(keys) = non_empty(retag.remove.clone()) {
+                    aws.secrets.untag_resource().secret_id(arn).set_tag_keys(Some(keys)).send_with(aws, name).await?;
+                }
+                if let Some(tags) = to_tags(&retag.set) {
+                    aws.secrets.tag_resource().secret_id(arn).set_tags(Some(tags)).send_with(aws, name).await?;
+                }
+            }
+            // It is only a copy, and a recovery window would keep its name from being used again.
+            Step::Delete { arn } => {
+                expected.becomes::<LiveSecret>(name, |found| found.is_none_or(|live| live.is_deleted));
+                let request = aws.secrets.delete_secret().secret_id(arn).force_delete_without_recovery(true);
+                request.send_with(aws, name).await.unless_gone()?;
+            }
+        }
+        Ok(())
     }
 }

@@ -4,10 +4,10 @@ use aws_config::Region;
 use aws_sdk_ssm::types::ParameterStringFilter;
 use jiff::Timestamp;
 
-use crate::aws::inventory::Record;
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
+use crate::inventory::Record;
 use crate::model::arn::Arn;
-use crate::resources::{ecs, read_keyed};
+use crate::resources::common::{ecs, read_keyed};
 
 /// The current version of a secret or a parameter.
 #[derive(Debug, PartialEq)]
@@ -46,7 +46,7 @@ async fn secret_version(aws: &Aws, arn: &str) -> Result<Option<CurrentVersion>> 
         }
         None => aws.secrets.clone(),
     };
-    let Some(reply) = client.describe_secret().secret_id(arn).via(aws, arn).await.unless_gone()? else {
+    let Some(reply) = client.describe_secret().secret_id(arn).send_with(aws, arn).await.unless_gone()? else {
         return Ok(None);
     };
     let changed = ecs::time(reply.last_changed_date());

@@ -1,159 +1,130 @@
 //! Security groups, of a service's tasks and of a load balancer.
 
+mod operation;
 mod read;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use aws_sdk_ec2::types::{ResourceType, Tag, TagSpecification};
 use itertools::Itertools;
+use serde_json::{Value, json};
 
-use self::read::Permission;
-pub use self::read::{GroupExists, LiveGroup};
-use super::ec2::{self, PAGE, filter};
-use super::load_balancer::LiveBalancer;
-use super::named_target_group::NamedTargetGroup;
-use super::{Changes, Halt, Keep, Known, Live, Resource, Site, Title, non_empty, output, rule, text};
+use self::operation::{GroupOperation, Step};
+pub use self::read::{GroupExists, LiveGroup, Permission};
+use super::common::output;
+use super::{Diff, Live, OwnedBy, PlanContext, Resource, Retained};
 use crate::api::Kind;
-use crate::aws::{Aws, Paged, Request, Result, Tolerate};
-use crate::model::names::Owner;
+use crate::inventory::{Eventually, all_found};
+use crate::model::names::OwnerKind;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag, Tags};
 use crate::model::wanted::{Ingress, SecurityGroup, Source};
 
-fn key(name: &str, site: &Site) -> (String, String) {
-    (site.placement.vpc_id.clone(), name.to_owned())
+/// How many inbound rules a group can have for IPv4 and for IPv6, unless the quota has been raised.
+const USUAL_RULE_QUOTA: usize = 60;
+/// As the source of a permission: the group itself, which may have no id yet.
+pub const ITSELF: &str = "itself";
+
+#[derive(Debug)]
+pub struct WantedGroup {
+    pub group: SecurityGroup,
+    /// Its ingress, with each source looked up.
+    pub permissions: BTreeSet<Permission>,
+    pub retained: Retained<BTreeSet<Permission>>,
 }
 
-impl SecurityGroup {
-    fn permissions(&self, own_id: Option<&str>, site: &Site) -> Known<BTreeSet<Permission>> {
-        let mut permissions = BTreeSet::new();
-        for rule in &self.ingress {
-            let source = match &rule.source {
-                Source::Cidr(range) => Some(range.clone()),
-                Source::Group(id) => Some(site.resolve(id)),
-                Source::BalancerOf(target_group) => {
-                    permissions.extend(from_balancer_of(target_group, rule, site)?);
-                    None
-                }
-                Source::Peer(service) if site.owner().service.as_ref() == Some(service) => own_id.map(Into::into),
-                Source::Peer(service) => {
-                    let peer = site.owner().with_service(service.clone());
-                    let group =
-                        site.view.get::<LiveGroup>(&key(&peer.names(&site.placement.location.region).base(), site))?;
-                    group.filter(|group| peer.owns(&group.tags)).map(|group| group.id.clone())
-                }
-            };
-            permissions.extend(source.map(|source| Permission {
-                protocol: rule.protocol.into(),
-                ports: Some(rule.ports),
-                source,
-            }));
+fn with_own_id(permissions: &BTreeSet<Permission>, id: &str) -> BTreeSet<Permission> {
+    let resolve = |permission: &Permission| match permission.source.as_str() {
+        ITSELF => Permission { source: id.into(), ..permission.clone() },
+        _ => permission.clone(),
+    };
+    permissions.iter().map(resolve).collect()
+}
+
+/// How much of the quota these take. A group counts for both IPv4 and IPv6.
+fn size(permissions: &BTreeSet<Permission>) -> usize {
+    let without = |separator| permissions.iter().filter(|permission| !permission.source.contains(separator)).count();
+    without(':').max(without('.'))
+}
+
+/// `kept`, and as many of `wanted` as fit beside them. Those that admit a group come first, since without
+/// its load balancer no new task gets healthy.
+fn fitted(mut kept: BTreeSet<Permission>, wanted: &BTreeSet<Permission>, quota: usize) -> BTreeSet<Permission> {
+    for permission in (wanted - &kept).into_iter().sorted_by_key(|permission| permission.source.contains('/')) {
+        kept.insert(permission.clone());
+        if size(&kept) > quota {
+            kept.remove(&permission);
         }
-        Ok(permissions)
     }
+    kept
+}
 
-    /// Old tasks, and a load balancer that a route is leaving, keep their way in until they are gone.
-    fn ingress_for(&self, live: &LiveGroup, site: &Site) -> Known<BTreeSet<Permission>> {
-        let mut wanted = self.permissions(Some(&live.id), site)?;
-        let has_extras = live.ingress.keys().any(|permission| !wanted.contains(permission));
-        if has_extras && (!site.settled || !rule::left_behind(site)?.is_empty()) {
-            wanted.extend(live.ingress.keys().cloned());
-        }
-        Ok(wanted)
+impl WantedGroup {
+    /// What to have next, and what of it fits before anything is revoked.
+    fn next(&self, live: &BTreeSet<Permission>, id: &str) -> (BTreeSet<Permission>, BTreeSet<Permission>) {
+        let wanted = with_own_id(&self.permissions, id);
+        let kept = match &self.retained {
+            Retained::Nothing => live & &wanted,
+            Retained::These(earlier) => live & &(&wanted | &with_own_id(earlier, id)),
+            Retained::Everything => live.clone(),
+        };
+        let quota = USUAL_RULE_QUOTA.max(size(live)).max(size(&wanted));
+        let next = fitted(kept, &wanted, quota);
+        let early = &fitted(live.clone(), &next, quota) - live;
+        (next, early)
     }
 }
 
-/// Admits the requests and health checks that reach the tasks through someone else's target group.
-fn from_balancer_of(target_group: &String, rule: &Ingress, site: &Site) -> Known<Vec<Permission>> {
-    let checked = site.view.get::<NamedTargetGroup>(target_group)?.and_then(|group| group.health_check_port);
-    let groups = NamedTargetGroup::balancer(&site.view, target_group)?.map(|it| it.security_groups).unwrap_or_default();
-    let ports = std::iter::once(rule.ports).chain(checked.map(|port| (port, port)));
-    let permission = |(ports, group): (_, &String)| Permission {
-        protocol: rule.protocol.into(),
-        ports: Some(ports),
-        source: group.clone(),
-    };
-    Ok(ports.cartesian_product(&groups).map(permission).collect())
-}
-
-async fn authorize(aws: &Aws, id: &str, permissions: BTreeSet<Permission>) -> Result<()> {
-    let Some(permissions) = non_empty(permissions.iter().map(Permission::to_request)) else {
-        return Ok(());
-    };
-    aws.ec2
-        .authorize_security_group_ingress()
-        .group_id(id)
-        .set_ip_permissions(Some(permissions))
-        .via(aws, id)
-        .await
-        .map(drop)
-}
-
-async fn revoke(aws: &Aws, group: &LiveGroup, is_unwanted: impl Fn(&Permission) -> bool) -> Result<()> {
-    let Some(rules) = non_empty(group.ingress.iter().filter(|(it, _)| is_unwanted(it)).map(|(_, rule)| rule.clone()))
-    else {
-        return Ok(());
-    };
-    aws.ec2
-        .revoke_security_group_ingress()
-        .group_id(&group.id)
-        .set_security_group_rule_ids(Some(rules))
-        .via(aws, &group.id)
-        .await
-        .map(drop)
-}
-
-impl Resource for SecurityGroup {
+impl Resource for WantedGroup {
     type Live = LiveGroup;
 
-    fn find(&self, site: &Site) -> Known<Option<LiveGroup>> {
-        Ok(site.view.get::<LiveGroup>(&key(&self.name, site))?.as_deref().cloned())
+    fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveGroup>> {
+        LiveGroup::named(&self.group.name, cx)
     }
 
-    fn diff(&self, live: &LiveGroup, site: &Site) -> Known<Changes> {
-        let ingress = live.ingress.keys().cloned().collect();
-        Ok(Changes::default().compare("ingress", ingress, self.ingress_for(live, site)?).compare(
-            "egress",
-            live.lets_out,
-            true,
-        ))
+    fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<GroupOperation> {
+        let index = (cx.owner().kind() == OwnerKind::Environment).then(|| cx.names().balancing_prefix());
+        let step =
+            Step::Create { description: cx.names().description(), index, permissions: self.permissions.clone(), tags };
+        Ok(GroupOperation { key: (cx.placement.vpc_id.clone(), self.group.name.clone()), step })
     }
 
-    async fn create(&self, tags: &Tags, site: &Site<'_>) -> Result<()> {
-        let aws = site.aws;
-        // If a peer has yet to be read, the rules follow in the next pass.
-        let permissions = self.permissions(None, site).unwrap_or_default();
-        let tags =
-            TagSpecification::builder().resource_type(ResourceType::SecurityGroup).set_tags(ec2::to_tags(tags)).build();
-        let request = aws.ec2.create_security_group().group_name(&self.name).description(site.names().description());
-        let write = async {
-            let created = request.vpc_id(&site.placement.vpc_id).tag_specifications(tags).via(aws, &self.name).await?;
-            authorize(aws, &text(created.group_id()), permissions).await
-        };
-        site.view.write::<LiveGroup, _>(&key(&self.name, site), write).await
+    fn update(&self, live: &LiveGroup, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<GroupOperation>> {
+        let present = live.ingress.keys().cloned().collect();
+        let (next, early) = self.next(&present, &live.id);
+        let next = diff.field("ingress", &present, &next).unwrap_or(present.clone());
+        let revoke = live.ingress.clone().into_iter().filter(|(permission, _)| !next.contains(permission)).collect();
+        let (early, late) = (&next - &present).into_iter().partition(|permission| early.contains(permission));
+        let lets_out = diff.differs("egress", live.lets_out, true);
+        Ok(Some(live.operation(cx, Step::Update { id: live.id.clone(), early, revoke, late, lets_out })))
     }
 
-    async fn update(&self, live: &LiveGroup, _: &Changes, site: &Site<'_>) -> Result<()> {
-        let (aws, id) = (site.aws, &live.id);
-        let wanted = self.ingress_for(live, site).map_err(Halt::into_error)?;
-        let missing = &wanted - &live.ingress.keys().cloned().collect();
-        let write = async {
-            authorize(aws, id, missing).await?;
-            if !live.lets_out {
-                aws.ec2
-                    .authorize_security_group_egress()
-                    .group_id(id)
-                    .ip_permissions(Permission::everything().to_request())
-                    .via(aws, id)
-                    .await?;
+    fn describe(&self) -> Value {
+        let describe = |Ingress { protocol, ports: (from, to), source }: &Ingress| {
+            let ports = if from == to { from.to_string() } else { format!("{from}-{to}") };
+            match source {
+                Source::Cidr(name) | Source::Group(Id { name, .. }) => format!("{protocol} {ports} from {name}"),
+                Source::Peer(service) => format!("{protocol} {ports} from the service {service}"),
+                Source::BalancerOf(group) => format!("{protocol} {ports} from the load balancer of {group}"),
             }
-            revoke(aws, live, |permission| !wanted.contains(permission)).await
         };
-        site.view.write::<LiveGroup, _>(&key(&self.name, site), write).await
+        json!({"ingress": self.group.ingress.iter().map(describe).collect_vec()})
+    }
+}
+
+impl LiveGroup {
+    pub fn named(name: &str, cx: &PlanContext) -> Eventually<Option<Self>> {
+        Ok(cx.snapshot.get::<Self>(&(cx.placement.vpc_id.clone(), name.into()))?.map(Arc::unwrap_or_clone))
+    }
+
+    fn operation(&self, cx: &PlanContext, step: Step) -> GroupOperation {
+        GroupOperation { key: (cx.placement.vpc_id.clone(), self.name.clone()), step }
     }
 }
 
 impl Live for LiveGroup {
+    type Operation = GroupOperation;
+
     fn id(&self) -> Id {
         Id::new(
             if self.tags.contains_key(tags::SERVICE) { Kind::SecurityGroup } else { Kind::LoadBalancerSecurityGroup },
@@ -165,92 +136,65 @@ impl Live for LiveGroup {
         output(&self.id)
     }
 
-    fn title(&self) -> Title<'_> {
-        Title::Tags(&self.tags)
+    fn owned_by(&self) -> OwnedBy<'_> {
+        OwnedBy::Tags(&self.tags)
     }
 
-    fn survey(site: &Site) -> Known<Vec<Self>> {
-        let names = match site.owner().service {
-            Some(_) => vec![site.names().base()],
-            None => read::of_environment(site)?,
-        };
-        Ok(site
-            .view
-            .get_all::<Self>(names.iter().map(|name| key(name, site)))?
-            .iter()
-            .map(|group| (**group).clone())
-            .collect())
-    }
-
-    fn keep(&self, site: &Site) -> Known<Option<Keep>> {
-        let is_attached = site.owner().service.is_none()
-            && LiveBalancer::named(&site.view, &self.name)?.is_some_and(|balancer| site.brief.stays(&balancer.arn));
-        Ok(is_attached.then(|| Keep::Needed("its load balancer stays".into())))
-    }
-
-    async fn retag(&self, retag: &Retag, site: &Site<'_>) -> Result<()> {
-        let (aws, id) = (site.aws, &self.id);
-        let write = async {
-            if let Some(keys) = non_empty(retag.remove.iter().map(|key| Tag::builder().key(key).build())) {
-                aws.ec2.delete_tags().resources(id).set_tags(Some(keys)).via(aws, id).await?;
-            }
-            if !retag.set.is_empty() {
-                aws.ec2.create_tags().resources(id).set_tags(ec2::to_tags(&retag.set)).via(aws, id).await?;
-            }
-            Ok(())
-        };
-        site.view.write::<Self, _>(&key(&self.name, site), write).await
-    }
-
-    async fn delete(&self, site: &Site<'_>) -> Result<()> {
-        let aws = site.aws;
-        let delete = || aws.ec2.delete_security_group().group_id(&self.id).via(aws, &self.id);
-        let write = async {
-            match delete().await {
-                Err(error) if error.code() == "DependencyViolation" => match self.blockers(site).await?.as_slice() {
-                    [] => delete().await,
-                    blockers => {
-                        Err(error.with_message(format!("it is still used by {}", blockers.iter().take(5).join(", "))))
-                    }
-                },
-                result => result,
+    fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
+        let names = match cx.owner().kind() {
+            OwnerKind::Service => BTreeSet::from([cx.names().base()]),
+            OwnerKind::Environment => {
+                let key = (cx.placement.vpc_id.clone(), cx.names().balancing_prefix());
+                &cx.snapshot.names::<read::GroupNames>(&key)? | &cx.scope.balancer_names
             }
         };
-        site.view.write::<Self, _>(&key(&self.name, site), write).await.unless_gone().map(drop)
+        all_found(names.iter().map(|name| Self::named(name, cx)))
+    }
+
+    fn retag(&self, retag: Retag, cx: &PlanContext) -> Option<GroupOperation> {
+        Some(self.operation(cx, Step::Retag { id: self.id.clone(), retag }))
+    }
+
+    fn delete(&self, cx: &PlanContext) -> GroupOperation {
+        self.operation(cx, Step::Delete { id: self.id.clone(), owner: cx.owner().clone() })
     }
 }
 
-impl LiveGroup {
-    /// What keeps the group from being deleted. Once no interface does, the `allowFrom` rules of
-    /// this environment's other services are revoked, so that they never hold a deletion up.
-    async fn blockers(&self, site: &Site<'_>) -> Result<Vec<String>> {
-        let (aws, id) = (site.aws, &self.id);
-        let pages = aws
-            .ec2
-            .describe_network_interfaces()
-            .filters(filter("group-id", [id]))
-            .max_results(PAGE)
-            .pages(aws, id)
-            .await?;
-        let interfaces = (pages.iter().flat_map(|page| page.network_interfaces()))
-            .map(|it| format!("the network interface {}", text(it.network_interface_id())))
-            .sorted()
-            .collect_vec();
-        if !interfaces.is_empty() {
-            return Ok(interfaces);
+#[cfg(test)]
+mod tests {
+    use std::ops::Range;
+
+    use super::*;
+
+    fn ranges(numbers: Range<u8>) -> BTreeSet<Permission> {
+        numbers.map(|number| from(&format!("10.0.{number:03}.0/24"))).collect()
+    }
+
+    fn from(source: &str) -> Permission {
+        Permission { protocol: "tcp".into(), ports: Some((80, 80)), source: source.into() }
+    }
+
+    #[test]
+    fn what_older_tasks_need_stays_and_the_quota_is_never_passed() {
+        let balancer = BTreeSet::from([from("sg-balancer")]);
+        let earlier = |numbers| Retained::These(ranges(numbers));
+        // What is live, wanted and retained; what it is to have next, and what is added before any revocation.
+        let cases = [
+            (ranges(0..2), ranges(2..3), earlier(0..2), ranges(0..3), ranges(2..3)),
+            (ranges(0..2), ranges(2..3), earlier(1..2), ranges(1..3), ranges(2..3)),
+            (ranges(0..2), ranges(2..3), Retained::Everything, ranges(0..3), ranges(2..3)),
+            (ranges(0..0), ranges(2..3), earlier(0..2), ranges(2..3), ranges(2..3)),
+            (ranges(0..35), ranges(35..70), earlier(0..35), ranges(0..60), ranges(35..60)),
+            (ranges(0..60), ranges(35..70), Retained::Nothing, ranges(35..70), ranges(0..0)),
+            (ranges(0..59), &ranges(60..70) | &balancer, earlier(0..59), &ranges(0..59) | &balancer, balancer.clone()),
+        ];
+        for (number, (live, permissions, retained, next, early)) in cases.into_iter().enumerate() {
+            let group = SecurityGroup { name: "group".into(), ingress: BTreeSet::new() };
+            assert_eq!(
+                WantedGroup { group, permissions, retained }.next(&live, "sg-own"),
+                (next, early),
+                "case {number}"
+            );
         }
-        let is_peer = |owner: Owner| {
-            site.owner().service.is_some() && owner.service.is_some() && owner.shared() == site.owner().shared()
-        };
-        let mut blockers = Vec::new();
-        for group in read::matching(aws, &site.placement.vpc_id, filter("ip-permission.group-id", [id])).await? {
-            if !Owner::from_tags(&group.tags).is_some_and(is_peer) {
-                blockers.push(format!("a rule of the security group {} ({})", group.id, group.name));
-            } else if group.id != *id {
-                revoke(aws, &group, |permission| permission.source == *id).await?;
-                site.view.nudge::<Self>(&key(&group.name, site));
-            }
-        }
-        Ok(blockers)
     }
 }

@@ -6,24 +6,25 @@ use aws_sdk_ec2::types::{self as sdk, Filter, IpPermission, IpRange, Ipv6Range, 
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
-use crate::aws::inventory::Record;
 use crate::aws::{Aws, Paged, Result};
+use crate::inventory::Record;
 use crate::model::tags::Tags;
-use crate::resources::ec2::{self, PAGE, filter};
-use crate::resources::{Known, Site, read_each, read_keyed, text};
+use crate::resources::common::ec2::PAGE;
+use crate::resources::common::ec2::{self, filter};
+use crate::resources::common::{grouped, index, read_each, read_keyed, text};
 
 /// EC2's limit for the values of a request's filters, less one for the VPC.
 const FILTER_VALUES: usize = 199;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveGroup {
-    pub(super) id: String,
+    pub id: String,
     pub(super) name: String,
     /// With the id of each rule.
-    pub(super) ingress: BTreeMap<Permission, String>,
+    pub ingress: BTreeMap<Permission, String>,
     /// Whether it still has the rule that it was born with, which lets everything out.
     pub(super) lets_out: bool,
-    pub(super) tags: Tags,
+    pub tags: Tags,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,7 +83,7 @@ impl Record for LiveGroup {
 
     async fn read(aws: &Aws, keys: &[Self::Key]) -> Result<Vec<(Self::Key, Self)>> {
         let mut found = Vec::new();
-        for (vpc, names) in keys.iter().cloned().into_group_map() {
+        for (vpc, names) in grouped(keys) {
             let groups = matching(aws, &vpc, filter("group-name", names)).await?;
             found.extend(groups.into_iter().map(|group| ((vpc.clone(), group.name.clone()), group)));
         }
@@ -133,8 +134,10 @@ pub async fn matching(aws: &Aws, vpc: &str, which: Filter) -> Result<Vec<LiveGro
     Ok(live.collect())
 }
 
-#[derive(Debug, PartialEq)]
-struct GroupNames(Vec<String>);
+index! {
+    /// The names of the groups of an environment's load balancers.
+    pub(super) GroupNames
+}
 
 impl Record for GroupNames {
     /// The VPC and the start of the names.
@@ -145,16 +148,10 @@ impl Record for GroupNames {
     async fn read(aws: &Aws, keys: &[Self::Key]) -> Result<Vec<(Self::Key, Self)>> {
         read_keyed(keys, |(vpc, prefix)| async move {
             let groups = describe(aws, vpc, filter("group-name", [format!("{prefix}-*")])).await?;
-            Ok(Some(Self(groups.iter().map(|group| text(group.group_name())).sorted().collect())))
+            Ok(Some(Self(groups.iter().map(|group| text(group.group_name())).collect())))
         })
         .await
     }
-}
-
-/// The names of an environment's groups, which are those of its load balancers.
-pub fn of_environment(site: &Site) -> Known<Vec<String>> {
-    let listed = site.view.get::<GroupNames>(&(site.placement.vpc_id.clone(), site.names().balancing_prefix()))?;
-    Ok(listed.iter().flat_map(|names| &names.0).chain(&site.brief.balancer_names).unique().cloned().collect())
 }
 
 /// Present if someone else's group exists, with its VPC.

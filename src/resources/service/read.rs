@@ -6,29 +6,15 @@ use aws_sdk_ecs::types::{
 use itertools::Itertools;
 
 use crate::api::{CapacityProvider, PlacementConstraint, PlacementStrategy, Strategy};
-use crate::aws::inventory::{Cadence, Record};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
+use crate::inventory::{Cadence, Record};
 use crate::model::arn::last_part;
-use crate::model::settings::{Attachment, Registration, Rollout, Settings, Shift, TaskNetwork};
-use crate::model::tags::Tags;
-use crate::resources::{ecs, read_keyed, text};
-use crate::rollout::evidence::{Activity, Carrier, Deployment, DeploymentState, Event};
+use crate::model::service_config::{Attachment, Registration, Rollout, ServiceConfig, Shift, TaskNetwork};
+use crate::resources::common::{ecs, grouped, read_keyed, text};
+use crate::rollout::evidence::{Deployment, DeploymentState, Event, LiveService, ServiceState};
 
 /// Of the 100 events that ECS returns, only these few are kept.
 const TROUBLE_KEPT: usize = 4;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct LiveService {
-    pub arn: String,
-    pub name: String,
-    pub draining: bool,
-    /// CODE_DEPLOY or EXTERNAL.
-    pub(super) foreign_controller: Option<String>,
-    pub(super) current_deployment: Option<String>,
-    pub settings: Settings,
-    pub activity: Activity,
-    pub tags: Tags,
-}
 
 impl Record for LiveService {
     /// The cluster and the name.
@@ -39,10 +25,10 @@ impl Record for LiveService {
 
     async fn read(aws: &Aws, keys: &[Self::Key]) -> Result<Vec<(Self::Key, Self)>> {
         let mut found = Vec::new();
-        for (cluster, names) in keys.iter().cloned().into_group_map() {
+        for (cluster, names) in grouped(keys) {
             let request =
                 aws.ecs.describe_services().cluster(&cluster).set_services(Some(names)).include(ServiceField::Tags);
-            let Some(reply) = request.via(aws, &cluster).await.unless_gone()? else {
+            let Some(reply) = request.send_with(aws, &cluster).await.unless_gone()? else {
                 continue;
             };
             ecs::only_missing("DescribeServices", reply.failures())?;
@@ -56,17 +42,6 @@ impl Record for LiveService {
     fn is_read_with((one, _): &Self::Key, (other, _): &Self::Key) -> bool {
         one == other
     }
-
-    fn shows_write(&self, before: &Self) -> bool {
-        // Counts and events move by themselves. A deployment that ECS has already undone leaves only its event.
-        let ended = |service: &Self| {
-            service.activity.trouble.iter().find(|event| event.ends_a_deployment()).map(|event| event.at)
-        };
-        (&self.settings, self.activity.desired, &self.tags, self.draining)
-            != (&before.settings, before.activity.desired, &before.tags, before.draining)
-            || self.primary_id() != before.primary_id()
-            || ended(self) > ended(before)
-    }
 }
 
 pub(super) fn convert(service: &sdk::Service) -> LiveService {
@@ -79,8 +54,8 @@ pub(super) fn convert(service: &sdk::Service) -> LiveService {
         draining: service.status() == Some("DRAINING"),
         foreign_controller: controller.filter(|name| *name != "ECS").map(Into::into),
         current_deployment: service.current_service_deployment.clone(),
-        settings: settings(service),
-        activity: Activity {
+        config: config(service),
+        state: ServiceState {
             desired: service.desired_count(),
             running: service.running_count(),
             deployments: deployments(service),
@@ -90,10 +65,6 @@ pub(super) fn convert(service: &sdk::Service) -> LiveService {
         },
         tags: ecs::from_tags(service.tags()),
     }
-}
-
-pub fn carrier(service: &sdk::Service) -> Option<Carrier> {
-    deployments(service).first().map(Deployment::as_carrier)
 }
 
 fn deployments(service: &sdk::Service) -> Vec<Deployment> {
@@ -116,7 +87,7 @@ fn deployments(service: &sdk::Service) -> Vec<Deployment> {
     current.sorted_by_key(|it| it.status() != Some("PRIMARY")).map(convert).collect()
 }
 
-fn settings(service: &sdk::Service) -> Settings {
+fn config(service: &sdk::Service) -> ServiceConfig {
     let providers = service.capacity_provider_strategy().iter().map(|item| CapacityProvider {
         capacity_provider: text(item.capacity_provider()),
         weight: Some(item.weight()),
@@ -140,7 +111,7 @@ fn settings(service: &sdk::Service) -> Settings {
             })
         }),
     });
-    Settings {
+    ServiceConfig {
         task_definition: text(service.task_definition()),
         launch_type: service.launch_type().filter(|_| providers.len() == 0).map(ToString::to_string),
         capacity_providers: providers.collect(),
@@ -220,7 +191,7 @@ impl Record for ServiceDeployment {
         use ServiceDeploymentStatus::{RollbackInProgress, RollbackRequested, StopRequested};
         read_keyed(arns, |arn| async move {
             let request = aws.ecs.describe_service_deployments().service_deployment_arns(arn);
-            let Some(reply) = request.via(aws, arn).await.unless_gone()? else {
+            let Some(reply) = request.send_with(aws, arn).await.unless_gone()? else {
                 return Ok(None);
             };
             ecs::only_missing("DescribeServiceDeployments", reply.failures())?;
@@ -239,10 +210,6 @@ impl Record for ServiceDeployment {
             }))
         })
         .await
-    }
-
-    fn shows_write(&self, _: &Self) -> bool {
-        self.is_stopping || self.is_over
     }
 }
 
@@ -268,7 +235,7 @@ impl Record for StatusReasons {
         read_keyed(keys, |(cluster, name)| async move {
             // The newest come first, so one page is enough.
             let request = aws.ecs.list_service_deployments().cluster(cluster).service(name);
-            Ok(request.via(aws, name).await.unless_gone()?.map(|reply| {
+            Ok(request.send_with(aws, name).await.unless_gone()?.map(|reply| {
                 let deployments = reply.service_deployments.into_iter().flatten();
                 Self(deployments.filter_map(|it| it.target_service_revision_arn.zip(it.status_reason)).collect())
             }))

@@ -2,9 +2,9 @@
 
 use aws_sdk_ecs::types::{self as sdk, builders::ServiceBuilder};
 
-use super::{Changes, compare, read};
+use super::{Diff, compare, read};
 use crate::api::{PlacementConstraint, PlacementStrategy, Strategy};
-use crate::model::settings::{Rollout, Settings, TaskNetwork};
+use crate::model::service_config::{Rollout, ServiceConfig, TaskNetwork};
 
 type Pairs<'a> = &'a [(&'a str, Option<&'a str>)];
 
@@ -24,14 +24,15 @@ fn live() -> ServiceBuilder {
         .scheduling_strategy(sdk::SchedulingStrategy::Replica)
 }
 
-fn wanted() -> Settings {
+fn wanted() -> ServiceConfig {
     let rollout = Rollout { minimum_percent: 100, maximum_percent: 200, ..Rollout::default() };
-    Settings { propagate_tags: "NONE".into(), rollout, ..Settings::default() }
+    ServiceConfig { propagate_tags: "NONE".into(), rollout, ..ServiceConfig::default() }
 }
 
-fn changed_fields(live: ServiceBuilder, wanted: Settings) -> Vec<&'static str> {
-    let changes = compare(&read::convert(&live.build()), &wanted.sorted(), Changes::default());
-    changes.0.iter().map(|change| change.field).collect()
+fn changed_fields(live: ServiceBuilder, wanted: ServiceConfig) -> Vec<&'static str> {
+    let mut diff = Diff::default();
+    compare(&read::convert(&live.build()), &wanted.sorted(), &mut diff);
+    diff.due.iter().map(|change| change.field).collect()
 }
 
 #[test]
@@ -53,7 +54,7 @@ fn a_placement_strategy_is_compared_by_its_meaning() {
             let strategy = pairs
                 .iter()
                 .map(|(kind, field)| PlacementStrategy { r#type: kind.to_string(), field: field.map(String::from) });
-            Settings { placement_strategy: strategy.collect(), ..wanted() }
+            ServiceConfig { placement_strategy: strategy.collect(), ..wanted() }
         };
         let live = live().set_placement_strategy(Some(settings(returned).sdk_placement_strategy()));
         assert_eq!(changed_fields(live, settings(sent)).is_empty(), is_equal, "{sent:?} and {returned:?}");
@@ -76,7 +77,7 @@ fn placement_constraints_are_a_set() {
                 r#type: kind.to_string(),
                 expression: expression.map(String::from),
             });
-            Settings { placement_constraints: constraints.collect(), ..wanted() }
+            ServiceConfig { placement_constraints: constraints.collect(), ..wanted() }
         };
         let live = live().set_placement_constraints(Some(settings(returned).sdk_placement_constraints()));
         assert_eq!(changed_fields(live, settings(sent)).is_empty(), is_equal, "{sent:?} and {returned:?}");
@@ -91,7 +92,7 @@ fn subnets_and_security_groups_are_sets() {
         let settings = |ids: &[&str]| {
             let ids = Vec::from_iter(ids.iter().map(ToString::to_string));
             let network = TaskNetwork { subnets: ids.clone(), security_groups: ids, public_ip: false };
-            Settings { network: Some(network), ..wanted() }
+            ServiceConfig { network: Some(network), ..wanted() }
         };
         let live = live().set_network_configuration(settings(returned).sdk_network().unwrap());
         assert_eq!(changed_fields(live, settings(sent)).is_empty(), is_equal, "{sent:?} and {returned:?}");

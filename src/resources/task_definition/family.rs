@@ -1,14 +1,14 @@
 //! Listing the revisions of task definition families.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ecs::types::TaskDefinitionStatus;
 use itertools::Itertools;
 
-use crate::aws::inventory::{ALL, Record};
 use crate::aws::{Aws, Paged, Result};
+use crate::inventory::{ALL, Record};
 use crate::model::arn::last_part;
-use crate::resources::{Known, Site, read_each};
+use crate::resources::common::{index, read_each};
 
 /// The ARNs of a family's active revisions, oldest first.
 #[derive(Debug, PartialEq)]
@@ -24,9 +24,10 @@ impl Record for Family {
     }
 }
 
-/// The same for those that are deregistered but not deleted, as after a crash between the two calls.
-#[derive(Debug, PartialEq)]
-pub struct Deregistered(pub Vec<String>);
+index! {
+    /// The ARNs of those that are deregistered but not deleted, as after a crash between the two calls.
+    pub Deregistered
+}
 
 impl Record for Deregistered {
     type Key = String;
@@ -34,26 +35,7 @@ impl Record for Deregistered {
     const BATCH: usize = ALL;
 
     async fn read(aws: &Aws, families: &[String]) -> Result<Vec<(String, Self)>> {
-        list(aws, families, TaskDefinitionStatus::Inactive, Self).await
-    }
-}
-
-impl Deregistered {
-    /// They cost nothing and are dear to list, so they are looked for only when everything goes.
-    pub fn to_delete(site: &Site) -> Known<Vec<String>> {
-        if site.brief.history_limit > 0 {
-            return Ok(Vec::new());
-        }
-        // The list only says where to look. Each one's tags are read before it is deleted.
-        Ok(site.view.of_any_age().get::<Self>(&site.names().base())?.map(|it| it.0.clone()).unwrap_or_default())
-    }
-
-    /// Keeps the list true after an attempt to delete `arn`.
-    pub fn note(arn: &String, may_remain: bool, site: &Site) {
-        if let Some(known) = Self::to_delete(site).ok().filter(|_| site.brief.history_limit == 0) {
-            let others = known.into_iter().filter(|other| other != arn);
-            site.view.note(&site.names().base(), Self(others.chain(may_remain.then(|| arn.clone())).collect()));
-        }
+        list(aws, families, TaskDefinitionStatus::Inactive, |arns| Self(BTreeSet::from_iter(arns))).await
     }
 }
 

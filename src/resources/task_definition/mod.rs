@@ -1,83 +1,86 @@
 //! Task definitions. They never change: a different one is a new revision of the family.
 
+mod describe;
 mod equivalence;
 mod family;
 mod request;
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
-use aws_sdk_ecs::types::{self as sdk, TaskDefinitionField};
+use aws_sdk_ecs::operation::register_task_definition::builders::RegisterTaskDefinitionInputBuilder;
 use itertools::Itertools;
+use serde_json::{Value, json};
 
+pub use self::describe::SECRET_VALUES;
 use self::family::{Deregistered, Family};
-use super::service::LiveService;
-use super::{Changes, Known, Live, Resource, Site, Title, ecs, output, read_keyed, tag_index, text};
-use crate::api::Kind;
-use crate::aws::inventory::Record;
-use crate::aws::{Aws, AwsError, Request, Result, Tolerate};
+use super::common::definitions::{self, Definition, is_missing};
+use super::common::{ecs, output, tag_index, text};
+use super::{Live, Operation, OwnedBy, Phase, PlanContext, Resource};
+use crate::api::{Kind, Reason};
+use crate::aws::Tolerate;
+use crate::aws::{Aws, Request, Result};
+use crate::inventory::{Eventually, Expectations, NotYet, all_found};
 use crate::model::arn::last_part;
 use crate::model::names::digest;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag, Tags};
 use crate::model::task::TaskDefinition;
+use crate::model::wanted::FoundDefinition;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveDefinition {
-    pub arn: String,
-    pub tags: Tags,
-    /// Empty unless it has been read.
-    pub images: Vec<String>,
-    /// Kept only for other people's, which have no digest to compare.
-    content: Option<Arc<sdk::TaskDefinition>>,
-    borrowed: bool,
+    arn: String,
+    tags: Tags,
+    is_borrowed: bool,
     is_deregistered: bool,
 }
 
-/// ECS reports a missing task definition as a plain client error.
-pub(super) fn is_missing(error: &AwsError) -> bool {
-    error.code() == "ClientException"
-        && ["Unable to describe", "does not exist"].iter().any(|part| error.message().contains(part))
-}
-
-impl Record for LiveDefinition {
-    type Key = String;
-    const NAME: &'static str = "task_definitions";
-    const BATCH: usize = 1;
-
-    async fn read(aws: &Aws, arns: &[String]) -> Result<Vec<(String, Self)>> {
-        read_keyed(arns, |arn| async move {
-            let request = aws.ecs.describe_task_definition().task_definition(arn).include(TaskDefinitionField::Tags);
-            Ok(request.via(aws, arn).await.unless(is_missing)?.map(|reply| {
-                let tags = ecs::from_tags(reply.tags());
-                let containers = reply.task_definition().into_iter().flat_map(|it| it.container_definitions());
-                let images = containers.filter_map(|container| container.image.clone()).collect();
-                let content = reply.task_definition.filter(|_| !tags.contains_key(tags::DEFINITION)).map(Arc::new);
-                Self { arn: arn.clone(), tags, images, content, borrowed: false, is_deregistered: false }
-            }))
-        })
-        .await
-    }
-}
-
 impl LiveDefinition {
-    fn ours(arn: &str, tags: Tags) -> Self {
-        Self { arn: arn.into(), tags, images: Vec::new(), content: None, borrowed: false, is_deregistered: false }
+    fn new(arn: &str, tags: Tags) -> Self {
+        Self { arn: arn.into(), tags, is_borrowed: false, is_deregistered: false }
     }
 
-    fn all<'a>(arns: impl Iterator<Item = &'a String>, site: &Site) -> Known<Vec<Self>> {
-        let one = |arn| match tag_index::in_order(arn, site)?.filter(|tags| tags.contains_key(tags::DEFINITION)) {
-            Some(tags) => Ok(Some(Self::ours(arn, tags))),
-            None => Ok(site.view.get::<Self>(arn)?.map(Arc::unwrap_or_clone)),
-        };
-        // Collected first, so that all are asked for even if one is pending.
-        arns.map(one).collect::<Vec<Known<_>>>().into_iter().filter_map(Result::transpose).collect()
+    fn borrowed(arn: &str) -> Self {
+        Self { is_borrowed: true, ..Self::new(arn, Tags::new()) }
     }
+
+    fn all<'a>(arns: impl Iterator<Item = &'a String>, cx: &PlanContext) -> Eventually<Vec<Self>> {
+        all_found(arns.map(
+            |arn| match tag_index::in_order(arn, cx)?.filter(|tags| tags.contains_key(tags::DEFINITION)) {
+                Some(tags) => Ok(Some(Self::new(arn, tags))),
+                None => Ok(cx.snapshot.get::<Definition>(arn)?.map(|found| Self::new(arn, found.tags.clone()))),
+            },
+        ))
+    }
+
+    /// Ours with this digest. It looks only where a match can be: at what runs, what history names and what
+    /// was registered last.
+    fn with_digest(digest: &String, cx: &PlanContext) -> Eventually<Option<Self>> {
+        let (service, family) = (cx.service(), cx.snapshot.get::<Family>(&cx.names().base())?);
+        let running = service?.map(|service| service.config.task_definition.clone());
+        let active = family.iter().flat_map(|family| &family.0).collect_vec();
+        let candidates = running.iter().chain(&cx.retention.task_definitions).chain(active.last().copied());
+        let found = Self::all(candidates.filter(|arn| active.contains(arn)).unique(), cx)?;
+        Ok(found
+            .into_iter()
+            .find(|live| cx.owner().owns(&live.tags) && live.tags.get(tags::DEFINITION) == Some(digest)))
+    }
+}
+
+fn registration(
+    input: RegisterTaskDefinitionInputBuilder,
+    tags: Tags,
+    cx: &PlanContext,
+) -> Eventually<DefinitionOperation> {
+    let family = cx.names().base();
+    let earlier = cx.snapshot.get::<Family>(&family)?.map(|family| family.0.clone()).unwrap_or_default();
+    Ok(DefinitionOperation { family, step: Step::Register { input: Box::new(input), earlier, tags } })
 }
 
 impl TaskDefinition {
     /// Identifies the content, since what ECS reads back differs from what it was given.
-    fn digest(&self, site: &Site) -> String {
-        let resolved = self.references().map(|id| request::reference(id, site)).collect_vec();
+    fn digest(&self, cx: &PlanContext) -> String {
+        let resolved = self.references().map(|id| request::reference(id, cx)).collect_vec();
         digest(&(self, resolved), 20)
     }
 }
@@ -85,63 +88,73 @@ impl TaskDefinition {
 impl Resource for TaskDefinition {
     type Live = LiveDefinition;
 
-    /// Looks only where a match can be: at what runs, what history names and what was registered last.
-    fn find(&self, site: &Site) -> Known<Option<LiveDefinition>> {
-        let (service, family) = (LiveService::at(site), site.view.get::<Family>(&self.family)?);
-        let running = service?.map(|service| service.settings.task_definition);
-        let active = family.iter().flat_map(|family| &family.0).collect_vec();
-        let candidates = running
-            .iter()
-            .chain(&site.brief.task_definitions)
-            .chain(active.last().copied())
-            .filter(|arn| active.contains(arn));
-        let found = LiveDefinition::all(candidates.unique(), site)?;
-        let digest = self.digest(site);
-        if let Some(found) =
-            found.into_iter().find(|it| site.owner().owns(&it.tags) && it.tags.get(tags::DEFINITION) == Some(&digest))
-        {
+    fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveDefinition>> {
+        if let Some(found) = LiveDefinition::with_digest(&self.digest(cx), cx)? {
             return Ok(Some(found));
         }
         // An adopted service keeps the one it came with for as long as that says the same.
-        let Some(arn) = running.filter(|arn| site.brief.adopting && !arn.is_empty()) else {
+        let running = cx.service()?.map(|service| service.config.task_definition.clone());
+        let Some(arn) = running.filter(|arn| cx.release.is_adopting && !arn.is_empty()) else {
             return Ok(None);
         };
-        let is_equivalent = |found: &LiveDefinition| {
-            let wanted = request::register(self, site).ok();
-            found.content.as_ref().zip(wanted).is_some_and(|(live, wanted)| equivalence::holds(wanted.as_input(), live))
+        let content = cx.snapshot.get::<Definition>(&arn)?.and_then(|found| found.content.clone());
+        let is_equivalent = content
+            .zip(request::register(self, cx).ok())
+            .is_some_and(|(live, wanted)| equivalence::holds(&wanted, &live));
+        Ok(is_equivalent.then(|| LiveDefinition::borrowed(&arn)))
+    }
+
+    fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<DefinitionOperation> {
+        registration(
+            request::register(self, cx).map_err(|error| NotYet::stalled(Reason::InvalidSpec, error))?,
+            tags,
+            cx,
+        )
+    }
+
+    fn describe(&self) -> Value {
+        describe::task_definition(self)
+    }
+
+    fn extra_tags(&self, _: Option<&LiveDefinition>, cx: &PlanContext) -> Tags {
+        Tags::from([(tags::DEFINITION.into(), self.digest(cx))])
+    }
+}
+
+/// ECS lets no service go back to a task definition that has been deregistered, so then a copy stands in.
+impl Resource for FoundDefinition {
+    type Live = LiveDefinition;
+
+    fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveDefinition>> {
+        let is_running = cx.service()?.is_some_and(|service| service.config.task_definition == self.arn);
+        if is_running || cx.fresh().snapshot.get::<Definition>(&self.arn)?.is_some_and(|found| !found.is_deregistered) {
+            return Ok(Some(LiveDefinition::borrowed(&self.arn)));
+        }
+        LiveDefinition::with_digest(&digest(&self.arn, 20), cx)
+    }
+
+    fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<DefinitionOperation> {
+        let Some(found) = cx.snapshot.get::<Definition>(&self.arn)?.and_then(|found| found.content.clone()) else {
+            return Err(NotYet::stalled(
+                Reason::RolloutFailed,
+                "has been deleted, so nothing can go back to it; apply a working spec",
+            ));
         };
-        Ok(site
-            .view
-            .get::<LiveDefinition>(&arn)?
-            .filter(|it| is_equivalent(it))
-            .map(|it| LiveDefinition { borrowed: true, ..(*it).clone() }))
+        registration(request::copy_of(&found, &cx.names().base()), tags, cx)
     }
 
-    fn diff(&self, _: &LiveDefinition, _: &Site) -> Known<Changes> {
-        Ok(Changes::default())
+    fn describe(&self) -> Value {
+        json!({"copyOf": last_part(&self.arn)})
     }
 
-    fn marks(&self, _: Option<&LiveDefinition>, site: &Site) -> Tags {
-        Tags::from([(tags::DEFINITION.into(), self.digest(site))])
-    }
-
-    async fn create(&self, tags: &Tags, site: &Site<'_>) -> Result<()> {
-        let register = async {
-            let reply = request::register(self, site)?.set_tags(ecs::to_tags(tags)).via(site.aws, &self.family).await?;
-            let arn = text(reply.task_definition().and_then(|it| it.task_definition_arn()));
-            site.view.note(&arn, LiveDefinition::ours(&arn, tags.clone()));
-            tag_index::note_created(&arn, tags, site);
-            Ok(())
-        };
-        site.view.write::<Family, _>(&self.family, register).await
-    }
-
-    async fn update(&self, _: &LiveDefinition, _: &Changes, _: &Site<'_>) -> Result<()> {
-        Ok(())
+    fn extra_tags(&self, _: Option<&LiveDefinition>, _: &PlanContext) -> Tags {
+        Tags::from([(tags::DEFINITION.into(), digest(&self.arn, 20))])
     }
 }
 
 impl Live for LiveDefinition {
+    type Operation = DefinitionOperation;
+
     fn id(&self) -> Id {
         Id::new(Kind::TaskDefinition, last_part(&self.arn))
     }
@@ -150,49 +163,104 @@ impl Live for LiveDefinition {
         output(&self.arn)
     }
 
-    fn title(&self) -> Title<'_> {
-        if self.borrowed { Title::Borrowed } else { Title::Tags(&self.tags) }
+    fn owned_by(&self) -> OwnedBy<'_> {
+        if self.is_borrowed { OwnedBy::Borrowed } else { OwnedBy::Tags(&self.tags) }
     }
 
     /// Ours that are older than the history limit and not in use.
-    fn survey(site: &Site) -> Known<Vec<Self>> {
-        // A plan counts the one that it would register, after which none of these is in use.
-        let is_superseded =
-            site.is_forecast() && site.stack.of_kind(Kind::TaskDefinition).any(|it| site.existing(&it.id).is_none());
-        let limit = site.brief.history_limit.saturating_sub(is_superseded.into());
-        let (family, deregistered) = (site.view.get::<Family>(&site.names().base()), Deregistered::to_delete(site)?);
+    fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
+        let is_tearing_down = cx.phase == Phase::TearingDown;
+        // One that has yet to be registered counts, and after it none of these is in use.
+        let is_superseded = cx.stack.of_kind(Kind::TaskDefinition).any(|node| cx.existing(&node.id).is_none());
+        let limit = if is_tearing_down { 0 } else { cx.retention.history_limit.saturating_sub(is_superseded.into()) };
+        let name = cx.names().base();
+        let family = cx.snapshot.get::<Family>(&name);
+        // Deregistered ones cost nothing and are dear to list, so they are looked for only when everything goes.
+        let deregistered =
+            if is_tearing_down { cx.snapshot.of_any_age().names::<Deregistered>(&name)? } else { BTreeSet::new() };
         let family = family?;
         let active = family.as_ref().map_or(&[][..], |family| &family.0);
         let arns = deregistered.iter().chain(active).unique().collect_vec();
         if arns.len() <= limit {
             return Ok(Vec::new());
         }
-        let newest_first = Self::all(arns.into_iter().rev(), site)?.into_iter();
-        let newest_first = newest_first.map(|it| Self { is_deregistered: !active.contains(&it.arn), ..it });
-        let deployments = LiveService::ours(site)?.map(|service| service.activity.deployments).unwrap_or_default();
-        let in_use = |arn: &String| {
-            site.brief.task_definitions.contains(arn) || deployments.iter().any(|it| it.task_definition == *arn)
+        let newest_first = Self::all(arns.into_iter().rev(), cx)?.into_iter();
+        let newest_first = newest_first.map(|live| Self { is_deregistered: !active.contains(&live.arn), ..live });
+        let deployments = cx.own_service()?.map(|service| service.state.deployments.clone()).unwrap_or_default();
+        let is_in_use = |arn: &String| {
+            cx.retention.task_definitions.contains(arn)
+                || deployments.iter().any(|deployment| deployment.task_definition == *arn)
         };
-        let old = newest_first.filter(|it| site.owner().owns(&it.tags)).skip(limit);
-        Ok(old.filter(|it| limit == 0 || is_superseded || !in_use(&it.arn)).collect())
+        let old = newest_first.filter(|live| cx.owner().owns(&live.tags)).skip(limit);
+        Ok(old.filter(|live| is_tearing_down || is_superseded || !is_in_use(&live.arn)).collect())
     }
 
-    async fn retag(&self, retag: &Retag, site: &Site<'_>) -> Result<()> {
-        let write = site.view.write::<Self, _>(&self.arn, ecs::retag(site.aws, &self.arn, retag));
-        tag_index::outdated_by(write, &self.arn, site).await
+    fn retag(&self, retag: Retag, cx: &PlanContext) -> Option<DefinitionOperation> {
+        Some(DefinitionOperation { family: cx.names().base(), step: Step::Retag { arn: self.arn.clone(), retag } })
     }
 
-    async fn delete(&self, site: &Site<'_>) -> Result<()> {
-        let (aws, arn) = (site.aws, &self.arn);
-        let both = async {
-            if !self.is_deregistered {
-                let deregister = aws.ecs.deregister_task_definition().task_definition(arn).via(aws, arn);
-                site.view.write::<Family, _>(&site.names().base(), deregister).await.unless(is_missing)?;
+    fn delete(&self, cx: &PlanContext) -> DefinitionOperation {
+        let step = Step::Delete { arn: self.arn.clone(), is_deregistered: self.is_deregistered };
+        DefinitionOperation { family: cx.names().base(), step }
+    }
+}
+
+#[derive(Debug)]
+pub struct DefinitionOperation {
+    family: String,
+    step: Step,
+}
+
+#[derive(Debug)]
+enum Step {
+    /// With the revisions that the family has so far.
+    Register {
+        input: Box<RegisterTaskDefinitionInputBuilder>,
+        earlier: Vec<String>,
+        tags: Tags,
+    },
+    Retag {
+        arn: String,
+        retag: Retag,
+    },
+    Delete {
+        arn: String,
+        is_deregistered: bool,
+    },
+}
+
+impl Operation for DefinitionOperation {
+    async fn apply(&self, aws: &Aws, expected: &mut Expectations) -> Result<()> {
+        let family = &self.family;
+        match &self.step {
+            Step::Register { input, earlier, tags } => {
+                let earlier = earlier.clone();
+                expected
+                    .shows::<Family>(family, "revisions", move |live| live.0.iter().any(|arn| !earlier.contains(arn)));
+                let reply = request::send(aws, input)?.set_tags(ecs::to_tags(tags)).send_with(aws, family).await?;
+                let arn = text(reply.task_definition().and_then(|registered| registered.task_definition_arn()));
+                expected.known(&arn, Definition { tags: tags.clone(), ..Definition::default() });
+                tag_index::note_created(expected, &arn, tags);
             }
-            aws.ecs.delete_task_definitions().task_definitions(arn).via(aws, arn).await.unless(is_missing).map(drop)
-        };
-        let result = both.await;
-        Deregistered::note(arn, result.is_err(), site);
-        result
+            Step::Retag { arn, retag } => definitions::retag(aws, expected, arn, retag).await?,
+            Step::Delete { arn, is_deregistered } => {
+                if !is_deregistered {
+                    let gone = arn.clone();
+                    expected.holds::<Family>(family, "revisions", move |live| {
+                        live.is_none_or(|live| !live.0.contains(&gone))
+                    });
+                    expected.listed::<Deregistered>(family, arn);
+                    aws.ecs
+                        .deregister_task_definition()
+                        .task_definition(arn)
+                        .send_with(aws, arn)
+                        .await
+                        .unless(is_missing)?;
+                }
+                aws.ecs.delete_task_definitions().task_definitions(arn).send_with(aws, arn).await.unless(is_missing)?;
+                expected.unlisted::<Deregistered>(family, BTreeSet::from([arn.clone()]));
+            }
+        }
+        Ok(())
     }
 }

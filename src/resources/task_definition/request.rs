@@ -3,36 +3,63 @@
 use std::collections::HashMap;
 
 use aws_sdk_ecs::error::BuildError;
-use aws_sdk_ecs::operation::register_task_definition::builders::RegisterTaskDefinitionFluentBuilder;
+use aws_sdk_ecs::operation::register_task_definition::builders::{
+    RegisterTaskDefinitionFluentBuilder, RegisterTaskDefinitionInputBuilder,
+};
 use aws_sdk_ecs::types as sdk;
 
 use crate::api::{self, Kind, StringMap};
+use crate::aws::Aws;
 use crate::model::stack::Id;
 use crate::model::task::{Container, LOAD_BALANCER_VARIABLE, TaskDefinition};
-use crate::resources::{Site, non_empty};
+use crate::resources::PlanContext;
+use crate::resources::common::non_empty;
 
 type Built<T> = Result<T, BuildError>;
 
-/// What a task definition says of another resource: a load balancer's DNS name, else the ARN.
-pub fn reference(id: &Id, site: &Site) -> String {
-    let alias = site.outputs.get(id).and_then(|output| output.alias.as_ref()).filter(|_| id.kind == Kind::LoadBalancer);
-    alias.map_or_else(|| site.resolve(id), |alias| alias.dns_name.clone())
+/// A definition, a request for one and that request's builder have the same fields, but share no type.
+macro_rules! copy_fields {
+    ($builder:expr, $source:expr) => {{
+        let source = $source;
+        $builder
+            .set_container_definitions(source.container_definitions)
+            .set_cpu(source.cpu)
+            .set_enable_fault_injection(source.enable_fault_injection)
+            .set_ephemeral_storage(source.ephemeral_storage)
+            .set_execution_role_arn(source.execution_role_arn)
+            .set_ipc_mode(source.ipc_mode)
+            .set_memory(source.memory)
+            .set_network_mode(source.network_mode)
+            .set_pid_mode(source.pid_mode)
+            .set_placement_constraints(source.placement_constraints)
+            .set_proxy_configuration(source.proxy_configuration)
+            .set_requires_compatibilities(source.requires_compatibilities)
+            .set_runtime_platform(source.runtime_platform)
+            .set_task_role_arn(source.task_role_arn)
+            .set_volumes(source.volumes)
+    }};
 }
 
-pub fn register(wanted: &TaskDefinition, site: &Site) -> Built<RegisterTaskDefinitionFluentBuilder> {
+/// What a task definition says of another resource: a load balancer's DNS name, else the ARN.
+pub fn reference(id: &Id, cx: &PlanContext) -> String {
+    let alias = cx.outputs.get(id).and_then(|output| output.alias.as_ref()).filter(|_| id.kind == Kind::LoadBalancer);
+    alias.map_or_else(|| cx.resolve(id), |alias| alias.dns_name.clone())
+}
+
+pub fn register(wanted: &TaskDefinition, cx: &PlanContext) -> Built<RegisterTaskDefinitionInputBuilder> {
     let platform = wanted.runtime_platform.as_ref().map(|it| {
         sdk::RuntimePlatform::builder()
             .set_cpu_architecture(choice(&it.cpu_architecture))
             .set_operating_system_family(choice(&it.operating_system_family))
             .build()
     });
-    Ok((site.aws.ecs.register_task_definition().family(&wanted.family))
+    Ok((RegisterTaskDefinitionInputBuilder::default().family(&wanted.family))
         .set_network_mode(wanted.stated_network_mode().map(|mode| <&str>::from(mode).into()))
         .requires_compatibilities(wanted.compatibility.into())
         .set_cpu(wanted.cpu.map(|units| units.to_string()))
         .set_memory(wanted.memory.map(|mib| mib.to_string()))
-        .set_execution_role_arn(wanted.execution_role.as_ref().map(|id| reference(id, site)))
-        .set_task_role_arn(wanted.task_role.as_ref().map(|id| reference(id, site)))
+        .set_execution_role_arn(wanted.execution_role.as_ref().map(|id| reference(id, cx)))
+        .set_task_role_arn(wanted.task_role.as_ref().map(|id| reference(id, cx)))
         .set_runtime_platform(platform)
         .set_ephemeral_storage(
             wanted.ephemeral_storage.map(|size| sdk::EphemeralStorage::builder().size_in_gib(size).build()),
@@ -45,7 +72,18 @@ pub fn register(wanted: &TaskDefinition, site: &Site) -> Built<RegisterTaskDefin
         }))
         .set_proxy_configuration(wanted.proxy.as_ref().map(proxy).transpose()?)
         .set_volumes(try_each(&wanted.volumes, volume)?)
-        .set_container_definitions(try_each(&wanted.containers, |it| container(wanted, it, site))?))
+        .set_container_definitions(try_each(&wanted.containers, |it| container(wanted, it, cx))?))
+}
+
+/// The same definition as someone else's, in another family.
+pub fn copy_of(found: &sdk::TaskDefinition, family: &str) -> RegisterTaskDefinitionInputBuilder {
+    copy_fields!(RegisterTaskDefinitionInputBuilder::default().family(family), found.clone())
+}
+
+pub fn send(aws: &Aws, input: &RegisterTaskDefinitionInputBuilder) -> Built<RegisterTaskDefinitionFluentBuilder> {
+    let input = input.clone().build()?;
+    let request = aws.ecs.register_task_definition().set_family(input.family.clone());
+    Ok(copy_fields!(request, input))
 }
 
 fn choice<'a, T: From<&'a str>>(text: &'a Option<String>) -> Option<T> {
@@ -72,7 +110,7 @@ fn secret(name: &str, from: &str) -> Built<sdk::Secret> {
     sdk::Secret::builder().name(name).value_from(from).build()
 }
 
-fn container(task: &TaskDefinition, container: &Container, site: &Site) -> Built<sdk::ContainerDefinition> {
+fn container(task: &TaskDefinition, container: &Container, cx: &PlanContext) -> Built<sdk::ContainerDefinition> {
     let it = &container.spec;
     let mut secrets = container.secrets.clone();
     if let Some((copy, version)) = &task.copy {
@@ -80,12 +118,12 @@ fn container(task: &TaskDefinition, container: &Container, site: &Site) -> Built
             container
                 .copied
                 .iter()
-                .map(|(name, key)| (name.clone(), format!("{}:{key}::{version}", reference(copy, site)))),
+                .map(|(name, key)| (name.clone(), format!("{}:{key}::{version}", reference(copy, cx)))),
         );
     }
     let mut environment = container.environment.clone();
     if let Some(balancer) = task.load_balancer.as_ref().filter(|_| !secrets.contains_key(LOAD_BALANCER_VARIABLE)) {
-        environment.entry(LOAD_BALANCER_VARIABLE.into()).or_insert_with(|| reference(balancer, site));
+        environment.entry(LOAD_BALANCER_VARIABLE.into()).or_insert_with(|| reference(balancer, cx));
     }
     let environment =
         environment.into_iter().map(|(name, value)| sdk::KeyValuePair::builder().name(name).value(value).build());

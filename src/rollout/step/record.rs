@@ -76,6 +76,10 @@ pub fn with_success(value: &str, name: &str) -> String {
     replace(value, name, key(name))
 }
 
+pub fn without(value: &str, name: &str) -> String {
+    replace(value, name, String::new()).trim_end().into()
+}
+
 fn replace(value: &str, name: &str, word: String) -> String {
     let key = key(name);
     let mut words: Vec<&str> = value.split_whitespace().filter(|it| it.split(':').next() != Some(&key)).collect();

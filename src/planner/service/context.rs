@@ -1,0 +1,194 @@
+//! A service in its environment, and the context in which one of its revisions is planned.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{ServiceInputs, secret_versions};
+use crate::api::{EcsEnvironment, EcsServiceSpec, Metadata, annotation};
+use crate::inventory::{Eventually, Snapshot};
+use crate::model::environment::Placement;
+use crate::model::names::{Owner, digest};
+use crate::model::references;
+use crate::model::revision::{Overrides, service_name};
+use crate::model::service::{self, Steps};
+use crate::model::stack::Stack;
+use crate::model::wanted::Namespace;
+use crate::planner::graph::Graph;
+use crate::planner::traffic::{self, Earlier, Previous};
+use crate::planner::{Inputs, Mode, Report, RetryTracker, invalid};
+use crate::resources::{KeepLogs, Phase, PlanContext, Release, Retention, SearchScope, Writer};
+use crate::rollout::evidence::LiveService;
+use crate::rollout::history::{Attempt, Content, History, Stored};
+use crate::runtime::Timing;
+
+#[derive(Clone)]
+pub struct ServiceContext<'a> {
+    pub inputs: &'a ServiceInputs<'a>,
+    /// The object's, or while that is invalid the newest revision's.
+    pub spec: &'a EcsServiceSpec,
+    pub environment: &'a EcsEnvironment,
+    pub history: &'a History,
+    pub owner: Owner,
+    pub snapshot: Snapshot,
+    pub retries: &'a RefCell<RetryTracker>,
+    pub is_suspended: bool,
+    keep_logs: KeepLogs,
+}
+
+/// A stack to converge, with all that its planning takes.
+pub struct Target {
+    pub placement: Placement,
+    pub stack: Stack,
+    pub previous: Previous,
+    pub phase: Phase,
+    pub release: Release,
+    pub retention: Retention,
+    pub scope: SearchScope,
+    writer: Writer,
+}
+
+impl<'a> ServiceContext<'a> {
+    pub fn new(
+        inputs: &'a ServiceInputs<'a>,
+        spec: &'a EcsServiceSpec,
+        environment: &'a EcsEnvironment,
+        snapshot: Snapshot,
+        retries: &'a RefCell<RetryTracker>,
+    ) -> Self {
+        Self {
+            owner: Owner::environment(inputs.common.installation, spec.environment_name())
+                .with_service(inputs.name.clone()),
+            is_suspended: spec.suspend == Some(true) || environment.spec.suspend == Some(true),
+            keep_logs: match spec.logs.as_ref().and_then(|logs| logs.retain_on_delete) {
+                Some(true) => KeepLogs::Always,
+                Some(false) => KeepLogs::No,
+                None => KeepLogs::IfAny,
+            },
+            history: inputs.history,
+            inputs,
+            spec,
+            environment,
+            snapshot,
+            retries,
+        }
+    }
+
+    pub fn timing(&self) -> Timing {
+        self.inputs.common.timing
+    }
+
+    pub fn reconcile_annotation(&self) -> Option<String> {
+        self.inputs.common.meta.annotation(annotation::RECONCILE)
+    }
+
+    /// The ECS service in the place that history names, if it is this one's or is to be adopted.
+    pub fn live_service(&self) -> Eventually<Option<Arc<LiveService>>> {
+        let Some(revision) = self.history.latest_revision() else {
+            return Ok(None);
+        };
+        let live = self.snapshot.get::<LiveService>(&(revision.placement.cluster.clone(), revision.service_name()))?;
+        Ok(live.filter(|live| !live.draining && (self.owner.owns(&live.tags) || self.spec.adopt.is_some())))
+    }
+
+    /// The stack of a recorded revision, with today's permissions boundary.
+    pub fn stack_of(&self, stored: &Stored, overrides: &Overrides, steps: Steps) -> Eventually<Stack> {
+        let mut revision = Cow::Borrowed(&stored.revision);
+        let boundary = self.environment.spec.permissions_boundary();
+        if revision.permissions_boundary != boundary {
+            revision.to_mut().permissions_boundary = boundary;
+        }
+        match &stored.found {
+            Some(found) => Ok(service::as_found(&revision, found, overrides)),
+            None => service::stack(&revision, overrides, steps).map_err(invalid),
+        }
+    }
+
+    /// What may serve, given the recorded revisions that may.
+    pub fn previous(&self, revisions: Vec<(&Attempt, &Content)>) -> Previous {
+        if self.history.fallback().is_none() && self.history.newest().is_some_and(|entry| !entry.attempt.first) {
+            return Previous::Unknown;
+        }
+        let revisions = revisions.into_iter().map(|(attempt, Content { stored, .. })| {
+            Some(Earlier {
+                stack: self.stack_of(stored, &Overrides::default(), Steps::Skip).ok()?,
+                task_definition: attempt.deployment.as_ref().map(|deployment| deployment.task_definition.clone()),
+                is_permitted: self.check_revision(&stored.revision).is_ok(),
+            })
+        });
+        revisions.collect::<Option<_>>().map_or(Previous::Unknown, Previous::Known)
+    }
+
+    pub fn target(&self, placement: &Placement, stack: Stack, previous: Previous) -> Target {
+        let history = self.history;
+        let newest = history.newest().map(|entry| &entry.attempt);
+        let in_use = history.active().into_iter().map(|(attempt, _)| attempt).chain(newest);
+        let namespace = stack.wants::<Namespace>().next().map(|wanted| wanted.name.clone());
+        let mut target = Target {
+            release: Release {
+                service: service_name(self.spec, self.owner.names(&placement.location.region)),
+                is_adopting: self.spec.adopt.is_some(),
+                tries: newest.map_or(0, |attempt| attempt.tries),
+                attempt_id: digest(&newest.map(|attempt| (&attempt.hash, attempt.tries, attempt.asked)), 5),
+                retry: self.reconcile_annotation(),
+                environment_tags: self.environment.spec.tags.clone().unwrap_or_default(),
+                ..Release::default()
+            },
+            retention: Retention {
+                secret_versions: secret_versions(history),
+                task_definitions: in_use
+                    .filter_map(|attempt| Some(attempt.deployment.as_ref()?.task_definition.clone()))
+                    .unique()
+                    .collect(),
+                history_limit: self.spec.revision_history_limit(),
+                keep_logs: self.keep_logs,
+                log_groups: (history.lasting_needs().iter().flat_map(|needs| needs.log_groups.clone()))
+                    .chain(references::log_groups(self.spec, &placement.location))
+                    .collect(),
+            },
+            writer: Writer {
+                uid: Some(self.inputs.common.meta.uid().into()),
+                holder: self.inputs.common.holder.into(),
+            },
+            scope: SearchScope { namespace, ..SearchScope::default() },
+            placement: placement.clone(),
+            phase: Phase::Converging,
+            stack,
+            previous,
+        };
+        target.scope = traffic::search_scope(&target.previous, &self.graph(&target).cx);
+        target
+    }
+
+    pub fn graph<'s>(&'s self, target: &'s Target) -> Graph<'s> {
+        let Inputs { now, timing, mode, .. } = self.inputs.common;
+        let Target { placement, stack, phase, release, retention, scope, writer, .. } = target;
+        let snapshot = self.snapshot.clone();
+        Graph {
+            cx: PlanContext {
+                snapshot,
+                now,
+                timing,
+                placement,
+                stack,
+                outputs: Arc::default(),
+                phase: *phase,
+                writer,
+                release,
+                retention,
+                scope,
+            },
+            mode: if self.is_suspended { Mode::Observe } else { mode },
+            retries: self.retries,
+            shared: self.inputs.shared,
+            is_late: false,
+        }
+    }
+
+    /// What the next step towards a target would be.
+    pub fn observe(&self, target: &Target) -> Report {
+        traffic::Traffic::observe(&self.graph(target), &target.previous, self.inputs.common.peers)
+    }
+}

@@ -1,0 +1,235 @@
+//! Resolving what a spec refers to, which with the spec makes a revision.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::Planner;
+use super::context::ServiceContext;
+use crate::api::{ConditionDetail, EcsServiceSpec, Metadata, NetworkMode, Reason};
+use crate::inventory::{Eventually, NotYet};
+use crate::model::Problems;
+use crate::model::config::{self, SecretCopy, Unresolved};
+use crate::model::environment::{Balancer, ResolvedEnvironment, cluster_name};
+use crate::model::names::ServiceName;
+use crate::model::policy::{Permit, Tenant};
+use crate::model::revision::{Config, Revision, service_name};
+use crate::model::validate;
+use crate::planner::{Mode, invalid, passed};
+use crate::preflight::{self, Preflight, Verdict, Warnings};
+use crate::resources::secret::CurrentVersion;
+use crate::rollout::evidence::LiveService;
+use crate::rollout::history::History;
+use crate::rollout::network;
+use crate::runtime::Timing;
+
+/// The revision that the spec asks for today.
+pub struct Candidate {
+    pub revision: Revision,
+    pub resolved: ResolvedEnvironment,
+    pub copy: Option<SecretCopy>,
+}
+
+/// The versions of the copied Secrets that the revisions in use have, starting with the newest one's.
+pub fn secret_versions(history: &History) -> Vec<String> {
+    let in_use = history.entries().iter().rev().filter_map(|entry| entry.content.as_ref());
+    in_use.filter_map(|content| content.stored.revision.config.copy_version.clone()).collect()
+}
+
+impl ServiceContext<'_> {
+    /// The environment as this service sees it, if its policy lets the service in.
+    fn resolve_environment(&self) -> Eventually<ResolvedEnvironment> {
+        let name = &self.owner.environment;
+        validate::environment_settings(&self.environment.spec)
+            .map_err(|problems| invalid(Problems::one(format!("EcsEnvironment {name}"), problems)))?;
+        // Before anything is looked up, so that a tenant learns nothing of what it may not name.
+        self.check_policy(self.spec, &[])?;
+
+        let default_subnets = self.default_subnets();
+        let mut preflight = Preflight::new(self.snapshot.clone(), &self.owner, &self.environment.spec);
+        let mut found =
+            preflight.resolve(&preflight::balancers_of(self.spec, &self.environment.spec), self.wants_records());
+        let attached = preflight.attached_balancers(self.spec);
+        if let Some(resolved) = &mut found {
+            resolved.placed.extend(attached?);
+            resolved.default_subnets = default_subnets?;
+            resolved.held = self.held_balancers();
+        }
+        if let Some(change) = found
+            .as_ref()
+            .zip(self.history.needs().first())
+            .and_then(|(resolved, needs)| resolved.placement().moved_from(&needs.placement))
+        {
+            return Err(NotYet::stalled(Reason::EnvironmentChanged, change));
+        }
+        let Some(resolved) = found.clone().filter(|resolved| preflight.subnets(resolved, Some(self.spec)).is_some())
+        else {
+            return Err(match preflight.summary(Verdict::Failed) {
+                Some(_) => self.preflight(found.as_ref()).err().unwrap_or(NotYet::Reading),
+                None if preflight.is_reading => NotYet::Reading,
+                None => preflight.unreadable.map_or(NotYet::Reading, NotYet::Unreadable),
+            });
+        };
+        Ok(resolved)
+    }
+
+    /// The default that the service has, or else that the environment's other services have.
+    fn default_subnets(&self) -> Eventually<BTreeSet<String>> {
+        let by_service = self.spec.network.as_ref().is_some_and(|network| network.subnets.is_some());
+        let by_environment = self.environment.spec.network.as_ref().is_some_and(|network| network.subnets.is_some());
+        if by_service || by_environment || self.spec.network_mode() != NetworkMode::Awsvpc {
+            return Ok(BTreeSet::new());
+        }
+        if let Some(own) = network::default_subnets(self.history) {
+            return Ok(own.clone());
+        }
+        // One that was restored or retained has no history, but runs somewhere.
+        if self.history.newest().is_none() {
+            let region = &self.snapshot.location.region;
+            let cluster = cluster_name(&self.environment.spec, self.owner.shared().names(region));
+            let live =
+                self.snapshot.get::<LiveService>(&(cluster, service_name(self.spec, self.owner.names(region))))?;
+            let ours = live.filter(|live| !live.draining && self.owner.owns(&live.tags));
+            if let Some(network) = ours.as_ref().and_then(|live| live.config.network.as_ref()) {
+                return Ok(network.subnets.iter().cloned().collect());
+            }
+        }
+        let peers = self.inputs.common.peers.all();
+        let in_environment = peers.iter().filter(|peer| peer.environment() == Some(&self.owner.environment));
+        Ok(in_environment
+            .filter_map(|peer| network::default_subnets(&peer.history))
+            .dedup()
+            .flatten()
+            .cloned()
+            .collect())
+    }
+
+    /// An invalid load balancer is left as it is, so its spec must not make a new revision.
+    fn held_balancers(&self) -> BTreeMap<String, Balancer> {
+        let mut balancers =
+            self.history.latest_revision().map(|revision| revision.balancers.clone()).unwrap_or_default();
+        balancers.retain(|name, _| validate::load_balancer(&self.environment.spec, name).is_err());
+        balancers
+    }
+
+    fn wants_records(&self) -> bool {
+        self.spec.routes.iter().any(|route| !route.hosts.is_empty() && route.dns != Some(false))
+    }
+
+    fn check_policy(&self, spec: &EcsServiceSpec, selected_subnets: &[String]) -> Eventually<()> {
+        let location = &*self.snapshot.location;
+        let namespace = self.owner.service.as_ref().map_or("", |service| &service.namespace);
+        let cluster = cluster_name(&self.environment.spec, self.owner.shared().names(&location.region));
+        let tenant = Tenant { namespace, labels: self.inputs.namespace_labels, location, cluster: &cluster };
+        Permit::new(&self.environment.spec, &tenant)
+            .and_then(|permit| permit.check(spec, selected_subnets))
+            .map_err(|problems| NotYet::stalled(Reason::PolicyDenied, problems))
+    }
+
+    /// A recorded revision is input from its namespace like any spec, so today's policy applies to it.
+    pub fn check_revision(&self, revision: &Revision) -> Eventually<()> {
+        let selector = revision.spec.network.as_ref().and_then(|network| network.subnets.as_ref());
+        let selects_by_tags = selector.is_some_and(|selector| selector.tags.is_some());
+        let selected = if selects_by_tags { Vec::from_iter(revision.subnets.clone()) } else { Vec::new() };
+        self.check_policy(&revision.spec, &selected)
+    }
+
+    /// Runs every check. They are repeated while they fail, so the service proceeds once the cause is gone.
+    pub fn preflight(&self, resolved: Option<&ResolvedEnvironment>) -> Eventually<ConditionDetail> {
+        let mut preflight = Preflight::new(
+            self.snapshot.every(self.timing().status).no_older_than(Timing::FRESHNESS * 2),
+            &self.owner,
+            &self.environment.spec,
+        );
+        let balancers = preflight::balancers_of(self.spec, &self.environment.spec);
+        preflight.resolve(&balancers, self.wants_records());
+        if preflight.is_in_right_account() {
+            // A missing zone or listener must not hide what is wrong with the subnets.
+            let network = preflight.resolve(&[], false);
+            let resolved = resolved.or(network.as_ref());
+            if let Some(resolved) = resolved {
+                preflight.subnets(resolved, Some(self.spec));
+                preflight.zones(resolved, self.spec);
+            }
+            preflight.shared(resolved, &balancers);
+            preflight.service(resolved, self.spec);
+            let serving = self.history.fallback().and_then(|entry| entry.content.as_ref());
+            preflight.secrets(self.spec, serving.map(|content| &content.stored.revision.spec));
+            // The credentials of a plan say nothing about what the operator may do.
+            if self.inputs.common.mode != Mode::Preview {
+                preflight.permissions(Some((&self.owner, self.spec)));
+            }
+        }
+        match preflight.summary(Verdict::Failed) {
+            _ if preflight.is_reading => Err(NotYet::Reading),
+            Some(problems) => Err(NotYet::stalled(Reason::PreflightFailed, problems)),
+            None => Ok(passed(&preflight)),
+        }
+    }
+
+    /// Adds the current version of each secret and parameter with `restartOnChange`.
+    fn add_watched_versions(&self, config: &mut Config) -> Eventually<()> {
+        let variables = self.spec.containers.iter().flat_map(|container| &container.env);
+        let watched = variables.filter_map(|variable| variable.value_from.as_ref()).filter_map(|from| {
+            let secret = from
+                .aws_secret
+                .as_ref()
+                .filter(|secret| secret.restart_on_change == Some(true))
+                .map(|secret| &secret.arn);
+            let parameter = from.aws_parameter.as_ref().filter(|parameter| parameter.restart_on_change == Some(true));
+            secret.or(parameter.map(|parameter| &parameter.name))
+        });
+        for (name, version) in Vec::from_iter(watched.map(|name| (name, self.snapshot.get::<CurrentVersion>(name)))) {
+            let before = self.history.newest().and_then(|entry| {
+                let recorded = entry.content.as_ref()?.stored.revision.config.watched.get(name)?;
+                Some((recorded.as_str(), entry.attempt.asked))
+            });
+            config.watched.insert(name.clone(), version?.map(|version| version.to_record(before)).unwrap_or_default());
+        }
+        Ok(())
+    }
+}
+
+impl Planner<'_> {
+    pub(super) fn candidate(&mut self, context: &ServiceContext) -> Eventually<Candidate> {
+        if self.inputs.namespace_labels.is_empty() {
+            return Err(NotYet::Reading);
+        }
+        let resolved = context.resolve_environment()?;
+        let sources = self.inputs.sources.clone()?;
+        let (mut config, mut copy) =
+            config::resolve(&context.owner, context.spec, sources).map_err(|fault| match fault {
+                Unresolved::Missing(problems) => self.missing(Reason::ConfigNotFound, problems.to_string()),
+                Unresolved::Invalid(problems) => invalid(problems),
+            })?;
+        self.memory.missing_since = None;
+        if let Some(copy) = &mut copy {
+            let (recorded, uid) = (secret_versions(context.history), self.inputs.common.meta.uid());
+            let version =
+                self.memory.fingerprints.version_of(copy, &recorded, uid, &context.owner, &context.snapshot)?;
+            copy.assign(version, &mut config);
+        }
+        context.add_watched_versions(&mut config)?;
+        let revision = Revision::new(context.owner.clone(), context.spec, &resolved, config).map_err(invalid)?;
+        let revision = network::keep(revision, &resolved, context.history);
+        context.check_revision(&revision)?;
+        self.look_for_warnings(context, &revision);
+        Ok(Candidate { revision, resolved, copy })
+    }
+
+    fn look_for_warnings(&mut self, context: &ServiceContext, revision: &Revision) {
+        let joins = |spec: &EcsServiceSpec| {
+            spec.environment_name() == context.owner.environment && spec.has_own_security_group()
+        };
+        let peers = self.inputs.common.peers;
+        let is_coming = |name: &ServiceName| peers.get(name).is_some_and(|peer| peer.intent().is_some_and(joins));
+        // With the pass's own subscription, a slow read here would delay the wake-up for all the others.
+        let (snapshot, subscription) = context.snapshot.subscribed_apart();
+        let found =
+            Warnings { snapshot: &snapshot, revision, environment: &context.environment.spec, is_coming: &is_coming }
+                .find();
+        self.memory.warnings = Some(subscription);
+        self.findings.awaits_warnings = found.is_none();
+        self.findings.warnings.0.extend(found.unwrap_or_default().0);
+    }
+}

@@ -1,0 +1,234 @@
+//! Choosing the revision to converge, and converging it.
+
+use std::collections::BTreeSet;
+
+use super::context::{ServiceContext, Target};
+use super::{PassResult, Planner};
+use crate::api::{ConditionDetail, Kind, Reason};
+use crate::inventory::NotYet;
+use crate::model::config::SecretCopy;
+use crate::model::names::OwnerKind;
+use crate::model::revision::Overrides;
+use crate::model::service::{self, Steps};
+use crate::planner::graph::Next;
+use crate::planner::prune::Pruning;
+use crate::planner::status::Readiness;
+use crate::planner::traffic::Traffic;
+use crate::planner::{Mode, Report, ResourceReport, ResourceState, Update, holder};
+use crate::resources::registry::{self, AnyLive};
+use crate::resources::{Keep, PlanContext};
+use crate::rollout::history::{Attempt, Entry, Outcome};
+use crate::rollout::network::NetworkChoice;
+use crate::rollout::{self, RolloutAction, Signals};
+
+/// A recorded revision that is being converged.
+pub struct Rollout<'a> {
+    pub context: &'a ServiceContext<'a>,
+    pub target: &'a Target,
+    /// None while the spec is refused. The count and autoscaling then stay as they are.
+    pub overrides: Option<&'a Overrides>,
+    pub newest: &'a Entry,
+}
+
+impl ServiceContext<'_> {
+    fn choose(&self, hash: &str) -> RolloutAction {
+        let failed = self.history.newest().filter(|entry| entry.attempt.failed().is_some());
+        let has_recovered = |entry: &Entry| {
+            let live = self.live_service().ok().flatten().unwrap_or_default();
+            let is_its_deployment =
+                entry.attempt.deployment.as_ref().is_some_and(|deployment| deployment.id == live.primary_id());
+            let is_failing = live
+                .state
+                .primary()
+                .is_some_and(|primary| primary.failed_tasks > 0 && primary.running < live.state.desired);
+            is_its_deployment && live.state.is_rolled_out() && live.state.running > 0 && !is_failing
+        };
+        let signals = Signals {
+            now: self.inputs.common.now,
+            retry: self.reconcile_annotation(),
+            environment_generation: self.environment.metadata.generation,
+            blocked_wait: self.timing().drift,
+            recovered: failed.is_some_and(has_recovered),
+        };
+        rollout::choose(self.history, hash, self.spec.on_failure(), &signals)
+    }
+}
+
+impl Planner<'_> {
+    pub(super) fn roll_out(&mut self, context: &ServiceContext, overrides: &Overrides) -> PassResult {
+        let admitted = self.candidate(context).and_then(|candidate| {
+            if context.choose(&candidate.revision.hash()) == RolloutAction::Begin {
+                self.admit(context, &candidate, overrides)?;
+                return Ok(None);
+            }
+            self.memory.applicant = None;
+            let is_recorded = self.note_network_choice(context) || self.admit_count(context, overrides)?;
+            Ok((!is_recorded).then_some(candidate.copy))
+        });
+        match admitted {
+            Ok(Some(copy)) => self.follow(context, Some(overrides), copy),
+            Ok(None) => Ok(None),
+            Err(NotYet::Reading) => Err(NotYet::Reading),
+            Err(obstacle) => {
+                let is_refused = obstacle
+                    .detail()
+                    .is_some_and(|detail| matches!(detail.reason, Reason::InvalidSpec | Reason::PolicyDenied));
+                match (!is_refused).then(|| self.admit_count(context, overrides)) {
+                    Some(Ok(true)) => Ok(None),
+                    Some(Ok(false)) => self.carry_on(context, Some(overrides), obstacle),
+                    Some(Err(_)) | None => self.carry_on(context, None, obstacle),
+                }
+            }
+        }
+    }
+
+    /// What cannot start holds up nothing that already runs: the recorded revision is still rolled out, rolled
+    /// back and repaired. Status tells of the obstacle.
+    pub(super) fn carry_on(
+        &mut self,
+        context: &ServiceContext,
+        overrides: Option<&Overrides>,
+        obstacle: NotYet,
+    ) -> PassResult {
+        let location = &*context.snapshot.location;
+        let is_here =
+            context.history.latest_revision().is_some_and(|revision| revision.placement.location == *location);
+        let is_guarded = context.environment.spec.account_id.as_ref().is_some_and(|id| *id != location.account);
+        let is_known = !self.inputs.namespace_labels.is_empty();
+        // A plan has nothing to show of an object that cannot go ahead.
+        if is_here && is_known && !is_guarded && self.inputs.common.mode != Mode::Preview {
+            self.follow(context, overrides, None).ok();
+        }
+        Err(obstacle)
+    }
+
+    /// An edit to the environment's network can leave the revision as it is. It says whether there was one.
+    fn note_network_choice(&mut self, context: &ServiceContext) -> bool {
+        let network = NetworkChoice::of(&context.environment.spec);
+        let outdated = context.history.newest().filter(|entry| entry.attempt.network != network);
+        outdated.inspect(|entry| self.save(entry, Attempt { network, ..entry.attempt.clone() })).is_some()
+    }
+
+    /// Converges whatever the newest recorded revision calls for.
+    fn follow(
+        &mut self,
+        context: &ServiceContext,
+        overrides: Option<&Overrides>,
+        copy: Option<SecretCopy>,
+    ) -> PassResult {
+        let history = context.history;
+        let newest = history.newest().ok_or(NotYet::Reading)?;
+        self.add_finalizer();
+        let action = match context.choose(&newest.attempt.hash) {
+            // A retry that could not be admitted leaves things as the failure did.
+            RolloutAction::Begin => rollout::after_failure(history, context.spec.on_failure()),
+            action => action,
+        };
+        let entry = if action == RolloutAction::RollBack { history.fallback().unwrap_or(newest) } else { newest };
+        let stored = &entry.content.as_ref().ok_or(NotYet::Reading)?.stored;
+        let steps = if action == RolloutAction::Attempt { Steps::Run } else { Steps::Skip };
+        let stack = context.stack_of(stored, overrides.unwrap_or(&Overrides::default()), steps)?;
+        let mut target = context.target(&stored.revision.placement, stack, context.previous(history.previous(entry)));
+        target.release.secret_copy = copy;
+        target.release.redeploy_before = match action {
+            RolloutAction::Attempt => Some(newest.attempt.started),
+            _ => self.inputs.common.now.checked_sub(context.timing().drift).ok(),
+        };
+        target.scope.has_loose_tasks = self.may_have_running_step();
+        let graph = context.graph(&target);
+        if action == RolloutAction::Maintain && !self.memory.is_reported {
+            // After a restart, a walk would come to these one after another.
+            registry::tiers(OwnerKind::Service).flatten().for_each(|kind| drop((kind.list_owned)(&graph.cx)));
+        }
+        holder::check(&graph.cx)?;
+        if self.watch_steps(&graph) {
+            return Ok(None);
+        }
+        let rollout = Rollout { context, target: &target, overrides, newest };
+        if let Err(NotYet::Stalled(denial)) = context.check_revision(&stored.revision) {
+            self.scale(&rollout);
+            self.findings.failure = newest.attempt.failed().map(|failed| failed.failure.clone());
+            return Err(denied_revision(entry, newest, &denial));
+        }
+        let readiness = match (action, newest.attempt.failed()) {
+            (RolloutAction::Attempt, _) => self.attempt(&rollout)?,
+            (_, Some(failed)) => self.after_failure(&rollout, action, failed)?,
+            (_, None) => {
+                let report = self.converge_target(&rollout, true);
+                if self.let_go_of_superseded(newest, &report) {
+                    return Ok(None);
+                }
+                self.describe(&rollout, report, None)
+            }
+        };
+        self.findings.note_addresses(
+            stored,
+            action == RolloutAction::Undo,
+            matches!(readiness, Some(Readiness::Ready(_))),
+        );
+        if !self.decision.saves_a_revision() {
+            let beyond = history.beyond(context.spec.revision_history_limit());
+            self.decision.updates.extend(beyond.into_iter().map(Update::RemoveRevision));
+        }
+        Ok(readiness)
+    }
+
+    /// Records that nothing of the earlier revisions serves any more, if that has just come about.
+    pub(super) fn let_go_of_superseded(&mut self, entry: &Entry, report: &Report) -> bool {
+        let serves = |leftover: &ResourceReport| {
+            [Kind::ListenerRule, Kind::Standby].contains(&leftover.id.kind)
+                && !matches!(leftover.state, ResourceState::Kept(_))
+        };
+        let has_left = report.has_taken_over && report.is_searched() && !report.leftovers.iter().any(serves);
+        let is_due = has_left
+            && !entry.attempt.supersedes.is_empty()
+            && matches!(entry.attempt.outcome, Outcome::Good | Outcome::Completed);
+        if is_due {
+            self.save(entry, Attempt { supersedes: Vec::new(), ..entry.attempt.clone() });
+        }
+        is_due
+    }
+
+    /// Scaling does not wait for whatever holds the rest of the service up.
+    pub(super) fn converge_target(&mut self, rollout: &Rollout, prunes: bool) -> Report {
+        let Rollout { context, target, overrides, .. } = rollout;
+        let in_use = |live: &dyn AnyLive, _: &BTreeSet<String>, _: &PlanContext| {
+            let is_frozen = overrides.is_none() && live.identity().0.kind == Kind::Autoscaling;
+            Ok(is_frozen.then(|| Keep::Needed("the spec is refused".into())))
+        };
+        let pruning = prunes.then(|| Pruning { in_use: &in_use, ..Pruning::default() });
+        let report = Traffic::converge(&context.graph(target), &target.previous, self.inputs.common.peers, pruning);
+        self.decision.commit(&report);
+        if report.leftovers.iter().any(|leftover| leftover.id.kind == Kind::ListenerRule) {
+            // It may stay for another service's sake, whose revisions wake nobody.
+            self.decision.wake_in(context.timing().status);
+        }
+        let is_held_up = report.service().is_some_and(|service| {
+            service.action.is_none()
+                && matches!(service.state, ResourceState::NotReached | ResourceState::NotYet(NotYet::Waiting(_)))
+        });
+        if is_held_up && !report.is_reading() && report.writes.is_empty() {
+            self.scale(rollout);
+        }
+        report
+    }
+
+    pub(super) fn scale(&mut self, rollout: &Rollout) {
+        if let Some(count) = rollout.overrides.and_then(Overrides::count) {
+            let stack = service::scaled(&rollout.target.stack, count);
+            self.decision.commit(&rollout.context.graph(rollout.target).over(&stack).walk(&|_, _| Ok(Next::AsWanted)));
+        }
+    }
+}
+
+/// Says that the revision in `entry` is not converged, since today's policy denies it.
+fn denied_revision(entry: &Entry, newest: &Entry, denial: &ConditionDetail) -> NotYet {
+    let message = match newest.attempt.failed() {
+        Some(failed) => format!(
+            "The rollout of revision {} failed. {} It is not rolled back, since the policy no longer allows revision {}: {}",
+            newest.number, failed.failure.message, entry.number, denial.message
+        ),
+        None => format!("The policy no longer allows revision {}: {}", entry.number, denial.message),
+    };
+    NotYet::stalled(Reason::PolicyDenied, message)
+}

@@ -1,0 +1,78 @@
+//! Asking AWS what has served. History may be behind it, since tasks start while the operator is away.
+
+use tokio::time::Instant;
+
+use super::Planner;
+use super::context::ServiceContext;
+use crate::inventory::{Eventually, NotYet, Snapshot};
+use crate::model::revision::Overrides;
+use crate::model::service::Steps;
+use crate::planner::{ResourceState, Update};
+use crate::resources::PlanContext;
+use crate::resources::target_group::TargetHealth;
+use crate::rollout;
+use crate::rollout::evidence::{Deployment, LiveService};
+use crate::rollout::history::{Attempt, Content, Outcome};
+
+impl Planner<'_> {
+    /// Records how far the newest revision has come, before another replaces it. A rollback returns there.
+    /// It says whether there was anything to record.
+    pub(super) fn note_what_served(&mut self, context: &ServiceContext, since: Instant) -> Eventually<bool> {
+        let history = context.history;
+        let open =
+            history.newest().filter(|entry| matches!(entry.attempt.outcome, Outcome::Running | Outcome::Completed));
+        let Some((entry, Content { stored, .. })) = open.and_then(|entry| Some((entry, entry.content.as_ref()?)))
+        else {
+            return Ok(false);
+        };
+        let Ok(stack) = context.stack_of(stored, &Overrides::default(), Steps::Skip) else {
+            return Ok(false);
+        };
+        let target = context.target(&stored.revision.placement, stack, context.previous(history.previous(entry)));
+        let fresh = context.graph(&target).cx.with_snapshot(context.snapshot.since(since));
+        let Some(live) = fresh.own_service()?.filter(|live| !live.draining) else {
+            return Ok(false);
+        };
+        let outcome = rollout::outcome_when_replaced(&live.state, healthy_targets(&live, &fresh.snapshot)?);
+        // What completed with no tasks has yet to show that it works.
+        let is_unproven = entry.attempt.outcome == Outcome::Completed
+            && live.state.primary().is_some_and(|primary| primary.failed_tasks > 0);
+        if outcome == Outcome::Running || outcome == entry.attempt.outcome || is_unproven {
+            return Ok(false);
+        }
+        // The primary deployment is the revision's only if that would start no other.
+        let report = context.observe(&target);
+        if report.is_reading() {
+            return Err(NotYet::Reading);
+        }
+        let mut is_deployed =
+            report.service().is_some_and(|service| service.output.is_some() && !service.restarts_tasks());
+        // One that needs no deployment of its own has served only once all else of it is in place.
+        if entry.attempt.predecessors.iter().any(|id| id == live.primary_id()) {
+            is_deployed &= report.wanted.iter().all(|resource| resource.state == ResourceState::Ready);
+        }
+        if is_deployed {
+            if outcome == Outcome::Good {
+                self.decision.updates.push(Update::RolloutEnded("succeeded"));
+            }
+            let deployment = live.state.primary().map(Deployment::reference);
+            self.save(entry, Attempt { outcome, deployment, first: false, blocked_by: None, ..entry.attempt.clone() });
+        }
+        Ok(is_deployed)
+    }
+}
+
+/// Whether a service that is about to be undone has served after all. A deletion rests only on fresh reads.
+pub(super) fn has_served(cx: &PlanContext) -> Eventually<bool> {
+    let fresh = cx.fresh();
+    Ok(match fresh.own_service()?.filter(|live| !live.draining) {
+        Some(live) => rollout::has_served(&live.state, healthy_targets(&live, &fresh.snapshot)?),
+        None => false,
+    })
+}
+
+/// None if it has no target group.
+pub(super) fn healthy_targets(live: &LiveService, snapshot: &Snapshot) -> Eventually<Option<usize>> {
+    let groups = snapshot.get_all::<TargetHealth>(live.target_groups())?;
+    Ok(groups.iter().map(|group| group.healthy).reduce(|sum, healthy| sum + healthy))
+}

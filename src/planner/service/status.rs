@@ -1,0 +1,162 @@
+//! A service's status, written only when it differs from what is there.
+
+use super::context::ServiceContext;
+use super::{Planner, ServiceInputs};
+use crate::api::{ConditionDetail, EcsServiceStatus, Failure, LoadBalancerStatus, Metadata, Reason, annotation};
+use crate::model::Problems;
+use crate::model::arn::last_part;
+use crate::model::service;
+use crate::planner::status::{self, Conditions, Readiness};
+use crate::planner::{Inputs, Report};
+use crate::resources::common::definitions::Definition;
+use crate::rollout::evidence::{Deployment, ServiceState};
+use crate::rollout::history::Stored;
+
+/// What a pass has learned. Whatever is `None` stays in status as it was.
+#[derive(Default)]
+pub struct Findings {
+    pub report: Option<Report>,
+    pub state: Option<ServiceState>,
+    /// How a revision that is not yet recorded passed preflight.
+    pub preflight: Option<ConditionDetail>,
+    /// About the spec as it is now. They are not stored with a revision, which lacks the count.
+    pub warnings: Problems,
+    /// Whether some of them wait for a read.
+    pub awaits_warnings: bool,
+    pub url: Option<Option<String>>,
+    pub load_balancers: Option<Vec<LoadBalancerStatus>>,
+    pub images: Option<Vec<String>>,
+    pub stage: Option<String>,
+    pub failure: Option<Failure>,
+    /// Whether what it waits for has a time-out of its own.
+    pub has_deadline: bool,
+}
+
+impl Findings {
+    /// Where the revision that the report is of can be reached.
+    pub fn note_addresses(&mut self, stored: &Stored, is_undone: bool, is_ready: bool) {
+        let Some(outputs) = self.report.as_ref().map(Report::outputs) else {
+            return;
+        };
+        let revision = &stored.revision;
+        let has_routes = stored.found.is_none() && !is_undone;
+        let url = if has_routes {
+            service::url(revision, |id| Some(outputs.get(id)?.alias.as_ref()?.dns_name.clone()))
+        } else {
+            None
+        };
+        // Otherwise the load balancer may just not have been reached, and the last address stands.
+        self.url = (url.is_some() || is_undone || is_ready).then_some(url);
+        let balancer = |name: &String| status::load_balancer(name, outputs.get(&service::balancer_id(revision, name))?);
+        self.load_balancers =
+            if has_routes { revision.balancers.keys().map(balancer).collect() } else { Some(Vec::new()) };
+    }
+}
+
+impl Planner<'_> {
+    /// Finds what serves. Its images are in history, or for someone else's task definition in AWS.
+    pub(super) fn observe_service(&mut self, context: &ServiceContext) {
+        let is_here = context
+            .history
+            .latest_revision()
+            .is_none_or(|revision| revision.placement.location == *context.snapshot.location);
+        let Some(Ok(live)) = is_here.then(|| context.live_service()) else {
+            return;
+        };
+        let previous = self.inputs.status;
+        let state = self.findings.state.insert(live.map(|live| live.state.clone()).unwrap_or_default());
+        let Some(Deployment { task_definition: arn, .. }) = state.serving(previous.task_definition_arn.as_deref())
+        else {
+            self.findings.images = Some(Vec::new());
+            return;
+        };
+        if previous.task_definition_arn.as_ref() != Some(arn) || previous.images.is_empty() {
+            let recorded = context
+                .history
+                .revision_with(arn)
+                .map(|revision| revision.spec.containers.iter().map(|container| container.image.clone()).collect());
+            let read = || Some(context.snapshot.get::<Definition>(arn).ok()??.images.clone());
+            self.findings.images = Some(recorded.or_else(read).unwrap_or_default());
+        }
+    }
+
+    /// Without a readiness, status that is current stays as it is.
+    pub(super) fn report(&mut self, readiness: Option<Readiness>) {
+        let ServiceInputs { common: Inputs { meta, now, .. }, status: previous, history, .. } = *self.inputs;
+        let generation = meta.generation();
+        let handled = if readiness.is_some() { meta.annotation(annotation::RECONCILE) } else { None };
+        self.decision.readiness.clone_from(&readiness);
+        let readiness = match readiness {
+            Some(readiness) => readiness,
+            None if previous.observed_generation == Some(generation) || self.decision.saves_a_revision() => return,
+            None if meta.is_deleted() => {
+                Readiness::Reconciling(ConditionDetail::new(Reason::Deleting, "Looking for what to remove"))
+            }
+            None => Readiness::Reconciling(ConditionDetail::new(Reason::Pending, "Comparing this generation with AWS")),
+        };
+        let findings = &self.findings;
+        let mut conditions = Conditions::new(&previous.conditions, generation, now, &readiness);
+
+        let serving = findings.state.as_ref().map(|state| state.serving(previous.task_definition_arn.as_deref()));
+        match serving {
+            Some(Some(deployment)) => {
+                let message = format!("{} is serving", last_part(&deployment.task_definition));
+                conditions.set("Available", true, &ConditionDetail::new(Reason::Serving, message));
+            }
+            None if conditions.keep(|name| name == "Available") => {}
+            _ => {
+                conditions.set("Available", false, &ConditionDetail::new(Reason::NotServing, "No revision is serving"))
+            }
+        }
+        let has_passed = previous
+            .conditions
+            .iter()
+            .any(|condition| condition.type_ == "PreflightPassed" && condition.status == "True");
+        let is_undecided = has_passed && findings.awaits_warnings;
+        match findings.preflight.clone().or_else(|| history.newest()?.attempt.preflight.clone()) {
+            _ if readiness.detail().reason == Reason::PreflightFailed => {
+                conditions.set("PreflightPassed", false, readiness.detail())
+            }
+            Some(passed) if !is_undecided => {
+                conditions.set("PreflightPassed", true, &with_warnings(passed, &findings.warnings))
+            }
+            _ => drop(conditions.keep(|name| name == "PreflightPassed")),
+        }
+        conditions.set_kinds(findings.report.as_ref());
+
+        let failure = findings
+            .failure
+            .clone()
+            .map(|failure| Failure { message: status::shorten(&failure.message, 2000), ..failure });
+        let earlier_failure =
+            if matches!(readiness, Readiness::Ready(_)) { None } else { previous.last_failure.clone() };
+        let status = EcsServiceStatus {
+            observed_generation: Some(generation),
+            url: findings.url.clone().unwrap_or_else(|| previous.url.clone()),
+            replicas: findings.state.as_ref().map(|state| state.desired).or(previous.replicas),
+            ready_replicas: findings.state.as_ref().map(|state| state.running).or(previous.ready_replicas),
+            task_definition_arn: match serving {
+                Some(serving) => serving.map(|deployment| deployment.task_definition.clone()),
+                None => previous.task_definition_arn.clone(),
+            },
+            images: findings.images.clone().unwrap_or_else(|| previous.images.clone()),
+            load_balancers: findings.load_balancers.clone().unwrap_or_else(|| previous.load_balancers.clone()),
+            deployment_stage: findings.stage.clone(),
+            resources: status::resources(findings.report.as_ref(), &previous.resources),
+            last_failure: failure.or(earlier_failure),
+            last_handled_reconcile: handled.or_else(|| previous.last_handled_reconcile.clone()),
+            conditions: conditions.list,
+        };
+        self.decision.status = (status != *previous).then_some(status);
+        self.decision.warnings = (!findings.awaits_warnings).then(|| findings.warnings.clone());
+    }
+}
+
+/// What preflight said, with the spec's own warnings among its others.
+fn with_warnings(preflight: ConditionDetail, warnings: &Problems) -> ConditionDetail {
+    match preflight.reason {
+        _ if warnings.0.is_empty() => preflight,
+        Reason::Warning => ConditionDetail::new(Reason::Warning, format!("{}; {warnings}", preflight.message)),
+        _ => ConditionDetail::new(Reason::Warning, warnings),
+    }
+}

@@ -1,0 +1,250 @@
+//! Which target group each route has, and whose health check.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{Previous, Stage, Traffic};
+use crate::api::Strategy;
+use crate::inventory::Eventually;
+use crate::model::Problems;
+use crate::model::revision::{GroupNames, Revision};
+use crate::model::routing::Served;
+use crate::model::service::balancer_id;
+use crate::model::service_config::Rollout;
+use crate::model::wanted::{Rule, TargetGroup};
+use crate::resources::common::elb;
+use crate::resources::rule::{LiveRule, Rules};
+use crate::resources::target_group::{LiveTargetGroup, TargetHealth};
+use crate::resources::{Live, PlanContext, Resource};
+use crate::rollout::evidence::LiveService;
+
+/// What a service has in AWS when a revision is admitted.
+pub struct Existing {
+    /// Each with the health check that its revision asks for, whatever has been done to it since.
+    pub groups: Vec<LiveTargetGroup>,
+    pub rules: Vec<Arc<LiveRule>>,
+    pub service: Option<Arc<LiveService>>,
+    /// The names of the groups that revisions in use ask for, each with its load balancer's.
+    pub recorded: BTreeMap<String, String>,
+}
+
+impl Existing {
+    pub fn read(previous: &Previous, cx: &PlanContext) -> Eventually<Self> {
+        let mut groups = LiveTargetGroup::list_owned(cx)?;
+        groups.retain(|group| cx.owner().owns(&group.tags));
+        for group in &mut groups {
+            if !previous
+                .wants::<TargetGroup>()
+                .any(|old| old.name == group.name && old.health_check == group.health_check)
+                && let Some(old) = previous.wants::<TargetGroup>().find(|old| old.name == group.name)
+            {
+                group.health_check = old.health_check.clone();
+            }
+        }
+        let targets = previous
+            .wants::<Rule>()
+            .flat_map(|rule| rule.targets().into_iter().map(|id| (id.name.clone(), rule.load_balancer.name.clone())));
+        let rules = if groups.is_empty() {
+            Vec::new()
+        } else {
+            Rules::of(&cx.snapshot, cx.owner(), cx.scope.balancers.clone()?)?
+        };
+        Ok(Self {
+            groups,
+            rules,
+            service: cx.own_service()?.filter(|service| !service.draining),
+            recorded: targets.collect(),
+        })
+    }
+
+    /// Whether the tasks of a route can be in a group beside those that it has now.
+    fn can_share(&self, group: &LiveTargetGroup, route: &Served, revision: &Revision) -> bool {
+        let backend = &route.backend;
+        let balancer = balancer_id(revision, &backend.balancer).name;
+        let forwarding =
+            self.rules.iter().filter(|rule| rule.target_groups().contains(&group.arn)).map(|rule| &rule.balancer);
+        let mut balancers = group
+            .balancers
+            .iter()
+            .chain(forwarding)
+            .map(|arn| elb::name_in(arn))
+            .chain(self.recorded.get(&group.name).map(String::as_str));
+        // Where ECS shifts the traffic, old and new tasks are never in one group.
+        let passes_both =
+            revision.spec.strategy() != Strategy::Rolling || group.health_check.asks_the_same_as(&backend.health_check);
+        balancers.all(|name| name == balancer)
+            && group.protocol == <&str>::from(backend.protocol)
+            && group.version == <&str>::from(backend.version)
+            && passes_both
+    }
+
+    fn has_traffic(&self, group: &LiveTargetGroup) -> bool {
+        self.rules.iter().any(|rule| rule.receivers().contains(&group.arn))
+    }
+
+    /// Whether the service's newest tasks are in the group with the port of a route.
+    fn has_port_of(&self, group: &LiveTargetGroup, route: &Served) -> bool {
+        let endpoint = &route.backend.endpoint;
+        let mut attachments = self.service.iter().flat_map(|service| &service.config.attachments);
+        attachments.any(|attachment| {
+            let alternate = attachment.shift.as_ref().map(|shift| &shift.alternate);
+            (attachment.target_group == group.arn || alternate == Some(&group.arn))
+                && (&attachment.container, attachment.port) == (&endpoint.container, endpoint.port)
+        })
+    }
+
+    fn is_behind(&self, group: &LiveTargetGroup, route: &Served) -> bool {
+        self.rules.iter().any(|rule| rule.route() == route.name && rule.target_groups().contains(&group.arn))
+    }
+
+    /// The two groups between which ECS shifts traffic, if `name` is one of them.
+    fn pair_with(&self, name: &str) -> Option<(String, String)> {
+        let attachments = self.service.iter().flat_map(|service| &service.config.attachments);
+        let mut pairs = attachments.filter_map(|attachment| {
+            Some((elb::name_in(&attachment.target_group), elb::name_in(&attachment.shift.as_ref()?.alternate)))
+        });
+        pairs
+            .find(|(first, second)| *first == name || *second == name)
+            .map(|(first, second)| (first.into(), second.into()))
+    }
+}
+
+/// The names of a revision's target groups. It refuses one that could not replace a group without a gap.
+pub fn choose(revision: &Revision, existing: &Existing) -> Result<GroupNames, Problems> {
+    let routes = revision.routes();
+    let shifts = revision.spec.strategy() != Strategy::Rolling;
+    let mut chosen = GroupNames::new();
+    let is_taken = |chosen: &GroupNames, name: &String| {
+        chosen.values().any(|(first, second)| first == name || (shifts && second == name))
+    };
+    // A group stays with its port if it can, and otherwise with its route.
+    for belongs_to in [Existing::has_port_of, Existing::is_behind] {
+        for route in &routes {
+            let mut sharing = routes.iter().filter(|other| other.backend.same_group(&route.backend));
+            if let Some(names) = sharing.find_map(|other| chosen.get(&other.name)).cloned() {
+                chosen.insert(route.name.clone(), names);
+                continue;
+            }
+            let fitting = existing
+                .groups
+                .iter()
+                .filter(|group| belongs_to(existing, group, route) && existing.can_share(group, route, revision));
+            let group =
+                fitting.filter(|group| !is_taken(&chosen, &group.name)).max_by_key(|group| existing.has_traffic(group));
+            if let Some(group) = group {
+                let pair = existing.pair_with(&group.name).filter(|_| shifts);
+                let second = || {
+                    free_name(route, revision, existing, true, |name| *name == group.name || is_taken(&chosen, name))
+                };
+                let names = pair.unwrap_or_else(|| (group.name.clone(), second()));
+                chosen.insert(route.name.clone(), names);
+            }
+        }
+    }
+    let mut problems = Problems::default();
+    for route in &routes {
+        let mut sharing = routes.iter().filter(|other| other.backend.same_group(&route.backend));
+        let names = sharing.find_map(|other| chosen.get(&other.name)).cloned().unwrap_or_else(|| {
+            let [first, second] = [false, true]
+                .map(|is_second| free_name(route, revision, existing, is_second, |name| is_taken(&chosen, name)));
+            (first, second)
+        });
+        chosen.insert(route.name.clone(), names);
+    }
+    for route in &routes {
+        let is_replaced = |group: &LiveTargetGroup| {
+            existing.is_behind(group, route) && existing.has_traffic(group) && !is_taken(&chosen, &group.name)
+        };
+        if existing.service.as_ref().is_some_and(|service| service.state.running > 0)
+            && existing.groups.iter().any(is_replaced)
+        {
+            problems.take(format!("spec.routes[{}]", route.name), check_replacement(revision));
+        }
+    }
+    let is_usual = |route: &Served| {
+        let usual = route.backend.target_group_names(revision.names(), revision.spec.network_mode());
+        chosen.get(&route.name).is_some_and(|names| names.0 == usual.0 && (!shifts || names.1 == usual.1))
+    };
+    let unusual = routes.iter().filter(|route| !is_usual(route)).filter_map(|route| chosen.get_key_value(&route.name));
+    problems.or(unusual.map(|(route, names)| (route.clone(), names.clone())).collect())
+}
+
+/// The name that a new service would get, or else one that is made from that.
+fn free_name(
+    route: &Served,
+    revision: &Revision,
+    existing: &Existing,
+    is_second: bool,
+    is_taken: impl Fn(&String) -> bool,
+) -> String {
+    let (first, second) = route.backend.target_group_names(revision.names(), revision.spec.network_mode());
+    let usual = if is_second { second } else { first };
+    let is_free = |name: &String| match existing.groups.iter().find(|group| group.name == *name) {
+        _ if is_taken(name) => false,
+        Some(group) => existing.can_share(group, route, revision),
+        // One that is recorded may be there, and not show yet.
+        None => !existing.recorded.contains_key(name) || existing.service.is_none(),
+    };
+    let others = (0..).map(|number: u32| revision.names().balancing(&(&usual, number)));
+    std::iter::once(usual.clone()).chain(others).find(is_free).unwrap_or(usual.clone())
+}
+
+fn check_replacement(revision: &Revision) -> Result<(), String> {
+    let rollout = Rollout::of(&revision.spec);
+    if rollout.strategy != Strategy::Rolling {
+        return Err("its protocol or load balancer can change only under the Rolling strategy; make this change with Rolling, then switch".into());
+    }
+    if rollout.minimum_percent > 0 && rollout.maximum_percent <= 100 {
+        return Err(
+            "a new protocol, load balancer or health check needs a new target group, and so room for more tasks; \
+                    first raise deployment.maximumPercent above 100, or accept a gap with minimumHealthyPercent: 0"
+                .into(),
+        );
+    }
+    Ok(())
+}
+
+impl Traffic<'_> {
+    /// The live group, if it has an earlier revision's health check and that is not the wanted one.
+    fn with_old_check(&self, group: &TargetGroup, cx: &PlanContext) -> Eventually<Option<LiveTargetGroup>> {
+        let live = group.find(cx)?.filter(|live| live.health_check != group.health_check);
+        Ok(live.filter(|live| {
+            self.previous.may_want(|old: &TargetGroup| old.name == live.name && old.health_check == live.health_check)
+        }))
+    }
+
+    /// Old tasks keep their health check. A group without any is where ECS puts the new ones, and gets theirs.
+    pub(super) fn target_group(&self, group: &TargetGroup, cx: &PlanContext) -> Eventually<TargetGroup> {
+        if self.stage == Stage::RollingOut
+            && let Some(live) = self.with_old_check(group, cx)?
+            && (live.health_check.asks_the_same_as(&group.health_check) || has_targets(&live, cx)?)
+            && self.holds()
+        {
+            return Ok(TargetGroup { health_check: live.health_check, ..group.clone() });
+        }
+        Ok(group.clone())
+    }
+
+    /// Whether traffic goes to tasks that have yet to pass the wanted health check.
+    pub(super) fn serves_under_old_check(&self, cx: &PlanContext) -> Eventually<bool> {
+        for group in cx.stack.wants::<TargetGroup>() {
+            if let Some(live) = self.with_old_check(group, cx)?
+                && !live.health_check.asks_the_same_as(&group.health_check)
+                && Rules::of(&cx.fresh().snapshot, cx.owner(), cx.scope.balancers.clone()?)?
+                    .iter()
+                    .any(|rule| rule.receivers().contains(&live.arn))
+                && has_targets(&live, cx)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn has_targets(group: &LiveTargetGroup, cx: &PlanContext) -> Eventually<bool> {
+    let health = cx.fresh().snapshot.every(cx.timing.status).get::<TargetHealth>(&group.arn)?;
+    Ok(health.is_some_and(|health| health.registered > 0))
+}

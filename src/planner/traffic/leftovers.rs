@@ -1,0 +1,97 @@
+//! What an earlier revision has left, and has to stay for as long as requests may reach it.
+
+use std::any::Any;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use super::Traffic;
+use super::rules::{healthy_targets, is_parked};
+use super::standby::has_successor;
+use crate::api::Kind;
+use crate::inventory::{Eventually, all_found};
+use crate::model::wanted::{Rule, TargetGroup};
+use crate::planner::{ResourceReport, ResourceState};
+use crate::resources::common::elb;
+use crate::resources::registry::AnyLive;
+use crate::resources::rule::{LiveRule, Rules};
+use crate::resources::service::standby_name;
+use crate::resources::{Keep, PlanContext};
+
+/// The TTL of an alias to a load balancer, and as long again for Route 53 to spread a change.
+const RECORD_LIFETIME: Duration = Duration::from_secs(120);
+
+impl Traffic<'_> {
+    /// `going` has the ARNs of what goes before it.
+    pub(super) fn keep(
+        &self,
+        live: &dyn AnyLive,
+        wanted: &[ResourceReport],
+        going: &BTreeSet<String>,
+        cx: &PlanContext,
+    ) -> Eventually<Option<Keep>> {
+        let (id, output) = live.identity();
+        if ![Kind::ListenerRule, Kind::Standby, Kind::TargetGroup].contains(&id.kind) {
+            return Ok(None);
+        }
+        let mut own = Rules::of(&cx.snapshot, cx.owner(), cx.scope.balancers.clone()?)?;
+        own.retain(|rule| !going.contains(&rule.arn));
+        if let Some(rule) = (live as &dyn Any).downcast_ref::<LiveRule>() {
+            return self.keep_rule(rule, &own, wanted, cx);
+        }
+        let is_wanted = |arn: &str| cx.stack.wants::<TargetGroup>().any(|group| group.name == elb::name_in(arn));
+        let is_in_use = match id.kind {
+            Kind::Standby => own
+                .iter()
+                .flat_map(|rule| rule.receivers())
+                .any(|arn| !is_wanted(arn) && standby_name(cx.names(), elb::name_in(arn)) == id.name),
+            _ => own.iter().any(|rule| rule.target_groups().contains(&output.id)),
+        };
+        Ok(is_in_use.then(|| Keep::Until("the traffic has moved".into())))
+    }
+
+    fn keep_rule(
+        &self,
+        live: &LiveRule,
+        own: &[Arc<LiveRule>],
+        wanted: &[ResourceReport],
+        cx: &PlanContext,
+    ) -> Eventually<Option<Keep>> {
+        if is_parked(live) {
+            return Ok(None);
+        }
+        // Only rules that stay count, or two leftovers would vouch for each other.
+        let stays = |rule: &&Arc<LiveRule>| {
+            wanted.iter().any(|resource| resource.output.as_ref().is_some_and(|output| output.id == rule.arn))
+        };
+        if !self.only_answered_by(live, &own.iter().filter(stays).cloned().collect_vec(), cx).is_empty() {
+            return Ok(Some(Keep::Until("another rule has taken its requests".into())));
+        }
+        let can_serve = live
+            .target_groups()
+            .all(|arn| cx.stack.wants::<TargetGroup>().any(|group| group.name == elb::name_in(arn)));
+        if can_serve && let Some(heir) = self.heir(live, cx)? {
+            return Ok(Some(Keep::Needed(format!("the EcsService {heir} has yet to take its requests"))));
+        }
+        // On a load balancer that its route has left, clients use it until DNS has followed.
+        let balancer = elb::name_in(&live.balancer);
+        let has_moved =
+            cx.stack.wants::<Rule>().all(|rule| rule.load_balancer.name != balancer || rule.route() != live.route());
+        if !has_moved || !has_successor(live, cx.stack) {
+            return Ok(None);
+        }
+        let groups = own.iter().filter(|rule| rule.balancer == live.balancer).flat_map(|rule| rule.receivers());
+        if all_found(groups.map(|arn| healthy_targets(arn, cx).map(Some)))?.iter().all(|count| *count == 0) {
+            return Ok(None);
+        }
+        let has_followed =
+            wanted.iter().all(|resource| resource.id.kind != Kind::DnsRecord || resource.state == ResourceState::Ready);
+        Ok(Some(if has_followed {
+            Keep::For(RECORD_LIFETIME)
+        } else {
+            Keep::Until("DNS points to the new load balancer".into())
+        }))
+    }
+}

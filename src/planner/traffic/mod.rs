@@ -1,0 +1,243 @@
+//! The order of a change. It holds however long the operator is away between any two steps, since no step
+//! races with ECS.
+//!
+//! 1. **Admission** ([`groups`]). Each route keeps the target group that it has, whatever its new port. It gets a
+//!    new one only if old and new tasks cannot share a group.
+//! 2. **While the new tasks roll out**, things are only added.
+//!    - Roles and security groups get what the new revision needs, and keep what the old ones do ([`access`]).
+//!    - A rule keeps its conditions and its traffic. A new target group joins it at weight 0 ([`weights`]).
+//!    - A new rule that would take requests from another is parked on a host that nobody asks for ([`rules`]).
+//!    - A target group with old tasks in it keeps their health check ([`groups`]).
+//!    - If ECS is about to empty a group that has traffic, a standby first puts old tasks there ([`standby`]).
+//! 3. **Once they are the only ones left**, rules get their new conditions and target groups, and groups their
+//!    new health checks. The revision is then recorded as good, which moves its DNS records.
+//! 4. **Pruning** removes old rules, those on another load balancer after the records' TTL. Then the standbys
+//!    go, and then the old target groups ([`leftovers`]).
+//! 5. **Once nothing old serves**, the old revisions are let go. Roles and security groups lose what only those
+//!    needed, and so does the environment.
+
+pub mod access;
+pub mod groups;
+mod leftovers;
+mod rules;
+mod standby;
+mod weights;
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::graph::{Graph, Next};
+use super::prune::Pruning;
+use super::{Mode, Peers, Report};
+use crate::api::{Kind, Strategy};
+use crate::inventory::{Eventually, all_found};
+use crate::model::stack::{Id, Node, Stack};
+use crate::model::wanted::{self, Want};
+use crate::resources::load_balancer::LiveBalancer;
+use crate::resources::registry::AnyLive;
+use crate::resources::service::{ServiceDeployment, WantedService};
+use crate::resources::target_group::LiveTargetGroup;
+use crate::resources::{Live, PlanContext, SearchScope};
+use crate::rollout::evidence::LiveService;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    /// Old tasks may be what serves.
+    RollingOut,
+    /// The new tasks are the only ones that the service has.
+    RolledOut,
+    /// Every wait is over.
+    Finished,
+}
+
+/// A revision whose tasks may still run.
+#[derive(Clone, Debug)]
+pub struct Earlier {
+    pub stack: Stack,
+    pub task_definition: Option<String>,
+    /// Whether today's policy allows it.
+    pub is_permitted: bool,
+}
+
+/// What may be serving beside the wanted revision.
+#[derive(Clone, Debug)]
+pub enum Previous {
+    Known(Vec<Earlier>),
+    /// Tasks run of which history says nothing, as after a restore.
+    Unknown,
+}
+
+impl Previous {
+    pub const NONE: &Self = &Self::Known(Vec::new());
+
+    fn is_none(&self) -> bool {
+        matches!(self, Self::Known(revisions) if revisions.is_empty())
+    }
+
+    fn revisions(&self) -> &[Earlier] {
+        match self {
+            Self::Known(revisions) => revisions,
+            Self::Unknown => &[],
+        }
+    }
+
+    fn wants<T: 'static>(&self) -> impl Iterator<Item = &T> {
+        self.revisions().iter().flat_map(|earlier| earlier.stack.wants())
+    }
+
+    /// Whether an earlier revision may have asked for something. If none has, it is drift.
+    fn may_want<T: 'static>(&self, is_it: impl Fn(&T) -> bool) -> bool {
+        matches!(self, Self::Unknown) || self.wants().any(is_it)
+    }
+}
+
+/// The steps of one walk.
+pub struct Traffic<'a> {
+    previous: &'a Previous,
+    peers: &'a dyn Peers,
+    stage: Stage,
+    /// Whose permissions stay.
+    retained: &'a Previous,
+    /// Whether anything waits for the next stage.
+    is_holding: Cell<bool>,
+    /// By the ARN of a live rule, the wanted one that it is to become.
+    taken_rules: RefCell<BTreeMap<String, Id>>,
+}
+
+impl<'a> Traffic<'a> {
+    fn new(previous: &'a Previous, peers: &'a dyn Peers, stage: Stage) -> Self {
+        Self {
+            previous,
+            peers,
+            stage,
+            retained: previous,
+            is_holding: Cell::default(),
+            taken_rules: RefCell::default(),
+        }
+    }
+
+    /// Takes a service as far as it can go now. Without `pruning`, what it no longer wants stays.
+    pub fn converge(graph: &Graph, previous: &Previous, peers: &dyn Peers, pruning: Option<Pruning>) -> Report {
+        let mut traffic = Traffic::new(previous, peers, Stage::RollingOut);
+        let mut report = if graph.mode == Mode::Preview {
+            let standbys = traffic.with_standbys(&graph.cx);
+            // What is not pruned keeps its permissions too.
+            let retained = if pruning.is_some() { Previous::NONE } else { previous };
+            traffic = Traffic { retained, ..Traffic::new(previous, peers, Stage::Finished) };
+            traffic.walk(graph, standbys)
+        } else {
+            traffic.walk(graph, traffic.with_standbys(&graph.cx))
+        };
+        let has_taken_over =
+            |report: &Report| report.writes.is_empty() && report.service().is_some_and(|service| service.is_rolled_out);
+        if has_taken_over(&report) && traffic.is_holding.get() {
+            traffic = Traffic::new(previous, peers, Stage::RolledOut);
+            report = traffic.walk(&Graph { is_late: true, ..graph.clone() }, Ok(None));
+        }
+        report.has_taken_over = has_taken_over(&report) && graph.mode != Mode::Preview;
+        let may_prune = if graph.mode == Mode::Preview { !report.is_reading() } else { report.has_taken_over };
+        if let Some(pruning) = pruning.filter(|_| may_prune) {
+            let wanted = report.wanted.clone();
+            let in_use = |live: &dyn AnyLive, going: &BTreeSet<String>, cx: &PlanContext| match traffic
+                .keep(live, &wanted, going, cx)?
+            {
+                None => (pruning.in_use)(live, going, cx),
+                keep => Ok(keep),
+            };
+            graph.prune(&mut report, &Pruning { in_use: &in_use, ..pruning.clone() });
+        }
+        report
+    }
+
+    /// What the next step would be, without a write.
+    pub fn observe(graph: &Graph, previous: &Previous, peers: &dyn Peers) -> Report {
+        Traffic::new(previous, peers, Stage::RollingOut).walk(&graph.observing(), Ok(None))
+    }
+
+    /// While it cannot be told whether a standby is needed, only the service waits.
+    fn walk(&self, graph: &Graph, with_standbys: Eventually<Option<Stack>>) -> Report {
+        let stack = with_standbys.as_ref().ok().and_then(Option::as_ref).unwrap_or(graph.cx.stack);
+        graph.over(stack).walk(&|node, cx| match (&with_standbys, node.id.kind) {
+            (Err(not_yet), Kind::Service) => Err(not_yet.clone()),
+            _ => self.next(node, cx),
+        })
+    }
+
+    fn next(&self, node: &Node, cx: &PlanContext) -> Eventually<Next> {
+        Ok(match &node.want {
+            Want::Role(role) => Next::Instead(Box::new(access::role(role, self.retained))),
+            Want::SecurityGroup(group) => Next::Instead(Box::new(access::security_group(group, self.retained, cx)?)),
+            Want::TargetGroup(group) => Next::Instead(Box::new(self.target_group(group, cx)?)),
+            Want::Rule(rule) => self.rule(&node.id, rule, cx)?,
+            Want::Service(service) => Next::Instead(Box::new(self.service(service, cx)?)),
+            _ => Next::AsWanted,
+        })
+    }
+
+    /// Notes that something waits for the new tasks, if they have yet to be rolled out.
+    fn holds(&self) -> bool {
+        self.is_holding.set(self.is_holding.get() || self.stage == Stage::RollingOut);
+        self.stage == Stage::RollingOut
+    }
+
+    fn service(&self, service: &wanted::Service, cx: &PlanContext) -> Eventually<WantedService> {
+        let mut wanted =
+            WantedService { service: service.clone(), prepares_shift: false, needs_shift: false, running_shift: None };
+        let Some(live) = cx.service()? else {
+            return Ok(wanted);
+        };
+        let shifts = service.config.rollout.strategy != Strategy::Rolling && !service.config.attachments.is_empty();
+        wanted.needs_shift = shifts && live.state.is_rolled_out() && self.serves_under_old_check(cx)?;
+        if self.stage != Stage::Finished {
+            let is_prepared = live.shifts_traffic() && live.state.is_rolled_out();
+            wanted.prepares_shift = shifts && live.config.rollout.strategy == Strategy::Rolling && !is_prepared;
+            wanted.running_shift = running_shift(&live, cx)?.map(|(arn, record)| (arn, record.is_stopping));
+        }
+        Ok(wanted)
+    }
+}
+
+/// The blue/green, canary or linear deployment that is replacing an older one, with its ARN.
+pub fn running_shift(live: &LiveService, cx: &PlanContext) -> Eventually<Option<(String, Arc<ServiceDeployment>)>> {
+    let is_shifting = live.config.rollout.strategy != Strategy::Rolling && live.state.deployments.len() > 1;
+    let Some(arn) = live.current_deployment.as_ref().filter(|_| is_shifting) else {
+        return Ok(None);
+    };
+    Ok(cx
+        .following()
+        .get::<ServiceDeployment>(arn)?
+        .filter(|record| !record.is_over)
+        .map(|record| (arn.clone(), record)))
+}
+
+/// Where to look for a service's rules and standbys.
+pub fn search_scope<'a>(previous: &'a Previous, cx: &PlanContext<'a>) -> SearchScope {
+    let stacks = previous.revisions().iter().map(|earlier| &earlier.stack).chain([cx.stack]);
+    let groups = LiveTargetGroup::list_owned(cx)
+        .map(|groups| groups.into_iter().filter(|group| cx.owner().owns(&group.tags)).collect_vec());
+    let balancers = || -> Eventually<BTreeSet<String>> {
+        let nodes = stacks.clone().flat_map(|stack| stack.of_kind(Kind::LoadBalancer));
+        let named = all_found(nodes.map(|node| match &node.want {
+            Want::Output(existing) => Ok(Some(existing.id.clone())),
+            _ => Ok(LiveBalancer::named(&cx.snapshot, &node.id.name)?.map(|live| live.arn)),
+        }))?;
+        Ok(groups.clone()?.into_iter().flat_map(|group| group.balancers).chain(named).collect())
+    };
+    // Each name is polled with the services, so only a service that may have had a standby asks.
+    let may_have_standby = |groups: &[LiveTargetGroup]| {
+        let is_wanted =
+            |group: &LiveTargetGroup| cx.stack.wants::<wanted::TargetGroup>().any(|wanted| wanted.name == group.name);
+        let places = |stack: &'a Stack| {
+            stack.wants::<wanted::Rule>().map(|rule| (&rule.listener, &rule.name, rule.targets())).collect_vec()
+        };
+        !groups.iter().all(is_wanted) || !stacks.clone().map(places).all_equal()
+    };
+    let target_groups = groups.clone().map(|groups| match may_have_standby(&groups) {
+        true => groups.into_iter().map(|group| group.name).collect(),
+        false => BTreeSet::new(),
+    });
+    SearchScope { balancers: balancers(), target_groups, ..cx.scope.clone() }
+}

@@ -1,0 +1,349 @@
+//! Which live rule becomes which wanted one, and what it matches meanwhile.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use wildmatch::WildMatch;
+
+use super::weights::{self, Situation};
+use super::{Stage, Traffic};
+use crate::api::{ConditionDetail, Kind, Reason};
+use crate::inventory::{Eventually, all_found, if_readable};
+use crate::model::claims::{Quotas, covers};
+use crate::model::names::{ServiceName, digest};
+use crate::model::needs::Address;
+use crate::model::stack::{Id, Output};
+use crate::model::wanted::{self, Rule, RuleAction};
+use crate::planner::Peer;
+use crate::planner::graph::Next;
+use crate::resources::common::elb;
+use crate::resources::rule::{Conditions, Effect, LiveRule, Rules, WantedRule, Weights};
+use crate::resources::target_group::{LiveTargetGroup, TargetHealth};
+use crate::resources::{Live, PlanContext};
+
+/// No name in this domain resolves. A rule for one attaches its target group, and takes no request from another.
+const PARKING_DOMAIN: &str = ".invalid";
+
+pub(super) fn is_parked(live: &LiveRule) -> bool {
+    matches!(live.hosts.as_slice(), [host] if host.starts_with("parked-") && host.ends_with(PARKING_DOMAIN))
+}
+
+/// The id of its listener in a stack.
+pub(super) fn listener_of(live: &LiveRule) -> Id {
+    Id::new(Kind::Listener, format!("{}:{}", elb::name_in(&live.balancer), live.port))
+}
+
+/// Whether a wanted rule has one of the hosts and the path of an address, wherever it listens.
+pub(super) fn asks_for(rule: &Rule, address: &Address) -> bool {
+    rule.path == address.path && address.host.as_ref().map_or(rule.hosts.is_empty(), |host| rule.hosts.contains(host))
+}
+
+/// Whether a live rule answers any request that a wanted one is going to.
+fn overlaps(live: &LiveRule, rule: &Rule) -> bool {
+    let shares_a_host = live
+        .hosts
+        .iter()
+        .cartesian_product(&rule.hosts)
+        .any(|(theirs, ours)| WildMatch::new(theirs).matches(ours) || covers(ours, theirs));
+    let has_host = live.hosts.is_empty() || shares_a_host;
+    has_host && (live.paths.is_empty() || live.paths.iter().any(|pattern| WildMatch::new(pattern).matches(&rule.path)))
+}
+
+/// Whether `narrow` has a wildcard that one of `wide` includes, and not the other way round too.
+fn is_narrower(narrow: &[String], wide: &[String]) -> bool {
+    let includes = |wide: &[String], narrow: &[String]| {
+        wide.iter()
+            .cartesian_product(narrow)
+            .any(|(wide, narrow)| wide != narrow && narrow.starts_with('*') && covers(wide, narrow))
+    };
+    includes(wide, narrow) && !includes(narrow, wide)
+}
+
+/// One wanted rule among those that its owner has on the load balancer.
+struct Listing<'a> {
+    id: &'a Id,
+    rule: &'a Rule,
+    listener: String,
+    /// None until the load balancer exists.
+    balancer: Option<String>,
+    own: Vec<Arc<LiveRule>>,
+}
+
+impl Listing<'_> {
+    fn everyones(&self, cx: &PlanContext) -> Eventually<Vec<Arc<LiveRule>>> {
+        Rules::on(&cx.snapshot, self.balancer.clone())
+    }
+
+    fn on_listener(&self, cx: &PlanContext) -> Eventually<Vec<Arc<LiveRule>>> {
+        Ok(self.everyones(cx)?.into_iter().filter(|live| live.listener == self.listener).collect())
+    }
+}
+
+impl Traffic<'_> {
+    pub(super) fn rule(&self, id: &Id, rule: &Rule, cx: &PlanContext) -> Eventually<Next> {
+        let balancer = cx.existing(&rule.load_balancer).map(String::from);
+        let own = Rules::of(&cx.snapshot, cx.owner(), balancer.clone())?;
+        let listing = Listing { id, rule, listener: cx.resolve(&rule.listener), balancer, own };
+        let live = match self.pick(&listing, cx)? {
+            Pick::Live(live) => Some(live),
+            Pick::New => None,
+            Pick::NoRoom => {
+                self.holds();
+                return Ok(Next::Later(ConditionDetail::new(
+                    Reason::Pending,
+                    "waits for an old rule to make room on its load balancer",
+                )));
+            }
+        };
+        let mut wanted = WantedRule {
+            rule: rule.clone(),
+            name: rule.name.clone(),
+            conditions: Conditions::of(rule),
+            effect: self.effect(rule, live.as_deref(), cx)?,
+            pending: None,
+            live,
+        };
+        if wanted.live.as_ref().is_some_and(|live| wanted.conditions.are_those_of(live)) {
+            order_wildcards(&listing, &mut wanted, cx)?;
+        } else if let Some(why) = self.reason_to_wait(&listing, wanted.live.as_deref(), cx)? {
+            self.put_off(&listing, &mut wanted, cx);
+            wanted.pending = Some(why);
+        }
+        let targets = rule.targets().into_iter().map(|id| cx.resolve(id)).collect_vec();
+        if matches!(&wanted.effect, Effect::Forward(weights) if weights.keys().any(|arn| !targets.contains(arn))) {
+            self.holds();
+            wanted.pending.get_or_insert("moves its traffic once the new tasks can carry it".into());
+        }
+        Ok(Next::Instead(Box::new(wanted)))
+    }
+
+    fn pick(&self, listing: &Listing, cx: &PlanContext) -> Eventually<Pick> {
+        let Listing { id, rule, .. } = listing;
+        let conditions = Conditions::of(rule);
+        // A redirect that an earlier revision serves cannot hold a target group meanwhile.
+        let is_old_redirect = |live: &LiveRule| {
+            let is_it =
+                |old: &Rule| old.listener == rule.listener && old.name == live.name() && old.targets().is_empty();
+            matches!(live.effect, Effect::RedirectToHttps(_))
+                && !rule.targets().is_empty()
+                && self.previous.may_want(is_it)
+        };
+        let is_free = |live: &LiveRule| self.taken_rules.borrow().get(&live.arn).is_none_or(|taker| taker == *id);
+        let candidates = listing
+            .own
+            .iter()
+            .filter(|live| live.listener == listing.listener && is_free(live) && !is_old_redirect(live));
+        let (matching, others): (Vec<_>, Vec<_>) = candidates.partition(|live| conditions.are_those_of(live));
+        let is_namesake = |live: &&&Arc<LiveRule>| live.name() == rule.name;
+        let namesake = others.iter().filter(is_namesake).max_by_key(|live| is_parked(live));
+        // ECS knows the rule whose traffic it shifts by its ARN.
+        let is_pinned = rule.targets().len() > 1;
+        let mut picked =
+            matching.iter().find(is_namesake).or(namesake.filter(|_| is_pinned)).or(matching.first()).copied();
+        if picked.is_none() {
+            let is_spare = |live: &LiveRule| {
+                !cx.stack
+                    .wants::<Rule>()
+                    .any(|other| other.listener == listener_of(live) && Conditions::of(other).are_those_of(live))
+            };
+            if let Some(live) = namesake.filter(|live| is_spare(live))
+                && self.can_reuse(live, listing, cx)?
+            {
+                picked = Some(live);
+            } else if listing.own.iter().any(|live| is_spare(live)) && is_full(listing, cx)? {
+                let spares = others.iter().filter(|live| is_spare(live));
+                let reusable = all_found(spares.map(|live| Ok(self.can_reuse(live, listing, cx)?.then_some(*live))))?;
+                let Some(live) = reusable.first() else {
+                    return Ok(if self.stage == Stage::Finished { Pick::New } else { Pick::NoRoom });
+                };
+                picked = Some(live);
+            }
+        }
+        Ok(picked.map_or(Pick::New, |live| {
+            self.taken_rules.borrow_mut().insert(live.arn.clone(), (*id).clone());
+            Pick::Live(live.clone())
+        }))
+    }
+
+    /// Whether a live rule can be given other conditions without an address going unanswered in between.
+    fn can_reuse(&self, live: &LiveRule, listing: &Listing, cx: &PlanContext) -> Eventually<bool> {
+        if is_parked(live) || self.previous.is_none() {
+            return Ok(true);
+        }
+        let mut lost = self.only_answered_by(live, &listing.own, cx);
+        lost.retain(|address| !asks_for(listing.rule, address));
+        Ok(lost.is_empty() && self.heir(live, cx)?.is_none() && self.holder(listing, cx)?.is_none())
+    }
+
+    /// The addresses of a live rule that are still wanted on its listener, and that no other of `own` has.
+    pub(super) fn only_answered_by(&self, live: &LiveRule, own: &[Arc<LiveRule>], cx: &PlanContext) -> Vec<Address> {
+        let wanted = cx.stack.wants::<Rule>().filter(|rule| rule.listener == listener_of(live)).collect_vec();
+        let others = own.iter().filter(|other| other.arn != live.arn && other.balancer == live.balancer);
+        let answered: BTreeSet<_> = others.flat_map(|other| other.claim().addresses).collect();
+        let mut addresses = live.claim().addresses;
+        addresses.retain(|address| wanted.iter().any(|rule| asks_for(rule, address)) && !answered.contains(address));
+        addresses
+    }
+
+    /// Another service that is to take over an address of this rule, and has no rule for it yet.
+    pub(super) fn heir(&self, live: &LiveRule, cx: &PlanContext) -> Eventually<Option<ServiceName>> {
+        for peer in self.peers.all().iter().filter(|peer| Some(peer.name()) != cx.owner().service) {
+            for address in live.claim().addresses.iter().filter(|address| needs(peer, live, address)) {
+                let everyones = Rules::on(&cx.snapshot.every(cx.timing.status), [live.balancer.clone()])?;
+                if !everyones.iter().any(|other| other.arn != live.arn && other.claim().addresses.contains(address)) {
+                    return Ok(Some(peer.name()));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Another service that has a rule for an address of the wanted one, and may yet keep it.
+    fn holder(&self, listing: &Listing, cx: &PlanContext) -> Eventually<Option<ServiceName>> {
+        Ok(listing.on_listener(cx)?.iter().find_map(|live| {
+            let owner =
+                live.owner().filter(|owner| owner != cx.owner() && owner.installation == cx.owner().installation)?;
+            let peer = self.peers.get(owner.service.as_ref()?)?;
+            let keeps = |address: &Address| asks_for(listing.rule, address) && needs(&peer, live, address);
+            live.claim().addresses.iter().any(keeps).then(|| peer.name())
+        }))
+    }
+
+    /// Why a rule cannot have its wanted conditions yet.
+    fn reason_to_wait(
+        &self,
+        listing: &Listing,
+        live: Option<&LiveRule>,
+        cx: &PlanContext,
+    ) -> Eventually<Option<String>> {
+        if self.stage == Stage::Finished {
+            return Ok(None);
+        }
+        let is_repair =
+            self.previous.is_none() && cx.own_service()?.is_some_and(|service| service.state.serving(None).is_some());
+        let takes_requests = match live {
+            Some(live) => is_parked(live) || !self.previous.is_none(),
+            None if is_repair => false,
+            // The default action of someone else's listener may well serve them.
+            None => {
+                cx.stack.want::<Output>(&listing.rule.listener).is_some()
+                    || listing.on_listener(cx)?.iter().any(|other| overlaps(other, listing.rule))
+            }
+        };
+        if takes_requests && self.holds() {
+            return Ok(Some("takes its requests once the new tasks have been rolled out".into()));
+        }
+        Ok(self
+            .holder(listing, cx)?
+            .map(|holder| format!("takes its requests once the EcsService {holder} has moved away from them")))
+    }
+
+    /// Leaves a rule matching what it is served for today, or parks it if that is nothing.
+    fn put_off(&self, listing: &Listing, wanted: &mut WantedRule, cx: &PlanContext) {
+        let rule = listing.rule;
+        let was_wanted = |live: &LiveRule| {
+            self.previous.may_want(|old: &Rule| old.listener == rule.listener && Conditions::of(old).are_those_of(live))
+        };
+        let old = self.previous.wants::<Rule>().find(|old| (&old.listener, &old.name) == (&rule.listener, &rule.name));
+        match (&wanted.live, old) {
+            (Some(live), _) if is_parked(live) || was_wanted(live) => {
+                wanted.name = live.name().into();
+                wanted.conditions = Conditions {
+                    hosts: live.hosts.clone(),
+                    paths: live.paths.clone(),
+                    band: live.priority..=live.priority,
+                };
+            }
+            (Some(_), Some(old)) => wanted.conditions = Conditions::of(old),
+            _ => {
+                wanted.conditions.hosts =
+                    vec![format!("parked-{}{PARKING_DOMAIN}", digest(&(cx.owner(), listing.id), 10))]
+            }
+        }
+    }
+
+    fn effect(&self, rule: &Rule, live: Option<&LiveRule>, cx: &PlanContext) -> Eventually<Effect> {
+        let now: Weights =
+            live.iter().flat_map(|live| live.weights()).map(|(arn, weight)| (arn.clone(), *weight)).collect();
+        let (target, alternate) = match &rule.action {
+            RuleAction::RedirectToHttps { .. } if !now.is_empty() && !self.previous.is_none() && self.holds() => {
+                return Ok(Effect::Forward(now));
+            }
+            RuleAction::RedirectToHttps { port } => return Ok(Effect::RedirectToHttps(*port)),
+            RuleAction::Forward { target, alternate } => {
+                (cx.resolve(target), alternate.as_ref().map(|id| cx.resolve(id)))
+            }
+        };
+        if weights::are_final(&now, &target, alternate.as_deref()) {
+            return Ok(Effect::Forward(now));
+        }
+        let service = cx.own_service()?;
+        let ours = LiveTargetGroup::list_owned(cx)?
+            .into_iter()
+            .filter(|group| cx.owner().owns(&group.tags))
+            .map(|group| group.arn)
+            .collect_vec();
+        let minimum_tasks = service
+            .iter()
+            .zip(cx.stack.wants::<wanted::Service>())
+            .map(|(live, wanted)| wanted.config.rollout.minimum_tasks(live.state.desired));
+        let situation = Situation {
+            now: now.into_iter().filter(|(arn, _)| ours.contains(arn)).collect(),
+            target: &target,
+            alternate: alternate.as_deref(),
+            stage: self.stage,
+            minimum_tasks: minimum_tasks.sum::<i32>().unsigned_abs() as usize,
+            ecs_shifts: service.as_ref().is_some_and(|service| service.shifts_traffic()),
+        };
+        let healthy = |arn: &str| match service.is_some() && ours.iter().any(|own| own == arn) {
+            true => healthy_targets(arn, cx),
+            false => Ok(0),
+        };
+        Ok(Effect::Forward(weights::next(situation, healthy)?))
+    }
+}
+
+enum Pick {
+    Live(Arc<LiveRule>),
+    New,
+    NoRoom,
+}
+
+/// Whether a service may end up with this address on the load balancer of `live`.
+fn needs(peer: &Peer, live: &LiveRule, address: &Address) -> bool {
+    let needs = peer.history.lasting_needs();
+    needs
+        .iter()
+        .filter_map(|needs| needs.of_balancer(elb::name_in(&live.balancer)))
+        .any(|balancer| balancer.addresses.contains(address))
+}
+
+pub(super) fn healthy_targets(group: &str, cx: &PlanContext) -> Eventually<usize> {
+    let snapshot = cx.fresh().snapshot.every(cx.timing.poll() * 2);
+    Ok(snapshot.get::<TargetHealth>(&group.into())?.map_or(0, |health| health.healthy))
+}
+
+fn is_full(listing: &Listing, cx: &PlanContext) -> Eventually<bool> {
+    let quotas = if_readable(cx.snapshot.get::<Quotas>(&()))?.flatten().as_deref().copied().unwrap_or_default();
+    Ok(listing.everyones(cx)?.len() >= quotas.rules)
+}
+
+/// Wildcards of one depth of path share a band, in which each stands behind those that are narrower.
+fn order_wildcards(listing: &Listing, wanted: &mut WantedRule, cx: &PlanContext) -> Eventually<()> {
+    let Rule { hosts, band, .. } = listing.rule;
+    let Some(live) = wanted.live.as_ref().filter(|_| hosts.iter().any(|host| host.starts_with('*'))) else {
+        return Ok(());
+    };
+    let mut others = listing.on_listener(cx)?;
+    others.retain(|other| band.contains(&other.priority) && other.paths == live.paths && other.owner().is_some());
+    if let Some(last) = others.iter().filter(|other| is_narrower(&other.hosts, hosts)).map(|other| other.priority).max()
+    {
+        wanted.conditions.band = last + 1..=*band.end();
+    }
+    if let Some(wider) = others.iter().find(|other| other.priority < live.priority && is_narrower(hosts, &other.hosts))
+    {
+        wanted.pending = Some(format!("waits for the rule of {} to move behind it", wider.hosts.join(", ")));
+    }
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! Holding old tasks in a target group that ECS is about to empty while it still has traffic.
+
+use itertools::Itertools;
+
+use super::rules::{asks_for, healthy_targets, is_parked, listener_of};
+use super::{Earlier, Traffic};
+use crate::api::Kind;
+use crate::inventory::Eventually;
+use crate::model::service_config::{Attachment, Rollout, ServiceConfig};
+use crate::model::stack::{Id, Stack};
+use crate::model::wanted::{self, Rule, Standby, TargetGroup};
+use crate::resources::PlanContext;
+use crate::resources::common::elb;
+use crate::resources::rule::{Conditions, LiveRule, Rules};
+use crate::resources::service::standby_name;
+use crate::rollout::evidence::LiveService;
+
+/// Whether what a live rule serves is still wanted, there or elsewhere.
+pub(super) fn has_successor(live: &LiveRule, stack: &Stack) -> bool {
+    let addresses = live.claim().addresses;
+    let succeeds =
+        |rule: &Rule| rule.route() == live.route() || addresses.iter().any(|address| asks_for(rule, address));
+    !is_parked(live) && stack.wants().any(succeeds)
+}
+
+/// The target groups of a live rule that will be left without tasks by the time the rollout ends.
+fn emptied<'a>(live: &'a LiveRule, stack: &Stack) -> Vec<&'a String> {
+    let shifts = stack.wants::<Rule>().any(|rule| rule.targets().len() > 1);
+    let is_shifted = stack.wants::<Rule>().any(|rule| {
+        rule.listener == listener_of(live)
+            && rule.targets().len() > 1
+            && (rule.name == live.name() || Conditions::of(rule).are_those_of(live))
+    });
+    let is_wanted = |arn: &str| stack.wants::<TargetGroup>().any(|group| group.name == elb::name_in(arn));
+    live.receivers().filter(|arn| !is_wanted(arn) || (shifts && !is_shifted)).collect()
+}
+
+impl Traffic<'_> {
+    /// The stack with the standbys that have to be running before the service changes, if there are any.
+    pub(super) fn with_standbys(&self, cx: &PlanContext) -> Eventually<Option<Stack>> {
+        if self.previous.is_none() || cx.stack.wants::<Rule>().next().is_none() {
+            return Ok(None);
+        }
+        let (Some(live), Some(service)) = (cx.own_service()?, cx.stack.wants::<wanted::Service>().next()) else {
+            return Ok(None);
+        };
+        let count = service.config.rollout.minimum_tasks(live.state.desired.min(service.count.unwrap_or(i32::MAX)));
+        let rules = Rules::of(&cx.snapshot, cx.owner(), cx.scope.balancers.clone()?)?;
+        let groups = rules.iter().filter(|rule| has_successor(rule, cx.stack)).flat_map(|rule| emptied(rule, cx.stack));
+        let mut stack = None;
+        for group in groups.unique().filter(|_| count > 0) {
+            let name = standby_name(cx.names(), elb::name_in(group));
+            let existing = cx
+                .snapshot
+                .get::<LiveService>(&(cx.placement.cluster.clone(), name.clone()))?
+                .filter(|standby| !standby.draining);
+            let config = match existing {
+                Some(standby) => Some(standby.config.clone()),
+                None if healthy_targets(group, cx)? > 0 => self.config_for(group, &live),
+                None => None,
+            };
+            if let Some(config) = config.filter(|_| self.holds()) {
+                let stack = stack.get_or_insert_with(|| cx.stack.clone());
+                stack.insert_before(
+                    &Id::new(Kind::Service, &cx.release.service),
+                    Id::new(Kind::Standby, &name),
+                    Standby { name, config, count },
+                );
+            }
+        }
+        Ok(stack)
+    }
+
+    /// The configuration of the tasks that serve from a group, without all else that they belong to.
+    fn config_for(&self, group: &String, live: &LiveService) -> Option<ServiceConfig> {
+        let is_in = |config: &ServiceConfig, name: &str| {
+            let has_it = |attachment: &&Attachment| {
+                attachment.target_group == name
+                    || attachment.shift.as_ref().is_some_and(|shift| shift.alternate == name)
+            };
+            config.attachments.iter().find(has_it).cloned()
+        };
+        let serving =
+            live.state.serving(None).map_or(&live.config.task_definition, |deployment| &deployment.task_definition);
+        let has_served = |earlier: &&Earlier| earlier.task_definition.as_ref() == Some(serving);
+        let mut recorded = self
+            .previous
+            .revisions()
+            .iter()
+            .filter(has_served)
+            .flat_map(|earlier| earlier.stack.wants::<wanted::Service>());
+        let attachment =
+            recorded.find_map(|old| is_in(&old.config, elb::name_in(group))).or_else(|| is_in(&live.config, group))?;
+        Some(ServiceConfig {
+            task_definition: serving.clone(),
+            attachments: vec![Attachment { target_group: group.clone(), shift: None, ..attachment }],
+            registration: None,
+            rebalancing: false,
+            rollout: Rollout { minimum_percent: 100, maximum_percent: 200, ..Rollout::default() },
+            ..live.config.clone()
+        })
+    }
+}
