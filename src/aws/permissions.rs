@@ -1,4 +1,4 @@
-//! The least IAM policy that the operator needs.
+//! IAM policies for the operator itself. Each kind of resource says which actions it takes.
 
 use std::collections::BTreeSet;
 
@@ -8,194 +8,102 @@ use super::calls;
 use crate::model::arn::Location;
 use crate::model::{roles, tags};
 
-/// What a statement is limited to, beside its resources.
-enum Limit {
-    None,
-    /// The request tags the resource as this installation's.
-    Tagging,
-    /// The resource is this installation's.
-    Tagged,
-    Where(Value),
+/// Actions of one service, such as `ecs:CreateCluster TagResource`, and what they are allowed on.
+pub type Actions = (&'static str, Scope);
+
+/// Actions with equal scopes share a statement, which keeps the policy within IAM's limit.
+#[derive(Clone, Copy)]
+pub struct Scope {
+    /// ARNs without `arn:PARTITION:`, with `{region}`, `{account}` and `{installation}`. None stands for any.
+    resources: &'static [&'static str],
+    /// It is given the installation's id.
+    condition: Option<fn(&str) -> Value>,
 }
 
-/// `*` in `location` stands for any region or account. `assumed` are the environments' roles.
-pub fn policy(installation: &str, location: &Location, assumed: &[String]) -> Value {
-    let arns = |service: &str, resources: &[&str]| {
-        resources.iter().map(|resource| location.arn(service, resource)).collect::<Vec<_>>()
-    };
-    let (ecs, ec2, elb) = (|it| arns("ecs", it), |it| arns("ec2", it), |it| arns("elasticloadbalancing", it));
-    let any = || vec!["*".to_owned()];
-    // A shared VPC and its subnets have the account of their owner in their ARNs.
-    let in_any_account = Location { account: "*".into(), ..location.clone() };
-    let network = |resource| vec![in_any_account.arn("ec2", resource)];
-    let balancing = ["loadbalancer/app/*", "listener/app/*", "listener-rule/app/*", "targetgroup/*"];
-    let subnet_tag = json!({"ForAllValues:StringLike": {"aws:TagKeys": format!("{installation}/*")}, "Null": {"aws:TagKeys": "false"}});
-    let linked =
-        ["ecs.amazonaws.com", "elasticloadbalancing.amazonaws.com", "ecs.application-autoscaling.amazonaws.com"];
+impl Scope {
+    pub const ANY: Self = Self::of(&[]);
 
-    // Each list of actions is `service:Action Action …`.
-    let statements: Vec<(&[&str], Vec<String>, Limit)> = vec![
-        (
-            &[
-                "acm:DescribeCertificate",
-                "application-autoscaling:DescribeScalableTargets DescribeScalingPolicies ListTagsForResource",
-                // Autoscaling tries these with no alarm's name before it registers a target.
-                "cloudwatch:DeleteAlarms DescribeAlarms PutMetricAlarm",
-                "ec2:DescribeNetworkInterfaces DescribeRegions DescribeRouteTables DescribeSecurityGroupRules DescribeSecurityGroups DescribeSubnets DescribeVpcEndpoints DescribeVpcs",
-                "ec2:DescribeAccountAttributes DescribeAddresses DescribeAvailabilityZones DescribeInternetGateways GetSecurityGroupsForVpc ValidateSecurityGroupQuotasForInterface",
-                "ecs:DeregisterTaskDefinition DescribeClusters DescribeServiceDeployments DescribeServices DescribeTaskDefinition DescribeTasks ListClusters ListServiceDeployments ListServices ListTaskDefinitions ListTasks",
-                "elasticloadbalancing:DescribeAccountLimits DescribeListenerCertificates DescribeListeners DescribeLoadBalancerAttributes DescribeLoadBalancers DescribeRules",
-                "elasticloadbalancing:DescribeTags DescribeTargetGroupAttributes DescribeTargetGroups DescribeTargetHealth",
-                "iam:GetAccountAuthorizationDetails GetPolicy GetRole GetRolePolicy ListAttachedRolePolicies ListRolePolicies SimulatePrincipalPolicy",
-                "logs:DescribeLogGroups",
-                "route53:CreateHostedZone GetHostedZone ListHostedZonesByName ListResourceRecordSets",
-                "secretsmanager:DescribeSecret ListSecrets",
-                "servicediscovery:GetOperation GetService ListNamespaces ListServices ListTagsForResource TagResource UntagResource",
-                "ssm:DescribeParameters",
-                "tag:GetResources",
-            ],
-            any(),
-            Limit::None,
-        ),
-        // TagResource is also how `adopt` takes a service over.
-        (
-            &["ecs:CreateCluster CreateService RegisterTaskDefinition RunTask TagResource"],
-            ecs(&["cluster/*", "service/*", "task-definition/*", "task/*"]),
-            Limit::Tagging,
-        ),
-        (
-            &[
-                "ecs:DeleteCluster DeleteService DeleteTaskDefinitions PutClusterCapacityProviders StopTask TagResource UntagResource UpdateClusterSettings UpdateService",
-            ],
-            ecs(&["*"]),
-            Limit::Tagged,
-        ),
-        (&["ecs:StopServiceDeployment"], ecs(&["service/*", "service-deployment/*"]), Limit::None),
-        (
-            &["elasticloadbalancing:CreateListener CreateLoadBalancer CreateRule CreateTargetGroup"],
-            elb(&balancing),
-            Limit::Tagging,
-        ),
-        // The creation itself has already been held to the statement above.
-        (
-            &["elasticloadbalancing:AddTags"],
-            elb(&["*"]),
-            Limit::Where(json!({"StringLike": {"elasticloadbalancing:CreateAction": "Create*"}})),
-        ),
-        (
-            &[
-                "elasticloadbalancing:AddListenerCertificates AddTags DeleteListener DeleteLoadBalancer DeleteRule DeleteTargetGroup ModifyListener ModifyLoadBalancerAttributes",
-                "elasticloadbalancing:ModifyRule ModifyTargetGroup ModifyTargetGroupAttributes RemoveListenerCertificates RemoveTags SetSecurityGroups SetSubnets",
-            ],
-            elb(&["*"]),
-            Limit::Tagged,
-        ),
-        (&["elasticloadbalancing:SetRulePriorities"], elb(&["listener-rule/app/*"]), Limit::None),
-        (&["ec2:CreateSecurityGroup"], network("vpc/*"), Limit::None),
-        (&["ec2:CreateSecurityGroup"], ec2(&["security-group/*"]), Limit::Tagging),
-        (
-            &["ec2:CreateTags"],
-            ec2(&["security-group/*"]),
-            Limit::Where(json!({"StringEquals": {"ec2:CreateAction": "CreateSecurityGroup"}})),
-        ),
-        (
-            &[
-                "ec2:AuthorizeSecurityGroupEgress AuthorizeSecurityGroupIngress CreateTags DeleteSecurityGroup DeleteTags RevokeSecurityGroupIngress",
-            ],
-            ec2(&["security-group/*"]),
-            Limit::Tagged,
-        ),
-        (&["ec2:CreateTags DeleteTags"], network("subnet/*"), Limit::Where(subnet_tag)),
-        (
-            &[
-                "iam:AttachRolePolicy CreateRole DeleteRole DeleteRolePermissionsBoundary DeleteRolePolicy DetachRolePolicy PutRolePermissionsBoundary",
-                "iam:PutRolePolicy TagRole UntagRole UpdateAssumeRolePolicy",
-            ],
-            arns("iam", &[&format!("role/ecs-operator/{installation}/*")]),
-            Limit::None,
-        ),
-        (
-            &["iam:PassRole"],
-            arns("iam", &["role/*"]),
-            Limit::Where(
-                json!({"StringEquals": {"iam:PassedToService": ["ecs-tasks.amazonaws.com", "ecs.amazonaws.com"]}}),
-            ),
-        ),
-        (
-            &["iam:CreateServiceLinkedRole"],
-            arns("iam", &["role/aws-service-role/*"]),
-            Limit::Where(json!({"StringEquals": {"iam:AWSServiceName": linked}})),
-        ),
-        (
-            &[
-                "logs:CreateLogGroup DeleteLogGroup DescribeLogStreams ListTagsForResource PutRetentionPolicy TagResource UntagResource",
-            ],
-            arns("logs", &[&format!("log-group:/ecs-operator/{installation}/*")]),
-            Limit::None,
-        ),
-        (
-            &[
-                "secretsmanager:CreateSecret DeleteSecret ListSecretVersionIds PutSecretValue RestoreSecret TagResource UntagResource",
-                "secretsmanager:GetSecretValue UpdateSecretVersionStage",
-            ],
-            arns("secretsmanager", &[&format!("secret:ecs-operator/{installation}/*")]),
-            Limit::None,
-        ),
-        (
-            &["route53:ChangeResourceRecordSets"],
-            vec![format!("arn:{}:route53:::hostedzone/*", location.partition)],
-            Limit::Where(
-                json!({"ForAllValues:StringEquals": {"route53:ChangeResourceRecordSetsRecordTypes": ["A", "TXT"]}}),
-            ),
-        ),
-        (
-            &[
-                "application-autoscaling:RegisterScalableTarget TagResource",
-                "servicediscovery:CreatePrivateDnsNamespace CreateService",
-            ],
-            any(),
-            Limit::Tagging,
-        ),
-        (
-            &[
-                "application-autoscaling:DeleteScalingPolicy DeregisterScalableTarget PutScalingPolicy RegisterScalableTarget TagResource UntagResource",
-                "servicediscovery:DeleteNamespace DeleteService UpdateService",
-            ],
-            any(),
-            Limit::Tagged,
-        ),
-        // Pod Identity's session tags are passed on to the next role.
-        (&["sts:AssumeRole TagSession"], assumed.to_vec(), Limit::None),
-    ];
-    let statements = statements.into_iter().filter(|it| !it.1.is_empty());
-    let statements = statements.map(|(lists, resources, limit)| {
-        let lists = lists.iter().filter_map(|list| list.split_once(':'));
-        let actions: Vec<_> = lists
-            .flat_map(|(service, actions)| actions.split(' ').map(move |action| format!("{service}:{action}")))
-            .collect();
-        let mut statement = json!({"Effect": "Allow", "Action": actions, "Resource": resources});
-        let tag = |scope| json!({"StringEquals": {format!("aws:{scope}/{}", tags::INSTALLATION): installation}});
-        statement["Condition"] = match limit {
-            Limit::None => return statement,
-            Limit::Tagging => tag("RequestTag"),
-            Limit::Tagged => tag("ResourceTag"),
-            Limit::Where(condition) => condition,
+    pub const fn of(resources: &'static [&'static str]) -> Self {
+        Self { resources, condition: None }
+    }
+
+    pub const fn only_if(self, condition: fn(&str) -> Value) -> Self {
+        Self { condition: Some(condition), ..self }
+    }
+
+    /// Only if the request tags the resource as this installation's.
+    pub const fn being_tagged(self) -> Self {
+        self.only_if(|id| json!({"StringEquals": {format!("aws:RequestTag/{}", tags::INSTALLATION): id}}))
+    }
+
+    /// Only if the resource is this installation's.
+    pub const fn tagged(self) -> Self {
+        self.only_if(|id| json!({"StringEquals": {format!("aws:ResourceTag/{}", tags::INSTALLATION): id}}))
+    }
+
+    fn arns(&self, installation: &str, location: &Location) -> Vec<String> {
+        if self.resources.is_empty() {
+            return vec!["*".into()];
+        }
+        let arn = |resource: &&str| {
+            let placed = resource.replace("{region}", &location.region).replace("{account}", &location.account);
+            format!("arn:{}:{}", location.partition, placed.replace("{installation}", installation))
         };
+        self.resources.iter().map(arn).collect()
+    }
+}
+
+/// What belongs to no kind of resource: the checks before a first write, and roles that AWS makes for itself.
+const GENERAL: &[Actions] = &[
+    ("acm:DescribeCertificate", Scope::ANY),
+    ("cloudwatch:DescribeAlarms", Scope::ANY),
+    ("ec2:DescribeRouteTables DescribeSubnets DescribeVpcEndpoints DescribeVpcs", Scope::ANY),
+    ("iam:GetPolicy GetRole SimulatePrincipalPolicy", Scope::ANY),
+    ("ssm:DescribeParameters", Scope::ANY),
+    (
+        "iam:CreateServiceLinkedRole",
+        Scope::of(&["iam::{account}:role/aws-service-role/*"]).only_if(|_| {
+            let services = ["ecs", "elasticloadbalancing", "ecs.application-autoscaling"];
+            json!({"StringEquals": {"iam:AWSServiceName": services.map(|name| format!("{name}.amazonaws.com"))}})
+        }),
+    ),
+];
+
+/// The least that the operator needs. `*` in `location` stands for any region or account, and `assumed` are
+/// the environments' roles.
+pub fn policy(of_kinds: &[Actions], installation: &str, location: &Location, assumed: &[String]) -> Value {
+    let mut by_scope = Vec::<(_, BTreeSet<String>)>::new();
+    for (actions, scope) in GENERAL.iter().chain(of_kinds) {
+        let scope = (scope.arns(installation, location), scope.condition.map(|condition| condition(installation)));
+        let (service, names) = actions.split_once(':').unwrap_or_default();
+        let actions = names.split_whitespace().map(|name| format!("{service}:{name}"));
+        match by_scope.iter_mut().find(|(known, _)| *known == scope) {
+            Some((_, known)) => known.extend(actions),
+            None => by_scope.push((scope, actions.collect())),
+        }
+    }
+    let statements = by_scope.into_iter().map(|((resources, condition), actions)| {
+        let mut statement = json!({"Effect": "Allow", "Action": actions, "Resource": resources});
+        if let Some(condition) = condition {
+            statement["Condition"] = condition;
+        }
         statement
     });
-    roles::document(&statements.collect::<Vec<_>>())
+    roles::document(&Vec::from_iter(statements.chain(assuming(assumed))))
 }
 
 /// Every call that only reads, which is enough for the commands that look at AWS. None reads a secret's value.
 pub fn read_only_policy(assumed: &[String]) -> Value {
     let reads = calls::ALL.iter().filter(|call| !call.is_write() && call.action() != "GetSecretValue");
     let actions: BTreeSet<_> = reads.map(|call| format!("{}:{}", call.service, call.action())).collect();
-    let mut statements = vec![json!({"Effect": "Allow", "Action": actions, "Resource": ["*"]})];
-    if !assumed.is_empty() {
-        statements
-            .push(json!({"Effect": "Allow", "Action": ["sts:AssumeRole", "sts:TagSession"], "Resource": assumed}));
-    }
-    roles::document(&statements)
+    let reading = json!({"Effect": "Allow", "Action": actions, "Resource": ["*"]});
+    roles::document(&Vec::from_iter([reading].into_iter().chain(assuming(assumed))))
+}
+
+/// Pod Identity's session tags are passed on to the next role.
+fn assuming(roles: &[String]) -> Option<Value> {
+    let statement = json!({"Effect": "Allow", "Action": ["sts:AssumeRole", "sts:TagSession"], "Resource": roles});
+    (!roles.is_empty()).then_some(statement)
 }
 
 #[cfg(test)]
@@ -224,6 +132,7 @@ mod tests {
 
     fn example(assumed: &[String]) -> Value {
         policy(
+            &crate::resources::registry::actions(),
             &"i".repeat(36),
             &Location {
                 partition: "aws-us-gov".into(),
@@ -235,7 +144,7 @@ mod tests {
     }
 
     #[test]
-    fn the_policy_allows_exactly_the_calls_that_the_door_knows() {
+    fn the_policy_allows_exactly_the_calls_that_can_be_sent() {
         let policy = example(&[]);
         let statements = policy["Statement"].as_array().unwrap().iter();
         let allowed: BTreeSet<_> = statements
@@ -250,7 +159,7 @@ mod tests {
     }
 
     #[test]
-    fn every_call_that_the_door_knows_is_made_somewhere() {
+    fn every_call_that_can_be_sent_is_made_somewhere() {
         fn sources(folder: &std::path::Path) -> String {
             let read = |path: std::path::PathBuf| {
                 if path.is_dir() { sources(&path) } else { std::fs::read_to_string(path).unwrap() }

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use super::{Host, flags};
 use crate::aws::permissions;
 use crate::model::arn::{Location, partition_of};
+use crate::resources::registry;
 
 /// Print the least IAM policy that the operator needs
 #[derive(clap::Args)]
@@ -35,7 +36,7 @@ pub fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
     let location =
         Location { partition: partition.into(), account: args.account_id.clone(), region: args.region.clone() };
     let policy = match args.installation_id.as_ref().filter(|_| !args.read_only) {
-        Some(installation) => permissions::policy(installation, &location, &args.assume_role),
+        Some(installation) => permissions::policy(&registry::actions(), installation, &location, &args.assume_role),
         None => permissions::read_only_policy(&args.assume_role),
     };
     host.print_json(&policy)?;

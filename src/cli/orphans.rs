@@ -14,6 +14,7 @@ use super::output::{self, Format, FormatFlag};
 use crate::api::{DEFAULT_ENVIRONMENT, EcsEnvironment, EcsEnvironmentSpec, EcsEnvironmentStatus, EcsService, Kind};
 use crate::aws::Accounts;
 use crate::model::names::{Owner, ServiceName};
+use crate::resources::registry;
 use crate::resources::search::{self, Claims, Scope, Unclaimed, search};
 
 /// List the tagged AWS resources that no object in this cluster claims; changes nothing
@@ -171,7 +172,7 @@ impl Findings {
             };
             let place = format!("{}/{}", aws.location.account, aws.location.region);
             if !self.searched.contains(&place) {
-                let (resources, errors) = search(&aws, scope).await;
+                let (resources, errors) = search(&aws, scope, &registry::searches()).await;
                 found.extend(resources);
                 self.errors.extend(errors.iter().map(|error| format!("in {place}, {error}")));
                 self.searched.push(place);

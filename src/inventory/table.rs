@@ -114,7 +114,7 @@ impl<T: Record> Table<T> {
                 () = sleep_until(start.unwrap_or(self.epoch)), if start.is_some() => {
                     let keys = self.begin_batch();
                     let (table, aws) = (&self, &aws);
-                    reads.push(async move { drop(table.read(aws, &keys).await) });
+                    reads.push(async move { table.read(aws, &keys).await; });
                 }
                 () = self.work.notified() => {}
             }

@@ -8,8 +8,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::common::{non_empty, output, read_each, text};
+use super::search::{Search, Unclaimed};
 use super::{Diff, Keep, Live, Operation, OwnedBy, Phase, PlanContext, Resource};
 use crate::api::{Kind, Reason};
+use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
 use crate::inventory::{Eventually, Expectations, NotYet, Record};
 use crate::model::arn::{Arn, last_part};
@@ -191,6 +193,14 @@ impl LiveScaling {
 
 impl Live for LiveScaling {
     type Operation = ScalingOperation;
+    const ACTIONS: &[Actions] = &[
+        ("application-autoscaling:DescribeScalableTargets DescribeScalingPolicies ListTagsForResource", Scope::ANY),
+        // Autoscaling tries these with no alarm's name before it registers a target.
+        ("cloudwatch:DeleteAlarms DescribeAlarms PutMetricAlarm", Scope::ANY),
+        ("application-autoscaling:RegisterScalableTarget TagResource", Scope::ANY.being_tagged()),
+        ("application-autoscaling:DeregisterScalableTarget RegisterScalableTarget", Scope::ANY.tagged()),
+        ("application-autoscaling:DeleteScalingPolicy PutScalingPolicy TagResource UntagResource", Scope::ANY.tagged()),
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::Autoscaling, last_part(&self.resource_id))
@@ -223,6 +233,13 @@ impl Live for LiveScaling {
         } else {
             self.operation(Step::Deregister)
         }
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        let request = search.aws.scaling.describe_scalable_targets().service_namespace(ServiceNamespace::Ecs);
+        let pages = request.pages(search.aws, "scalable targets").await?;
+        let ids = pages.iter().flat_map(|page| page.scalable_targets()).map(|target| text(target.resource_id()));
+        search.live::<Self>(ids.filter(|id| !search.claimed_names.contains(last_part(id)))).await
     }
 }
 

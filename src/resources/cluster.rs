@@ -6,11 +6,12 @@ use aws_sdk_ecs::types::{CapacityProviderStrategyItem, ClusterField, ClusterSett
 use serde_json::{Value, json};
 
 use super::common::{ecs, output, text};
+use super::search::{Search, Unclaimed};
 use super::{Diff, Keep, Live, Operation, OwnedBy, PlanContext, Progress, Resource};
 use crate::api::{Kind, Reason};
-use crate::aws::{Aws, Paged, Request, Result, Tolerate};
+use crate::aws::permissions::{Actions, Scope};
+use crate::aws::{Aws, Request, Result, Tolerate};
 use crate::inventory::{Eventually, Expectations, NotYet, Record};
-use crate::model::arn::last_part;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
 use crate::model::wanted::Cluster;
@@ -78,22 +79,6 @@ impl LiveCluster {
     }
 }
 
-/// The names of all the clusters in the region.
-#[derive(Debug, PartialEq)]
-pub struct ClusterNames(pub BTreeSet<String>);
-
-impl Record for ClusterNames {
-    type Key = ();
-    const NAME: &'static str = "cluster_names";
-    const BATCH: usize = 1;
-
-    async fn read(aws: &Aws, _: &[()]) -> Result<Vec<((), Self)>> {
-        let pages = aws.ecs.list_clusters().pages(aws, "the region's clusters").await?;
-        let arns = pages.iter().flat_map(|page| page.cluster_arns());
-        Ok(vec![((), Self(arns.map(|arn| last_part(arn).to_owned()).collect()))])
-    }
-}
-
 impl Resource for Cluster {
     type Live = LiveCluster;
 
@@ -129,6 +114,11 @@ impl Resource for Cluster {
 
 impl Live for LiveCluster {
     type Operation = ClusterOperation;
+    const ACTIONS: &[Actions] = &[
+        ("ecs:DescribeClusters ListClusters", Scope::ANY),
+        ("ecs:CreateCluster TagResource", ecs::NEW),
+        ("ecs:DeleteCluster PutClusterCapacityProviders TagResource UntagResource UpdateClusterSettings", ecs::OWN),
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::Cluster, &self.name)
@@ -161,6 +151,10 @@ impl Live for LiveCluster {
 
     fn delete(&self, _: &PlanContext) -> ClusterOperation {
         self.operation(Step::Delete)
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        search.live::<Self>(search.clusters().await?).await
     }
 }
 

@@ -9,8 +9,10 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::common::{elb, non_empty, output, read_each, read_keyed, text};
+use super::search::{Search, Unclaimed};
 use super::{Diff, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::Kind;
+use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, AwsError, Class, Paged, Request, Result, Tolerate};
 use crate::inventory::{Eventually, Expectations, Record};
 use crate::model::names::Owner;
@@ -152,6 +154,16 @@ impl Resource for Listener {
 
 impl Live for LiveListener {
     type Operation = ListenerOperation;
+    const ACTIONS: &[Actions] = &[
+        ("elasticloadbalancing:DescribeListenerCertificates DescribeListeners DescribeRules DescribeTags", Scope::ANY),
+        ("elasticloadbalancing:CreateListener", elb::NEW),
+        (
+            "elasticloadbalancing:AddListenerCertificates DeleteListener ModifyListener RemoveListenerCertificates",
+            elb::OWN,
+        ),
+        elb::TAGGING_AT_CREATION,
+        elb::RETAGGING,
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::Listener, format!("{}:{}", elb::name_in(&self.balancer), self.port))
@@ -180,6 +192,11 @@ impl Live for LiveListener {
 
     fn delete(&self, _: &PlanContext) -> ListenerOperation {
         self.operation(Step::Delete { arn: self.arn.clone() })
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        let listed = search.read::<Listeners>(elb::all_balancers(search.aws).await?).await?;
+        Ok(listed.iter().flat_map(|(_, listeners)| &listeners.0).filter_map(Unclaimed::of).collect())
     }
 }
 

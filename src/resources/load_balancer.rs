@@ -8,8 +8,10 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::common::{elb, index, read_keyed, tags_of, text};
+use super::search::{Search, Unclaimed};
 use super::{Diff, Live, Operation, OwnedBy, PlanContext, Progress, Resource};
 use crate::api::{Kind, Reason, Scheme, StringMap};
+use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, AwsError, Class, Paged, Request, Result, Tolerate};
 use crate::inventory::{ALL, Eventually, Expectations, NotYet, Record, Snapshot, all_found};
 use crate::model::claims::Quotas;
@@ -237,6 +239,17 @@ impl Resource for LoadBalancer {
 
 impl Live for LiveBalancer {
     type Operation = BalancerOperation;
+    const ACTIONS: &[Actions] = &[
+        ("elasticloadbalancing:DescribeAccountLimits DescribeLoadBalancerAttributes DescribeLoadBalancers", Scope::ANY),
+        ("elasticloadbalancing:DescribeTags", Scope::ANY),
+        // ELB makes these calls in the operator's name.
+        ("ec2:DescribeAccountAttributes DescribeAddresses DescribeAvailabilityZones", Scope::ANY),
+        ("ec2:DescribeInternetGateways GetSecurityGroupsForVpc ValidateSecurityGroupQuotasForInterface", Scope::ANY),
+        ("elasticloadbalancing:CreateLoadBalancer", elb::NEW),
+        ("elasticloadbalancing:DeleteLoadBalancer ModifyLoadBalancerAttributes SetSecurityGroups SetSubnets", elb::OWN),
+        elb::TAGGING_AT_CREATION,
+        elb::RETAGGING,
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::LoadBalancer, &self.name)
@@ -260,6 +273,11 @@ impl Live for LiveBalancer {
 
     fn delete(&self, _: &PlanContext) -> BalancerOperation {
         self.operation(Step::Delete { arn: self.arn.clone() })
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        let tags = elb::read_tags(search.aws, elb::all_balancers(search.aws).await?).await?;
+        Ok(tags.iter().filter_map(|(arn, tags)| Unclaimed::tagged(Kind::LoadBalancer, arn, tags)).collect())
     }
 }
 

@@ -34,7 +34,9 @@ use serde_json::{Value, json};
 
 pub use self::context::{KeepLogs, Phase, PlanContext, Release, Retention, SearchScope, Writer};
 pub use self::diff::{Change, Diff, restart_tasks};
+use self::search::{Search, Unclaimed};
 use crate::api::ConditionDetail;
+use crate::aws::permissions::Actions;
 use crate::aws::{Aws, Result};
 use crate::inventory::{Eventually, Expectations};
 use crate::model::stack::{Id, Output};
@@ -98,6 +100,8 @@ pub trait Live: Sized + 'static {
     type Operation: Operation;
     /// Whether failing to write it is only worth a warning.
     const ADVISORY: bool = false;
+    /// What the operator's IAM policy has to allow for it.
+    const ACTIONS: &[Actions] = &[];
 
     fn id(&self) -> Id;
 
@@ -119,6 +123,11 @@ pub trait Live: Sized + 'static {
     }
 
     fn delete(&self, cx: &PlanContext) -> Self::Operation;
+
+    /// Everyone's in the account and region, for `orphans`. A kind that another's search finds has none.
+    fn search(_search: &Search) -> impl Future<Output = Result<Vec<Unclaimed>>> {
+        async { Ok(Vec::new()) }
+    }
 }
 
 /// A write to AWS, with all that it takes to make it.

@@ -1,4 +1,5 @@
-//! The one list of the kinds of resource. It gives dispatch, and the order in which they are removed.
+//! The one list of the kinds of resource. It gives dispatch, the order in which they are removed, the search
+//! for orphans and the operator's IAM actions.
 
 use std::any::Any;
 use std::fmt::Debug;
@@ -8,8 +9,10 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
+use super::search::SearchKind;
 use super::{Diff, Keep, Live, Operation, OwnedBy, PlanContext, Progress, Resource};
 use super::{log_group, pre_deploy, role, rule, security_group, service};
+use crate::aws::permissions::Actions;
 use crate::aws::{Aws, Result};
 use crate::inventory::{Eventually, Expectations};
 use crate::model::names::OwnerKind::{self, Environment, Service};
@@ -46,6 +49,8 @@ pub struct Kind {
     owners: &'static [OwnerKind],
     as_resource: fn(&dyn Any) -> Option<&dyn AnyResource>,
     pub list_owned: fn(&PlanContext) -> Eventually<Vec<Box<dyn AnyLive>>>,
+    search: SearchKind,
+    actions: &'static [Actions],
 }
 
 impl Kind {
@@ -54,7 +59,13 @@ impl Kind {
     }
 
     const fn never_wanted<L: Live>(owners: &'static [OwnerKind]) -> Self {
-        Self { owners, as_resource: |_| None, list_owned: |cx| Ok(L::list_owned(cx)?.into_iter().map(boxed).collect()) }
+        Self {
+            owners,
+            as_resource: |_| None,
+            list_owned: |cx| Ok(L::list_owned(cx)?.into_iter().map(boxed).collect()),
+            search: |search| L::search(search).boxed_local(),
+            actions: L::ACTIONS,
+        }
     }
 }
 
@@ -63,9 +74,21 @@ pub fn tiers(owner: OwnerKind) -> impl Iterator<Item = Vec<&'static Kind>> {
     TIERS.iter().map(move |tier| tier.iter().filter(|kind| kind.owners.contains(&owner)).collect())
 }
 
+fn all() -> impl Iterator<Item = &'static Kind> {
+    TIERS.iter().copied().flatten()
+}
+
+pub fn searches() -> Vec<SearchKind> {
+    all().filter(|kind| !kind.owners.is_empty()).map(|kind| kind.search).collect()
+}
+
+pub fn actions() -> Vec<Actions> {
+    all().flat_map(|kind| kind.actions).copied().collect()
+}
+
 /// None if `want` is of no registered kind.
 pub fn resource(want: &dyn Any) -> Option<&dyn AnyResource> {
-    TIERS.iter().copied().flatten().find_map(|kind| (kind.as_resource)(want))
+    all().find_map(|kind| (kind.as_resource)(want))
 }
 
 fn boxed<L: Live>(live: L) -> Box<dyn AnyLive> {

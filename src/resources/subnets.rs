@@ -8,10 +8,13 @@ use serde_json::{Value, json};
 
 use super::common::ec2::filter;
 use super::common::{index, output, read_keyed, text};
+use super::search::{Search, Unclaimed};
 use super::{Diff, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::Kind;
+use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, AwsError, Class, Paged, Request, Result};
 use crate::inventory::{Eventually, Expectations, Record};
+use crate::model::names::Owner;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::Tags;
 use crate::model::wanted::SubnetTag;
@@ -84,6 +87,17 @@ impl Resource for SubnetTag {
 impl Live for LiveSubnets {
     type Operation = SubnetOperation;
     const ADVISORY: bool = true;
+    const ACTIONS: &[Actions] = &[
+        ("ec2:DescribeSubnets", Scope::ANY),
+        // A shared VPC's subnets have the account of their owner in their ARNs.
+        (
+            "ec2:CreateTags DeleteTags",
+            Scope::of(&["ec2:{region}:*:subnet/*"]).only_if(|installation| {
+                let keys = format!("{installation}/*");
+                json!({"ForAllValues:StringLike": {"aws:TagKeys": keys}, "Null": {"aws:TagKeys": "false"}})
+            }),
+        ),
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::Subnets, format!("tag on {}", self.output().id))
@@ -107,6 +121,18 @@ impl Live for LiveSubnets {
 
     fn delete(&self, cx: &PlanContext) -> SubnetOperation {
         SubnetOperation { key: key(cx), ids: Vec::from_iter(self.ids.clone()), adds: false }
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        let pages = search.aws.ec2.describe_subnets().max_results(PAGE).pages(search.aws, "subnets").await?;
+        let mut found = Vec::new();
+        for subnet in pages.iter().flat_map(|page| page.subnets()) {
+            let keys = subnet.tags().iter().filter(|tag| tag.value() == Some("shared")).filter_map(|tag| tag.key());
+            found.extend(keys.filter_map(|key| key.split_once('/')).map(|(installation, environment)| {
+                Unclaimed::new(Owner::environment(installation, environment), Kind::Subnets, text(subnet.subnet_id()))
+            }));
+        }
+        Ok(found)
     }
 }
 

@@ -144,7 +144,7 @@ pub fn unrecorded_failure<'a>(attempt: &Attempt, state: &'a ServiceState) -> Opt
 /// A rollback by ECS ends as COMPLETED, so what counts is whose deployment is the primary one.
 pub fn judge(attempt: &Attempt, spec: &EcsServiceSpec, state: &ServiceState, now: Timestamp) -> Option<Ending> {
     let (deployment, primary) = (attempt.deployment.as_ref()?, state.primary()?);
-    let ours = state.deployments.iter().find(|deployment| deployment.id == deployment.id);
+    let ours = state.deployments.iter().find(|live| live.id == deployment.id);
     if let Some(failed) = ours.filter(|ours| ours.state == DeploymentState::Failed) {
         return Some(Ending::Abandoned(failed.reason.clone()));
     }

@@ -7,7 +7,7 @@ use crate::inventory::{Eventually, NotYet};
 use crate::model::network::Vpc;
 use crate::planner::Report;
 use crate::resources::PlanContext;
-use crate::resources::cluster::ClusterNames;
+use crate::resources::common::ecs::ClusterNames;
 use crate::rollout::evidence::LiveService;
 use crate::rollout::history::History;
 

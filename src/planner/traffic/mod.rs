@@ -21,6 +21,8 @@ pub mod groups;
 mod leftovers;
 mod rules;
 mod standby;
+#[cfg(test)]
+mod tests;
 mod weights;
 
 use std::cell::{Cell, RefCell};

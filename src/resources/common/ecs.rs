@@ -1,12 +1,27 @@
 //! What ECS's resources have in common.
 
+use std::collections::BTreeSet;
+
 use aws_sdk_ecs::primitives::DateTime;
 use aws_sdk_ecs::types::{Failure, Tag};
 use jiff::Timestamp;
 
 use super::{non_empty, tags_of, text};
-use crate::aws::{Aws, AwsError, Class, Request, Result};
+use crate::aws::permissions::Scope;
+use crate::aws::{Aws, AwsError, Class, Paged, Request, Result};
+use crate::inventory::Record;
+use crate::model::arn::last_part;
 use crate::model::tags::{Retag, Tags};
+
+/// TagResource here is also how `adopt` takes a service over.
+pub const NEW: Scope = Scope::of(&[
+    "ecs:{region}:{account}:cluster/*",
+    "ecs:{region}:{account}:service/*",
+    "ecs:{region}:{account}:task-definition/*",
+    "ecs:{region}:{account}:task/*",
+])
+.being_tagged();
+pub const OWN: Scope = Scope::of(&["ecs:{region}:{account}:*"]).tagged();
 
 pub fn to_tags(tags: &Tags) -> Option<Vec<Tag>> {
     non_empty(tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build()))
@@ -38,5 +53,21 @@ pub fn only_missing(action: &str, failures: &[Failure]) -> Result<()> {
             let request = format!("ecs:{action} on {}", text(failure.arn()));
             Err(AwsError::reported(Class::Transient, request, &text(failure.reason()), text(failure.detail())))
         }
+    }
+}
+
+/// The names of all the clusters in the region.
+#[derive(Debug, PartialEq)]
+pub struct ClusterNames(pub BTreeSet<String>);
+
+impl Record for ClusterNames {
+    type Key = ();
+    const NAME: &'static str = "cluster_names";
+    const BATCH: usize = 1;
+
+    async fn read(aws: &Aws, _: &[()]) -> Result<Vec<((), Self)>> {
+        let pages = aws.ecs.list_clusters().pages(aws, "the region's clusters").await?;
+        let arns = pages.iter().flat_map(|page| page.cluster_arns());
+        Ok(vec![((), Self(arns.map(|arn| last_part(arn).to_owned()).collect()))])
     }
 }

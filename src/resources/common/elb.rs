@@ -3,14 +3,32 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_elasticloadbalancingv2::types::{Listener, Tag};
+use serde_json::json;
 
 use super::{non_empty, read_each, tags_of, text};
 use crate::aws::Tolerate;
+use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Paged, Request, Result};
 use crate::model::tags::{Retag, Tags};
 
 pub const PAGE: i32 = 400;
 const TAGS_BATCH: usize = 20;
+
+pub const NEW: Scope = Scope::of(&[
+    "elasticloadbalancing:{region}:{account}:loadbalancer/app/*",
+    "elasticloadbalancing:{region}:{account}:listener/app/*",
+    "elasticloadbalancing:{region}:{account}:listener-rule/app/*",
+    "elasticloadbalancing:{region}:{account}:targetgroup/*",
+])
+.being_tagged();
+const ANY: Scope = Scope::of(&["elasticloadbalancing:{region}:{account}:*"]);
+pub const OWN: Scope = ANY.tagged();
+/// The creation itself is held to [`NEW`].
+pub const TAGGING_AT_CREATION: Actions = (
+    "elasticloadbalancing:AddTags",
+    ANY.only_if(|_| json!({"StringLike": {"elasticloadbalancing:CreateAction": "Create*"}})),
+);
+pub const RETAGGING: Actions = ("elasticloadbalancing:AddTags RemoveTags", OWN);
 
 pub fn to_tags(tags: &Tags) -> Option<Vec<Tag>> {
     non_empty(tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build()))
@@ -47,6 +65,13 @@ pub async fn retag(aws: &Aws, arn: &str, retag: &Retag) -> Result<()> {
         aws.elb.add_tags().resource_arns(arn).set_tags(to_tags(&retag.set)).send_with(aws, arn).await?;
     }
     Ok(())
+}
+
+/// The ARNs of everyone's application load balancers, since an environment may use an existing one.
+pub async fn all_balancers(aws: &Aws) -> Result<Vec<String>> {
+    let pages = aws.elb.describe_load_balancers().page_size(PAGE).pages(aws, "load balancers").await?;
+    let arns = pages.iter().flat_map(|page| page.load_balancers()).map(|balancer| text(balancer.load_balancer_arn()));
+    Ok(arns.filter(|arn| arn.contains(":loadbalancer/app/")).collect())
 }
 
 pub async fn listeners(aws: &Aws, balancer: &str) -> Result<Vec<Listener>> {

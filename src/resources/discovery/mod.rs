@@ -7,7 +7,9 @@ use aws_sdk_servicediscovery::types::Tag;
 use itertools::Itertools;
 
 pub use self::namespace::{Inhabitants, LiveNamespace};
-use super::common::{non_empty, tags_of};
+use super::common::{non_empty, read_each, tags_of};
+use super::search::Unclaimed;
+use crate::api::Kind;
 use crate::aws::{Aws, Request, Result, Tolerate};
 use crate::model::tags::{Retag, Tags};
 
@@ -34,4 +36,11 @@ async fn retag(aws: &Aws, arn: &str, retag: &Retag) -> Result<()> {
         aws.cloud_map.tag_resource().resource_arn(arn).set_tags(to_tags(&retag.set)?).send_with(aws, arn).await?;
     }
     Ok(())
+}
+
+async fn unclaimed(aws: &Aws, arns: Vec<&str>) -> Result<Vec<Unclaimed>> {
+    let found = read_each(arns, |arn| async move {
+        Ok(read_tags(aws, arn).await?.and_then(|tags| Unclaimed::tagged(Kind::Discovery, arn, &tags)))
+    });
+    Ok(found.await?.into_iter().flatten().collect())
 }

@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::{read_tags, retag, to_tags};
 use crate::api::Kind;
+use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, AwsError, Class, Paged, Request, Result, Tolerate};
 use crate::inventory::{ALL, Eventually, Expectations, Record, all_found};
 use crate::model::arn::last_part;
@@ -15,6 +16,7 @@ use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
 use crate::model::wanted::Namespace;
 use crate::resources::common::{index, non_empty, output, read_keyed, text};
+use crate::resources::search::{Search, Unclaimed};
 use crate::resources::{Live, Operation, OwnedBy, PlanContext, Resource};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -119,6 +121,14 @@ impl Resource for Namespace {
 
 impl Live for LiveNamespace {
     type Operation = NamespaceOperation;
+    const ACTIONS: &[Actions] = &[
+        ("servicediscovery:GetOperation ListNamespaces ListTagsForResource TagResource UntagResource", Scope::ANY),
+        // Cloud Map makes these calls in the operator's name.
+        ("ec2:DescribeRegions DescribeVpcs", Scope::ANY),
+        ("route53:CreateHostedZone GetHostedZone ListHostedZonesByName", Scope::ANY),
+        ("servicediscovery:CreatePrivateDnsNamespace", Scope::ANY.being_tagged()),
+        ("servicediscovery:DeleteNamespace", Scope::ANY.tagged()),
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::Discovery, &self.name)
@@ -146,6 +156,12 @@ impl Live for LiveNamespace {
 
     fn delete(&self, _: &PlanContext) -> NamespaceOperation {
         NamespaceOperation { name: self.name.clone(), step: Step::Delete { arn: self.arn.clone() } }
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        let pages = search.aws.cloud_map.list_namespaces().pages(search.aws, "the region's namespaces").await?;
+        let arns = pages.iter().flat_map(|page| page.namespaces()).filter_map(|namespace| namespace.arn());
+        super::unclaimed(search.aws, arns.collect()).await
     }
 }
 

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::{LiveNamespace, read_tags, retag, to_tags};
 use crate::api::{Kind, Reason};
+use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
 use crate::inventory::{ALL, Eventually, Expectations, NotYet, Record};
 use crate::model::arn::last_part;
@@ -18,6 +19,7 @@ use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
 use crate::model::wanted::Registry;
 use crate::resources::common::{grouped, index, output, text};
+use crate::resources::search::{Search, Unclaimed};
 use crate::resources::{Diff, Keep, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::rollout::evidence::LiveService;
 
@@ -149,6 +151,11 @@ impl Resource for Registry {
 
 impl Live for LiveRegistry {
     type Operation = RegistryOperation;
+    const ACTIONS: &[Actions] = &[
+        ("servicediscovery:GetService ListServices ListTagsForResource TagResource UntagResource", Scope::ANY),
+        ("servicediscovery:CreateService", Scope::ANY.being_tagged()),
+        ("servicediscovery:DeleteService UpdateService", Scope::ANY.tagged()),
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::Discovery, &self.name)
@@ -184,6 +191,12 @@ impl Live for LiveRegistry {
 
     fn delete(&self, _: &PlanContext) -> RegistryOperation {
         RegistryOperation { key: self.key(), step: Step::Delete { arn: self.arn.clone() } }
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        let pages = search.aws.cloud_map.list_services().pages(search.aws, "the region's Cloud Map services").await?;
+        let arns = pages.iter().flat_map(|page| page.services()).filter_map(|service| service.arn());
+        super::unclaimed(search.aws, arns.collect()).await
     }
 }
 

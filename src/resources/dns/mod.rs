@@ -11,13 +11,15 @@ use aws_sdk_route53::types::{
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-pub use self::read::marked_hosts;
-use self::read::{HostRecords, marker_name, marker_values, plain_name};
+use self::read::{HostRecords, marked_hosts, marker_name, marker_values, plain_name};
 use super::common::output;
+use super::search::{Search, Unclaimed};
 use super::{Diff, HOW_TO_TAKE_OVER, Keep, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::{Kind, Reason};
-use crate::aws::{Aws, Request, Result};
+use crate::aws::permissions::{Actions, Scope};
+use crate::aws::{Aws, Paged, Request, Result};
 use crate::inventory::{Eventually, Expectations, NotYet, all_found};
+use crate::model::arn::last_part;
 use crate::model::environment::Alias;
 use crate::model::names::Owner;
 use crate::model::stack::{Id, Output};
@@ -115,6 +117,15 @@ impl Resource for DnsRecord {
 
 impl Live for LiveRecord {
     type Operation = RecordOperation;
+    const ACTIONS: &[Actions] = &[
+        ("route53:GetHostedZone ListResourceRecordSets", Scope::ANY),
+        (
+            "route53:ChangeResourceRecordSets",
+            Scope::of(&["route53:::hostedzone/*"]).only_if(
+                |_| json!({"ForAllValues:StringEquals": {"route53:ChangeResourceRecordSetsRecordTypes": ["A", "TXT"]}}),
+            ),
+        ),
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::DnsRecord, &self.host)
@@ -155,6 +166,18 @@ impl Live for LiveRecord {
 
     fn delete(&self, _: &PlanContext) -> RecordOperation {
         self.operation(Step::Delete(self.records.address.iter().chain(&self.records.marker).cloned().collect()))
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        let pages = search.aws.route53.list_hosted_zones().pages(search.aws, "the account's hosted zones").await?;
+        let mut found = Vec::new();
+        for zone in pages.iter().flat_map(|page| page.hosted_zones()).map(|zone| last_part(zone.id())) {
+            for (host, records) in marked_hosts(search.aws, zone).await? {
+                let record = Unclaimed::tagged(Kind::DnsRecord, format!("{zone}/{host}"), &records.tags());
+                found.extend(record.map(|record| Unclaimed { region: records.region(), ..record }));
+            }
+        }
+        Ok(found)
     }
 }
 

@@ -9,9 +9,11 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 pub use self::expiry::ExpiredLogGroup;
-use super::common::{non_empty, output, read_keyed, tag_index, text};
+use super::common::{non_empty, output, read_each, read_keyed, tag_index, text};
+use super::search::{Search, Unclaimed};
 use super::{Diff, Keep, KeepLogs, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::Kind;
+use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
 use crate::inventory::{Eventually, Expectations, NotYet, Record};
 use crate::model::stack::{Id, Output};
@@ -155,8 +157,16 @@ impl Resource for LogGroup {
     }
 }
 
+const OWN: Scope = Scope::of(&["logs:{region}:{account}:log-group:/ecs-operator/{installation}/*"]);
+
 impl Live for LiveLogGroup {
     type Operation = LogGroupOperation;
+    const ACTIONS: &[Actions] = &[
+        ("logs:DescribeLogGroups", Scope::ANY),
+        ("tag:GetResources", Scope::ANY),
+        ("logs:CreateLogGroup DeleteLogGroup DescribeLogStreams PutRetentionPolicy", OWN),
+        ("logs:ListTagsForResource TagResource UntagResource", OWN),
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::LogGroup, &self.listed.name)
@@ -202,6 +212,22 @@ impl Live for LiveLogGroup {
 
     fn delete(&self, _: &PlanContext) -> LogGroupOperation {
         LogGroupOperation { name: self.listed.name.clone(), step: Step::Delete }
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        let aws = search.aws;
+        let pages = aws.logs.describe_log_groups().log_group_name_prefix("/ecs-operator/").pages(aws, "logs").await?;
+        let is_candidate = |name: &str| {
+            !search.claimed_names.contains(name) && name.split('/').nth(2).is_some_and(|it| search.covers(it))
+        };
+        let arns = (pages.iter().flat_map(|page| page.log_groups()))
+            .filter(|group| group.log_group_name().is_some_and(is_candidate))
+            .filter_map(|group| Some(group.arn()?.trim_end_matches(":*")));
+        let found = read_each(arns, |arn| async move {
+            let reply = aws.logs.list_tags_for_resource().resource_arn(arn).send_with(aws, arn).await.unless_gone()?;
+            Ok(reply.and_then(|reply| Unclaimed::tagged(Kind::LogGroup, arn, &Tags::from_iter(reply.tags?))))
+        });
+        Ok(found.await?.into_iter().flatten().collect())
     }
 }
 

@@ -11,10 +11,11 @@ use serde_json::{Value, json};
 
 use self::operation::{RunRequest, StepOperation};
 use super::common::definitions::Definition;
-use super::common::output;
 use super::common::tasks::{Tasks, Which};
+use super::common::{ecs, output};
 use super::{Diff, Keep, Live, OwnedBy, Phase, PlanContext, Progress, Resource};
 use crate::api::{self, Kind, Reason, annotation};
+use crate::aws::permissions::{Actions, Scope};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::arn::last_part;
 use crate::model::names::digest;
@@ -226,6 +227,11 @@ impl LiveTask {
 
 impl Live for LiveTask {
     type Operation = StepOperation;
+    const ACTIONS: &[Actions] = &[
+        ("ecs:DescribeTasks ListTasks", Scope::ANY),
+        ("ecs:RunTask TagResource", ecs::NEW),
+        ("ecs:StopTask", ecs::OWN),
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::PreDeploy, format!("task {}", last_part(&self.0.arn)))

@@ -14,8 +14,11 @@ use self::document::Statements;
 use self::operation::{RoleOperation, Step};
 pub use self::read::LiveRole;
 use super::common::output;
+use super::search::{Search, Unclaimed};
 use super::{Diff, Live, OwnedBy, PlanContext, Resource, Retained};
 use crate::api::Kind;
+use crate::aws::Result;
+use crate::aws::permissions::{Actions, Scope};
 use crate::inventory::Eventually;
 use crate::model::roles;
 use crate::model::stack::{Id, Output};
@@ -118,8 +121,25 @@ impl Resource for WantedRole {
     }
 }
 
+const OWN: Scope = Scope::of(&["iam::{account}:role/ecs-operator/{installation}/*"]);
+
 impl Live for LiveRole {
     type Operation = RoleOperation;
+    const ACTIONS: &[Actions] = &[
+        (
+            "iam:GetAccountAuthorizationDetails GetRole GetRolePolicy ListAttachedRolePolicies ListRolePolicies",
+            Scope::ANY,
+        ),
+        ("iam:CreateRole DeleteRole TagRole UntagRole UpdateAssumeRolePolicy", OWN),
+        ("iam:AttachRolePolicy DeleteRolePolicy DetachRolePolicy PutRolePolicy", OWN),
+        ("iam:DeleteRolePermissionsBoundary PutRolePermissionsBoundary", OWN),
+        (
+            "iam:PassRole",
+            Scope::of(&["iam::{account}:role/*"]).only_if(
+                |_| json!({"StringEquals": {"iam:PassedToService": ["ecs-tasks.amazonaws.com", "ecs.amazonaws.com"]}}),
+            ),
+        ),
+    ];
 
     fn id(&self) -> Id {
         let kind = match self.name.rsplit('-').next() {
@@ -149,5 +169,9 @@ impl Live for LiveRole {
 
     fn delete(&self, _: &PlanContext) -> RoleOperation {
         RoleOperation { name: self.name.clone(), step: Step::Delete(self.permissions()) }
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        Ok(Self::all(search.aws).await?.iter().filter_map(Unclaimed::of).collect())
     }
 }

@@ -13,8 +13,11 @@ use serde_json::{Value, json};
 use self::operation::{RuleOperation, Step};
 pub use self::read::{ALL_TRAFFIC, Effect, LiveRule, Rules, Weights};
 use super::common::{elb, output};
+use super::search::{Search, Unclaimed};
 use super::{Diff, Live, OwnedBy, PlanContext, Progress, Resource};
 use crate::api::{ConditionDetail, Kind, Reason};
+use crate::aws::Result;
+use crate::aws::permissions::{Actions, Scope};
 use crate::inventory::Eventually;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag, Tags};
@@ -120,6 +123,17 @@ impl LiveRule {
 
 impl Live for LiveRule {
     type Operation = RuleOperation;
+    const ACTIONS: &[Actions] = &[
+        ("elasticloadbalancing:DescribeListeners DescribeRules DescribeTags", Scope::ANY),
+        ("elasticloadbalancing:CreateRule", elb::NEW),
+        ("elasticloadbalancing:DeleteRule ModifyRule", elb::OWN),
+        (
+            "elasticloadbalancing:SetRulePriorities",
+            Scope::of(&["elasticloadbalancing:{region}:{account}:listener-rule/app/*"]),
+        ),
+        elb::TAGGING_AT_CREATION,
+        elb::RETAGGING,
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::ListenerRule, format!("{}:{}/{}", elb::name_in(&self.balancer), self.port, self.name()))
@@ -145,5 +159,12 @@ impl Live for LiveRule {
 
     fn delete(&self, cx: &PlanContext) -> RuleOperation {
         self.operation(cx, Step::Delete { arn: self.arn.clone() })
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        let balancers = elb::all_balancers(search.aws).await?;
+        let listed = search.read::<Rules>(balancers.into_iter().map(|balancer| (balancer, None))).await?;
+        let rules = listed.iter().filter(|((_, owner), _)| owner.is_none()).flat_map(|(_, rules)| &rules.0);
+        Ok(rules.filter_map(|rule| Unclaimed::of(&**rule)).collect())
     }
 }

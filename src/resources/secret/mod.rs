@@ -12,8 +12,10 @@ use self::values::Fingerprint;
 pub use self::values::{Fingerprints, stored_versions};
 pub use self::watched::CurrentVersion;
 use super::common::{non_empty, output, read_each, tags_of, text};
+use super::search::{Search, Unclaimed};
 use super::{Diff, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::{Kind, Reason};
+use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, AwsError, Paged, Request, Result, Tolerate};
 use crate::inventory::{ALL, Eventually, Expectations, NotYet, Record};
 use crate::model::config::SecretCopy;
@@ -147,8 +149,15 @@ impl Resource for Secret {
     }
 }
 
+const OWN: Scope = Scope::of(&["secretsmanager:{region}:{account}:secret:ecs-operator/{installation}/*"]);
+
 impl Live for LiveSecret {
     type Operation = SecretOperation;
+    const ACTIONS: &[Actions] = &[
+        ("secretsmanager:DescribeSecret ListSecrets", Scope::ANY),
+        ("secretsmanager:CreateSecret DeleteSecret RestoreSecret TagResource UntagResource", OWN),
+        ("secretsmanager:GetSecretValue ListSecretVersionIds PutSecretValue UpdateSecretVersionStage", OWN),
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::Secret, &self.name)
@@ -174,6 +183,17 @@ impl Live for LiveSecret {
 
     fn delete(&self, cx: &PlanContext) -> SecretOperation {
         self.operation(cx, Step::Delete { arn: self.arn.clone() })
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        let copies = Filter::builder().key(FilterNameStringType::Name).values("ecs-operator/").build();
+        let pages =
+            search.aws.secrets.list_secrets().filters(copies).max_results(100).pages(search.aws, "secrets").await?;
+        let secrets = pages.iter().flat_map(|page| page.secret_list()).filter_map(|secret| {
+            let tags = tags_of(secret.tags().iter().map(|tag| (tag.key(), tag.value())));
+            Unclaimed::tagged(Kind::Secret, secret.arn()?, &tags)
+        });
+        Ok(secrets.collect())
     }
 }
 

@@ -11,9 +11,12 @@ use serde_json::{Value, json};
 
 use self::operation::{GroupOperation, Step};
 pub use self::read::{GroupExists, LiveGroup, Permission};
-use super::common::output;
+use super::common::{ec2, output};
+use super::search::{Search, Unclaimed};
 use super::{Diff, Live, OwnedBy, PlanContext, Resource, Retained};
 use crate::api::Kind;
+use crate::aws::permissions::{Actions, Scope};
+use crate::aws::{Paged, Result};
 use crate::inventory::{Eventually, all_found};
 use crate::model::names::OwnerKind;
 use crate::model::stack::{Id, Output};
@@ -122,8 +125,19 @@ impl LiveGroup {
     }
 }
 
+const GROUPS: Scope = Scope::of(&["ec2:{region}:{account}:security-group/*"]);
+
 impl Live for LiveGroup {
     type Operation = GroupOperation;
+    const ACTIONS: &[Actions] = &[
+        ("ec2:DescribeNetworkInterfaces DescribeSecurityGroupRules DescribeSecurityGroups", Scope::ANY),
+        // A shared VPC has the account of its owner in its ARN.
+        ("ec2:CreateSecurityGroup", Scope::of(&["ec2:{region}:*:vpc/*"])),
+        ("ec2:CreateSecurityGroup", GROUPS.being_tagged()),
+        ("ec2:CreateTags", GROUPS.only_if(|_| json!({"StringEquals": {"ec2:CreateAction": "CreateSecurityGroup"}}))),
+        ("ec2:AuthorizeSecurityGroupEgress AuthorizeSecurityGroupIngress RevokeSecurityGroupIngress", GROUPS.tagged()),
+        ("ec2:CreateTags DeleteSecurityGroup DeleteTags", GROUPS.tagged()),
+    ];
 
     fn id(&self) -> Id {
         Id::new(
@@ -157,6 +171,18 @@ impl Live for LiveGroup {
 
     fn delete(&self, cx: &PlanContext) -> GroupOperation {
         self.operation(cx, Step::Delete { id: self.id.clone(), owner: cx.owner().clone() })
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        let request = search.aws.ec2.describe_security_groups().filters(ec2::filter("tag-key", [tags::INSTALLATION]));
+        let pages = request.max_results(ec2::PAGE).pages(search.aws, "security groups").await?;
+        let groups = pages.iter().flat_map(|page| page.security_groups()).filter_map(|group| {
+            let tags = ec2::from_tags(group.tags());
+            let is_shared = !tags.contains_key(tags::SERVICE);
+            let kind = if is_shared { Kind::LoadBalancerSecurityGroup } else { Kind::SecurityGroup };
+            Unclaimed::tagged(kind, group.group_id()?, &tags)
+        });
+        Ok(groups.collect())
     }
 }
 

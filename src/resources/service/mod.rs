@@ -15,9 +15,12 @@ use serde_json::{Value, json};
 use self::operation::{Fields, ServiceOperation, Step, Update};
 pub use self::read::{ServiceDeployment, ServiceNames, StatusReasons};
 pub use self::standby::standby_name;
-use super::common::output;
+use super::common::{ecs, output};
+use super::search::{Search, Unclaimed};
 use super::{Diff, Keep, Live, OwnedBy, PlanContext, Progress, Resource, restart_tasks};
 use crate::api::{ConditionDetail, Kind, Reason};
+use crate::aws::Result;
+use crate::aws::permissions::{Actions, Scope};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::service_config::{Attachment, ServiceConfig};
 use crate::model::stack::{Id, Output};
@@ -269,6 +272,15 @@ impl Resource for Scale {
 
 impl Live for LiveService {
     type Operation = ServiceOperation;
+    const ACTIONS: &[Actions] = &[
+        ("ecs:DescribeServiceDeployments DescribeServices ListServiceDeployments ListServices", Scope::ANY),
+        ("ecs:CreateService TagResource", ecs::NEW),
+        ("ecs:DeleteService TagResource UntagResource UpdateService", ecs::OWN),
+        (
+            "ecs:StopServiceDeployment",
+            Scope::of(&["ecs:{region}:{account}:service/*", "ecs:{region}:{account}:service-deployment/*"]),
+        ),
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::Service, &self.name)
@@ -301,5 +313,12 @@ impl Live for LiveService {
 
     fn delete(&self, cx: &PlanContext) -> ServiceOperation {
         self.operation(cx, Step::Delete)
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        let listed = search.read::<ServiceNames>(search.clusters().await?).await?;
+        let keys =
+            listed.iter().flat_map(|(cluster, names)| names.0.iter().map(|name| (cluster.clone(), name.clone())));
+        search.live::<Self>(keys).await
     }
 }

@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 
 use self::operation::{Step, TargetGroupOperation};
 use super::common::{elb, output, read_keyed, text};
+use super::search::{Search, Unclaimed};
 use super::{Diff, Keep, Live, OwnedBy, PlanContext, Resource};
 use crate::api::Kind;
+use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
 use crate::inventory::{ALL, Eventually, Record};
 use crate::model::names::balancing_prefix_of;
@@ -80,7 +82,7 @@ fn health_check(group: &sdk::TargetGroup) -> TargetHealthCheck {
 }
 
 #[derive(Debug, PartialEq)]
-struct DeregistrationDelay(i32);
+pub struct DeregistrationDelay(pub i32);
 
 impl DeregistrationDelay {
     fn among(attributes: &[TargetGroupAttribute]) -> Option<Self> {
@@ -187,6 +189,14 @@ impl Resource for TargetGroup {
 
 impl Live for LiveTargetGroup {
     type Operation = TargetGroupOperation;
+    const ACTIONS: &[Actions] = &[
+        ("elasticloadbalancing:DescribeTags DescribeTargetGroupAttributes DescribeTargetGroups", Scope::ANY),
+        ("elasticloadbalancing:DescribeTargetHealth", Scope::ANY),
+        ("elasticloadbalancing:CreateTargetGroup", elb::NEW),
+        ("elasticloadbalancing:DeleteTargetGroup ModifyTargetGroup ModifyTargetGroupAttributes", elb::OWN),
+        elb::TAGGING_AT_CREATION,
+        elb::RETAGGING,
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::TargetGroup, &self.name)
@@ -219,5 +229,13 @@ impl Live for LiveTargetGroup {
 
     fn delete(&self, _: &PlanContext) -> TargetGroupOperation {
         TargetGroupOperation { name: self.name.clone(), step: Step::Delete { arn: self.arn.clone() } }
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        let aws = search.aws;
+        let pages = aws.elb.describe_target_groups().page_size(elb::PAGE).pages(aws, "target groups").await?;
+        let arns = pages.iter().flat_map(|page| page.target_groups()).map(|group| text(group.target_group_arn()));
+        let tags = elb::read_tags(aws, arns.collect()).await?;
+        Ok(tags.iter().filter_map(|(arn, tags)| Unclaimed::tagged(Kind::TargetGroup, arn, tags)).collect())
     }
 }

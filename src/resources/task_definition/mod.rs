@@ -8,6 +8,7 @@ mod request;
 use std::collections::BTreeSet;
 
 use aws_sdk_ecs::operation::register_task_definition::builders::RegisterTaskDefinitionInputBuilder;
+use aws_sdk_ecs::types::TaskDefinitionStatus;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -15,13 +16,14 @@ pub use self::describe::SECRET_VALUES;
 use self::family::{Deregistered, Family};
 use super::common::definitions::{self, Definition, is_missing};
 use super::common::{ecs, output, tag_index, text};
+use super::search::{Search, Unclaimed};
 use super::{Live, Operation, OwnedBy, Phase, PlanContext, Resource};
 use crate::api::{Kind, Reason};
-use crate::aws::Tolerate;
-use crate::aws::{Aws, Request, Result};
+use crate::aws::permissions::{Actions, Scope};
+use crate::aws::{Aws, Paged, Request, Result, Tolerate};
 use crate::inventory::{Eventually, Expectations, NotYet, all_found};
 use crate::model::arn::last_part;
-use crate::model::names::digest;
+use crate::model::names::{digest, has_owner_digest};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag, Tags};
 use crate::model::task::TaskDefinition;
@@ -154,6 +156,12 @@ impl Resource for FoundDefinition {
 
 impl Live for LiveDefinition {
     type Operation = DefinitionOperation;
+    const ACTIONS: &[Actions] = &[
+        ("ecs:DeregisterTaskDefinition DescribeTaskDefinition ListTaskDefinitions", Scope::ANY),
+        ("tag:GetResources", Scope::ANY),
+        ("ecs:RegisterTaskDefinition TagResource", ecs::NEW),
+        ("ecs:DeleteTaskDefinitions TagResource UntagResource", ecs::OWN),
+    ];
 
     fn id(&self) -> Id {
         Id::new(Kind::TaskDefinition, last_part(&self.arn))
@@ -202,6 +210,16 @@ impl Live for LiveDefinition {
     fn delete(&self, cx: &PlanContext) -> DefinitionOperation {
         let step = Step::Delete { arn: self.arn.clone(), is_deregistered: self.is_deregistered };
         DefinitionOperation { family: cx.names().base(), step }
+    }
+
+    async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
+        let request = search.aws.ecs.list_task_definitions().status(TaskDefinitionStatus::Active);
+        let pages = request.pages(search.aws, "the region's task definitions").await?;
+        let is_candidate = |family: &str| has_owner_digest(family) && !search.claimed_names.contains(family);
+        let arns = (pages.iter().flat_map(|page| page.task_definition_arns()))
+            .filter(|arn| last_part(arn).rsplit_once(':').is_some_and(|(family, _)| is_candidate(family)));
+        let found = search.read::<Definition>(arns.cloned()).await?;
+        Ok(found.iter().filter_map(|(arn, found)| Unclaimed::tagged(Kind::TaskDefinition, arn, &found.tags)).collect())
     }
 }
 
