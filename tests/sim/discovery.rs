@@ -69,7 +69,7 @@ async fn two_services_may_admit_each_other() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_name_changes_its_record_type_only_for_a_revision_that_works() {
+async fn a_record_type_changes_only_with_the_name_and_for_a_revision_that_works() {
     let t = Test::start().await;
     t.environment("default", "discovery: {namespace: prod.internal}").await;
     let registered = async |state: &State| {
@@ -81,18 +81,22 @@ async fn a_name_changes_its_record_type_only_for_a_revision_that_works() {
     let api = t.service("api", "{routes: [], discovery: {}}").await;
     assert_eq!(registered(&api.ready().await).await, "A");
 
+    let first = t.snapshot().await.of_kind("DiscoveryService")[0].id.rsplit('/').next().unwrap().to_owned();
     let mark = t.mark();
     t.aws.set_image("example/web:broken", Behaviour::Exit(1));
     let containers =
         |tag| json!([{"name": "web", "image": format!("example/web:{tag}"), "ports": [{"containerPort": 8080}]}]);
-    api.patch(json!({"containers": containers("broken"), "discovery": {"port": 8080}})).await;
+    api.patch(json!({"containers": containers("broken"), "discovery": {"name": "api-srv", "port": 8080}})).await;
     assert_eq!(registered(&api.stalled("RolledBack").await).await, "A");
-    assert!(t.calls_since(&mark).action("DeleteService").is_empty());
+    assert!(t.calls_since(&mark).action("DeleteService").mentioning(&first).is_empty());
 
     api.patch(json!({"containers": containers("2")})).await;
     assert_eq!(registered(&api.ready().await).await, "SRV");
 
     api.patch("discovery: {port: null}").await;
+    assert_eq!(registered(&api.stalled("InvalidSpec").await).await, "SRV");
+
+    api.patch("discovery: {name: null}").await;
     assert_eq!(registered(&api.ready().await).await, "A");
     t.finish().await;
 }

@@ -99,7 +99,7 @@ async fn edits_reach_each_resource_in_place() {
         tags: {team: null, owner: checkout}
         taskRole:
           statements: [{effect: Allow, actions: ['s3:PutObject'], resources: ['arn:aws:s3:::shop/*']}]
-        routes: [{hosts: [shop.example.com], paths: [/v2], healthCheck: {path: /ready}}]",
+        routes: [{hosts: [shop.example.com], paths: [/v2], healthCheck: {intervalSeconds: 20}}]",
     )
     .await;
     let state = shop.ready().await;
@@ -109,7 +109,7 @@ async fn edits_reach_each_resource_in_place() {
     }
     assert_eq!(state["status"]["url"], "https://shop.example.com/v2");
     assert_eq!(t.task_definition(&state).await["cpu"], "512");
-    assert_eq!(t.target_group(&state.id("TargetGroup")).await["HealthCheckPath"], "/ready");
+    assert_eq!(t.target_group(&state.id("TargetGroup")).await["HealthCheckIntervalSeconds"], "20");
     let params = json!({"logGroupNamePrefix": state.resource("LogGroup").name});
     let logs = t.call("logs", "DescribeLogGroups", params).await;
     assert_eq!(logs["logGroups"][0]["retentionInDays"], 90);

@@ -141,25 +141,17 @@ async fn it_predicts_a_first_deployment_a_new_image_and_a_new_target_group() {
 
     let mut moved = web("example/web:2", history);
     moved["spec"]["containers"][0]["ports"][0]["containerPort"] = 9090.into();
+    let (text, changed) = plan_and_apply(&t, &[moved.clone()]).await;
+    let expected = ["change SecurityGroup", "change Service", "destroy TaskDefinition", "replace TaskDefinition"];
+    assert_eq!(changed.outline(), expected);
+    assert_shows(&text, &["- ingress: tcp 8080 from default-", "+ ingress: tcp 9090 from default-"]);
+
+    moved["spec"]["routes"][0]["healthCheck"] = json!({"path": "/ready"});
     let (text, replaced) = plan_and_apply(&t, &[moved]).await;
-    let expected = [
-        "change ListenerRule",
-        "change SecurityGroup",
-        "change Service",
-        "destroy TaskDefinition",
-        "replace TargetGroup",
-        "replace TaskDefinition",
-    ];
+    let expected =
+        ["change ListenerRule", "change Service", "create Standby", "destroy Standby", "replace TargetGroup"];
     assert_eq!(replaced.outline(), expected);
-    assert_shows(
-        &text,
-        &[
-            "~ port: 8080 → 9090",
-            "- ingress: tcp 8080 from default-",
-            "+ ingress: tcp 9090 from default-",
-            "answers 503",
-        ],
-    );
+    assert_shows(&text, &["~ healthCheck.path: / → /ready"]);
     t.finish().await;
 }
 

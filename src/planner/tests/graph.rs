@@ -29,7 +29,7 @@ fn verbs(report: &Report) -> Vec<Verb> {
 }
 
 fn unreadable(class: Class) -> NotYet {
-    NotYet::Unreadable(AwsError::reported(class, "a read".into(), "Code", "a message".into()))
+    NotYet::Unreadable(AwsError::reported(class, "a read", "Code", "a message"))
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn only_a_request_that_aws_calls_invalid_fails_a_revision() {
         let (id, action) = (Id::new(Kind::Service, "web"), Action::new(verb, Vec::new()));
         let write = Write { id, action, operations: Vec::new(), is_advisory: false, is_late: false };
         let (mut retries, start) = (RetryTracker::default(), Instant::now());
-        let error = AwsError::reported(class, "a write".into(), "Code", "a message".into());
+        let error = AwsError::reported(class, "a write", "Code", "a message");
         retries.record(&write, Err(error), start, Timing::default(), 0.5);
         let failure = retries.failure_of(&write.id, &write.action).unwrap();
         let state = match failure.state(start + Duration::from_mins(minutes), Timing::default()) {

@@ -25,7 +25,6 @@ use crate::simulation::{Simulation, SimulationSetup, on_all_cores, say, simulate
 const ABSENCE: Duration = Duration::from_secs(10 * 60);
 
 #[test]
-#[ignore = "the operator does not keep the invariants yet"]
 fn a_sample_of_fault_points() {
     let story = Story::all().pop().expect("the last story replaces a target group");
     let lives = Lives::begin(&story, BTreeSet::new()).unwrap();

@@ -6,7 +6,6 @@ use crate::invariants::ending::REFUSALS;
 const ROUTE: &str = "hosts: [web.example.com]";
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn a_load_balancer_that_is_pointed_at_an_existing_listener_drops_no_request() {
     let sim = Simulation::start().await;
     sim.deploy(WEB, spec("example/web:1", 8080, ROUTE)).await;
@@ -27,7 +26,6 @@ async fn a_load_balancer_that_is_pointed_at_an_existing_listener_drops_no_reques
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn releases_and_scaling_go_on_after_the_last_certificate_is_removed() {
     let sim = Simulation::start().await;
     sim.environment("default", "loadBalancers: [{name: public, certificateArns: [$CERTIFICATE_A]}]").await;
@@ -46,7 +44,6 @@ async fn releases_and_scaling_go_on_after_the_last_certificate_is_removed() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn a_release_does_not_wait_for_the_deletion_of_many_records() {
     let sim = Simulation::start().await;
     let route = |index: usize| {

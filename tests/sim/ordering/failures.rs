@@ -4,13 +4,11 @@ use super::*;
 use crate::simulation::{CRASHING_IMAGE, Damage, MISSING_IMAGE};
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn a_port_that_is_opened_by_hand_is_closed_while_a_first_image_is_missing() {
     assert_port_is_closed(Simulation::start().await).await;
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn a_port_that_is_opened_by_hand_is_closed_while_a_new_image_is_missing() {
     let sim = Simulation::start().await;
     sim.deploy(WEB, "").await;
@@ -32,7 +30,6 @@ async fn assert_port_is_closed(sim: Simulation) {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn a_bad_image_that_was_released_at_zero_replicas_is_rolled_back_when_it_is_scaled_up() {
     let sim = Simulation::start().await;
     let with =
@@ -49,7 +46,6 @@ async fn a_bad_image_that_was_released_at_zero_replicas_is_rolled_back_when_it_i
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn an_adopted_service_is_rolled_back_though_its_task_definition_is_deregistered() {
     let sim = Simulation::start().await;
     sim.environment("default", "cluster: {existingName: fleet}").await;
@@ -79,7 +75,6 @@ async fn an_adopted_service_is_rolled_back_though_its_task_definition_is_deregis
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn many_writes_that_keep_failing_starve_no_later_one() {
     let sim = Simulation::start().await;
     sim.deploy(WEB, "replicas: 1").await;

@@ -35,7 +35,6 @@ async fn a_rollback_that_the_policy_blocks_is_planned_as_denied() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn undoing_a_first_deployment_is_planned_as_removals() {
     let sim = Simulation::start().await;
     sim.kill_operator_at(|write, _| matches!(write, Write::Aws(call) if call.action.starts_with("Delete")));

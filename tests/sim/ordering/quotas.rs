@@ -3,7 +3,6 @@
 use super::*;
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn thirty_five_ranges_are_replaced_by_thirty_five_others() {
     let sim = Simulation::start().await;
     let admitting = |network: u8| {
@@ -21,7 +20,6 @@ async fn thirty_five_ranges_are_replaced_by_thirty_five_others() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn a_service_that_fills_a_load_balancer_can_shrink() {
     let sim = Simulation::start().await;
     sim.kill_operator();

@@ -8,7 +8,6 @@ const OLD_ROUTE: &str = "{hosts: [web.example.com], paths: [/old], healthCheck: 
 const NEW_ROUTE: &str = "{hosts: [web.example.com], paths: [/new], healthCheck: {path: /new}}";
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn a_new_image_path_and_health_check_go_live_together() {
     let sim = Simulation::start().await;
     sim.deploy(WEB, spec(OLD_IMAGE, 8080, OLD_ROUTE)).await;
@@ -21,14 +20,12 @@ async fn a_new_image_path_and_health_check_go_live_together() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn the_old_path_and_health_check_stand_when_a_step_fails() {
     let steps = json!({"deployment": {"preDeploy": [{"name": "migrate", "args": [FAILING_STEP]}]}});
     assert_old_route_stands(merged(spec(NEW_IMAGE, 8080, NEW_ROUTE), steps)).await;
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn the_old_path_and_health_check_stand_while_an_image_is_missing() {
     assert_old_route_stands(spec(MISSING_IMAGE, 8080, NEW_ROUTE)).await;
 }
@@ -47,13 +44,11 @@ async fn assert_old_route_stands(release: Value) {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn a_port_changes_while_the_operator_is_down() {
     assert_change_needs_no_operator(spec("example/web:2", 9090, "hosts: [web.example.com]")).await;
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn a_protocol_changes_while_the_operator_is_down() {
     assert_change_needs_no_operator(spec("example/web:2", 8080, "{hosts: [web.example.com], protocol: HTTPS}")).await;
 }
@@ -74,7 +69,6 @@ async fn assert_change_needs_no_operator(release: Value) {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn a_port_change_ends_though_the_next_edit_has_a_typo() {
     let sim = Simulation::start().await;
     sim.deploy(WEB, spec("example/web:1", 8080, "hosts: [web.example.com]")).await;
@@ -91,7 +85,6 @@ async fn a_port_change_ends_though_the_next_edit_has_a_typo() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn a_route_outlasts_its_dns_record_whatever_the_status_interval() {
     let sim = SimulationSetup { values: json!({"statusInterval": "5s"}), ..SimulationSetup::default() }.start().await;
     sim.environment("default", "").await;
@@ -106,7 +99,6 @@ async fn a_route_outlasts_its_dns_record_whatever_the_status_interval() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn a_new_target_group_gets_the_traffic_only_with_all_of_its_tasks() {
     let sim = Simulation::start().await;
     // With room for one more task, the new ones turn healthy one by one.
@@ -120,7 +112,6 @@ async fn a_new_target_group_gets_the_traffic_only_with_all_of_its_tasks() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn a_discovery_name_keeps_its_records_when_their_type_is_edited() {
     let sim = Simulation::start().await;
     sim.deploy(WEB, "{routes: [], discovery: {name: web}}").await;

@@ -5,7 +5,6 @@ use super::*;
 const IMAGE: &str = "example/web:1";
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn a_route_that_loses_its_host_takes_no_request_of_another_namespace() {
     let sim = Simulation::start().await;
     sim.deploy("shop/cart", spec(IMAGE, 8080, "hosts: [cart.example.com]")).await;
@@ -18,7 +17,6 @@ async fn a_route_that_loses_its_host_takes_no_request_of_another_namespace() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn the_narrower_wildcard_wins_though_it_comes_later() {
     let sim = Simulation::start().await;
     sim.deploy("shop/cart", spec(IMAGE, 8080, "hosts: ['*.example.com']")).await;
@@ -31,7 +29,6 @@ async fn the_narrower_wildcard_wins_though_it_comes_later() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn two_services_on_one_host_move_to_another_load_balancer() {
     let sim = edit_both("{paths: [/a], loadBalancer: borrowed}", "{paths: [/b], loadBalancer: borrowed}").await;
 
@@ -42,7 +39,6 @@ async fn two_services_on_one_host_move_to_another_load_balancer() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn two_services_on_one_host_swap_their_paths() {
     let sim = edit_both("paths: [/b]", "paths: [/a]").await;
 
@@ -66,7 +62,6 @@ async fn edit_both(cart: &str, api: &str) -> Simulation {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the operator does not keep the invariants yet"]
 async fn of_two_environments_on_one_listener_only_one_gets_a_host() {
     let sim = Simulation::start().await;
     sim.environment("second", "").await;

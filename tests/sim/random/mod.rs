@@ -19,7 +19,6 @@ use self::sequence::Sequence;
 use crate::simulation::{Failure, on_all_cores, say, simulate};
 
 #[test]
-#[ignore = "the operator does not keep the invariants yet"]
 fn a_fixed_sample_of_seeds_keeps_the_invariants() {
     let failures = failures_among(1..=200);
     if let Some((seed, failure)) = failures.first() {
@@ -29,7 +28,6 @@ fn a_fixed_sample_of_seeds_keeps_the_invariants() {
 }
 
 #[test]
-#[ignore = "the operator is not deterministic yet"]
 fn a_seed_replays_exactly() {
     let calls = |seed| {
         let log = simulate(async {

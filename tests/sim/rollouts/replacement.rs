@@ -4,55 +4,79 @@ use super::weights;
 use crate::harness::*;
 
 #[tokio::test(start_paused = true)]
-async fn a_new_port_or_protocol_takes_traffic_only_once_it_is_healthy() {
+async fn a_new_port_keeps_its_target_group_and_both_ports_are_admitted_meanwhile() {
     let t = Test::start().await;
     t.aws.set_image("example/web:2", Behaviour::NeverFinishes);
     let web = t.service("web", "").await;
     let old = web.ready().await;
-    let (old_group, firewall) = (old.id("TargetGroup"), old.id("SecurityGroup"));
-    let balancer = old.id("LoadBalancerSecurityGroup");
+    let (firewall, balancer) = (old.id("SecurityGroup"), old.id("LoadBalancerSecurityGroup"));
     let from_balancer = |port: u16| format!("tcp {port} from {balancer}");
     let mark = t.settle().await;
 
     web.patch("containers: [{name: web, image: 'example/web:2', ports: [{containerPort: 9090}]}]").await;
     t.eventually("the deployment", async || items(&t.ecs_service(&old).await["deployments"]).len() == 2).await;
     t.drift_checks(1).await;
-
-    let mut meanwhile = weights(&t, &old).await;
-    assert!(meanwhile.remove(&old_group).unwrap() > 0);
-    assert_eq!(Vec::from_iter(meanwhile.into_values()), [0]);
     assert_eq!(t.ingress(&firewall).await, [8080, 9090].map(from_balancer));
 
     t.aws.set_image("example/web:2", Behaviour::Healthy);
     let new = web.ready().await;
-    t.settle().await;
 
-    assert_eq!(t.target_group(&new.id("TargetGroup")).await["Port"], "9090");
+    assert_eq!(t.ecs_service(&new).await["loadBalancers"][0]["containerPort"], 9090);
     assert_eq!(t.ingress(&firewall).await, [from_balancer(9090)]);
-    let balancing = t.writes_since(&mark).service("elbv2").succeeded();
-    let last = balancing.last().unwrap();
-    assert!(last.action == "DeleteTargetGroup" && last.mentions(&old_group), "{balancing}");
-
-    web.patch("routes: [{paths: [/web], protocol: HTTPS}]").await;
-    let secure = web.ready().await;
-    t.settle().await;
-    let group = secure.id("TargetGroup");
-    assert_eq!(t.target_group(&group).await["Protocol"], "HTTPS");
-    assert_eq!(Vec::from_iter(weights(&t, &secure).await.into_keys()), [group]);
-    assert_eq!(t.snapshot().await.of_kind("TargetGroup").len(), 1);
-    assert!(t.writes_since(&mark).action("DeleteService").is_empty());
+    assert!(t.writes_since(&mark).service("elbv2").is_empty());
     t.finish().await;
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_new_port_that_never_gets_healthy_takes_no_traffic_and_is_removed() {
+async fn a_new_protocol_or_health_check_takes_traffic_only_once_it_is_healthy() {
+    for (route, field, value) in
+        [("protocol: HTTPS", "Protocol", "HTTPS"), ("healthCheck: {path: /ready}", "HealthCheckPath", "/ready")]
+    {
+        let t = Test::start().await;
+        t.aws.set_image("example/web:2", Behaviour::NeverFinishes);
+        let web = t.service("web", "").await;
+        let old = web.ready().await;
+        let old_group = old.id("TargetGroup");
+        let mark = t.settle().await;
+
+        let containers = "[{name: web, image: 'example/web:2', ports: [{containerPort: 8080}]}]";
+        web.patch(format!("{{containers: {containers}, routes: [{{paths: [/web], {route}}}]}}")).await;
+        t.eventually("the deployment", async || items(&t.ecs_service(&old).await["deployments"]).len() == 2).await;
+        t.drift_checks(1).await;
+        let mut meanwhile = weights(&t, &old).await;
+        assert!(meanwhile.remove(&old_group).unwrap() > 0);
+        assert_eq!(Vec::from_iter(meanwhile.into_values()), [0]);
+
+        t.aws.set_image("example/web:2", Behaviour::Healthy);
+        let new = web.ready().await;
+
+        let group = new.id("TargetGroup");
+        assert_eq!(t.target_group(&group).await[field], value);
+        assert_eq!(Vec::from_iter(weights(&t, &new).await.into_keys()), [group]);
+        let balancing = t.writes_since(&mark).service("elbv2").succeeded();
+        let last = balancing.last().unwrap();
+        assert!(last.action == "DeleteTargetGroup" && last.mentions(&old_group), "{balancing}");
+        let snapshot = t.snapshot().await;
+        assert_eq!(snapshot.of_kind("TargetGroup").len(), 1);
+        assert_eq!(Vec::from_iter(snapshot.of_kind("Service").iter().map(|it| it.id.clone())), [old.id("Service")]);
+        t.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_target_group_that_never_gets_healthy_takes_no_traffic_and_is_removed() {
     let t = Test::start().await;
     t.aws.set_image("example/web:2", Behaviour::responds_with(404));
     let web = t.service("web", "").await;
     let good = web.ready().await;
     let ingress = t.ingress(&good.id("SecurityGroup")).await;
 
-    web.patch("containers: [{name: web, image: 'example/web:2', ports: [{containerPort: 9090}]}]").await;
+    web.patch(
+        "
+        containers: [{name: web, image: 'example/web:2', ports: [{containerPort: 9090}]}]
+        routes: [{paths: [/web], protocol: HTTPS}]",
+    )
+    .await;
     web.stalled("RolledBack").await;
     t.eventually("the new target group to go", async || t.snapshot().await.of_kind("TargetGroup").len() == 1).await;
     t.settle().await;

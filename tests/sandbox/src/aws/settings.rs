@@ -13,8 +13,6 @@ pub struct Settings {
     pub latency: Duration,
     /// How far back a lag can reach from before it was injected.
     pub versions_kept: Duration,
-    /// How long old tasks stay in a target group that their service has left, once the new tasks are healthy.
-    pub drain_delay: Duration,
     /// How long a minute of AWS's time lasts. It scales bake times, grace periods, deregistration delays, a task's
     /// start and the next two settings.
     pub minute: Duration,
@@ -66,7 +64,6 @@ impl Settings {
             versions_kept: Duration::ZERO,
             start_jitter: Duration::ZERO,
             stopped_task_lifetime: Duration::from_secs(3600),
-            drain_delay: Duration::from_secs(6),
             minute: Duration::from_millis(200),
             provisioning: Duration::from_secs(180),
             role_delay: Duration::from_secs(15),
@@ -95,7 +92,6 @@ impl Settings {
             tick: Duration::from_secs(1),
             latency: Duration::from_millis(60),
             start_jitter: Duration::from_secs(20),
-            drain_delay: Duration::ZERO,
             ..Self::fast()
         };
         settings.use_real_pace(Duration::from_secs(60));

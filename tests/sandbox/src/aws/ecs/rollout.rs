@@ -35,8 +35,6 @@ pub(super) enum Step {
     ScaleUp,
     /// The new tasks have this percentage of the traffic.
     Shift(f64),
-    /// The new tasks are healthy in another target group, and the old ones are still in theirs.
-    Handover,
     Bake,
     CleanUp,
 }
@@ -112,17 +110,10 @@ impl Service {
             minutes => minutes,
         };
         let (first_percent, further_percent, wait_minutes) = shift_plan(configuration);
-        let leaves_a_group = self
-            .tasks
-            .iter()
-            .flat_map(|task| &task.revision.bindings)
-            .any(|binding| !primary.has_target_group(&binding.target_group));
-        let after_handover = if watches_alarms { Step::Bake } else { Step::CleanUp };
         let next = match step {
             Step::ScaleUp if paused(Stage::ScaleUp) => return,
             Step::ScaleUp if !is_up => {
-                let waits_for_handover = leaves_a_group && !scope.settings.drain_delay.is_zero();
-                if !self.rollout_shifts_traffic() && !waits_for_handover {
+                if !self.rollout_shifts_traffic() {
                     self.stop_replaced_tasks(scope);
                 }
                 return;
@@ -133,12 +124,11 @@ impl Service {
             }
             Step::ScaleUp if shifts && self.last_completed.is_none() => Step::Shift(100.0),
             Step::ScaleUp if shifts => Step::Shift(first_percent),
-            Step::ScaleUp if leaves_a_group => Step::Handover,
-            Step::ScaleUp => after_handover,
+            Step::ScaleUp if watches_alarms => Step::Bake,
+            Step::ScaleUp => Step::CleanUp,
             Step::Shift(_) if paused(Stage::TrafficShift) => return,
             Step::Shift(100.0) => Step::Bake,
             Step::Shift(percent) if waited(wait_minutes) => Step::Shift((percent + further_percent).min(100.0)),
-            Step::Handover if scope.timer.has_lasted(scope.settings.drain_delay, since) => after_handover,
             Step::Bake if waited(bake_minutes) && !paused(Stage::BakeTime) => Step::CleanUp,
             Step::CleanUp => return self.clean_up(scope, is_rollback),
             _ => return,
@@ -152,7 +142,7 @@ impl Service {
         }
         let primary = self.primary().revision.clone();
         let stage = match step {
-            Step::ScaleUp | Step::Handover => "SCALE_UP",
+            Step::ScaleUp => "SCALE_UP",
             Step::Shift(_) => "PRODUCTION_TRAFFIC_SHIFT",
             Step::Bake => "BAKE_TIME",
             Step::CleanUp => "CLEAN_UP",

@@ -38,7 +38,6 @@ impl World {
         };
         let zero = Duration::ZERO;
         world.state.settings = Settings {
-            drain_delay: zero,
             minute: zero,
             relaunch_delay: zero,
             unhealthy_time: zero,

@@ -97,20 +97,12 @@ fn a_crash_loop_escapes_the_breaker_and_ends_with_its_cause() {
 }
 
 #[test]
-fn a_rule_must_follow_its_service_to_another_target_group() {
-    for (shifts_in_time, violations) in [(true, 0), (false, 1)] {
-        let mut world = serving();
-        world.state.settings.drain_delay = Duration::MAX;
-        world.update(json!({"loadBalancers": [binding("green")]})).unwrap();
-        world.run();
-        assert_eq!(world.deployments(), ["1 IN_PROGRESS 2", "1 COMPLETED 2"]);
-        if shifts_in_time {
-            world.elb("ModifyRule", json!({"RuleArn": world.rule, "Actions": forward(0, 1)}));
-        }
-        world.state.settings.drain_delay = Duration::ZERO;
-        world.run();
-        assert_eq!(world.state.violations.len(), violations);
-    }
+fn a_service_leaves_a_target_group_without_waiting_for_its_rule() {
+    let mut world = serving();
+    world.update(json!({"loadBalancers": [binding("green")]})).unwrap();
+    world.run();
+    assert_eq!(world.deployments(), ["1 COMPLETED 2"]);
+    assert_eq!(world.state.violations.len(), 1);
 }
 
 #[test]
