@@ -603,6 +603,7 @@ spec:
                       - Discovery
                       - TaskDefinition
                       - PreDeploy
+                      - Standby
                       - Service
                       - Autoscaling
                       type: string

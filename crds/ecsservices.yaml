@@ -1866,6 +1866,7 @@ spec:
                       - Discovery
                       - TaskDefinition
                       - PreDeploy
+                      - Standby
                       - Service
                       - Autoscaling
                       type: string

@@ -60,6 +60,13 @@ impl<'a> Graph<'a> {
             if node.after.iter().all(|id| are_there.contains(id)) {
                 match self.plan_on_fresh_facts(node, next, &cx, &mut resource) {
                     Ok(write) => report.writes.extend(write),
+                    // The read that follows a throttled write is likely to be throttled too.
+                    Err(NotYet::Reading)
+                        if let Some(state) =
+                            self.retries.borrow().throttled(&node.id, cx.snapshot.taken, cx.timing) =>
+                    {
+                        resource.state = state;
+                    }
                     Err(not_yet) => resource.state = not_yet.into(),
                 }
             }

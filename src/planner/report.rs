@@ -186,6 +186,12 @@ impl Report {
         self.wanted.iter().find(|resource| resource.id.kind == Kind::Service)
     }
 
+    /// Whether it wants listener rules, and none of them is as it should be.
+    pub fn lacks_rule(&self) -> bool {
+        let rules = self.wanted.iter().filter(|resource| resource.id.kind == Kind::ListenerRule).collect_vec();
+        !rules.is_empty() && rules.iter().all(|rule| rule.state != ResourceState::Ready)
+    }
+
     pub fn outputs(&self) -> BTreeMap<Id, Output> {
         self.wanted.iter().filter_map(|resource| Some((resource.id.clone(), resource.output.clone()?))).collect()
     }

@@ -102,6 +102,12 @@ impl RetryTracker {
         self.failures.get(id).map_or(0, |failure| failure.count)
     }
 
+    /// The state of a resource whose last write was throttled.
+    pub(super) fn throttled(&self, id: &Id, now: Instant, timing: Timing) -> Option<ResourceState> {
+        let failure = self.failures.get(id).filter(|failure| failure.error.class() == Class::Throttled)?;
+        Some(failure.state(now, timing))
+    }
+
     /// How this very action has failed before. That it is called for again confirms the failure.
     pub(super) fn failure_of(&mut self, id: &Id, action: &Action) -> Option<FailedWrite> {
         let failure = self.failures.get_mut(id).filter(|failure| failure.action == *action)?;

@@ -79,7 +79,9 @@ impl Readiness {
         let worst = worst(complaints.chain(search));
         let is_news = match &worst {
             Some(Self::Stalled(_)) => true,
-            Some(Self::Reconciling(detail)) => detail.reason == Reason::Retrying || !report.writes.is_empty(),
+            Some(Self::Reconciling(detail)) => {
+                matches!(detail.reason, Reason::Retrying | Reason::Throttled) || !report.writes.is_empty()
+            }
             _ => false,
         };
         (is_news || !report.is_reading())
@@ -106,14 +108,20 @@ impl Readiness {
                 return other;
             }
         };
-        waiting.take_if(|(earlier, _)| *earlier != detail);
+        // Tasks that keep crashing change the count, which is no progress.
+        let is_same = |reason: &str, message: &str| {
+            reason == detail.reason.to_string()
+                && (detail.reason == Reason::TasksStarting || message.ends_with(&detail.message))
+        };
+        waiting.take_if(|(earlier, _)| !is_same(&earlier.reason.to_string(), &earlier.message));
         let since = waiting.get_or_insert_with(|| (detail.clone(), now)).1;
-        let stalled = ConditionDetail::new(
-            detail.reason,
-            format!("No progress for {} minutes: {}", Timing::PATIENCE.as_secs() / 60, detail.message),
-        );
-        let was_stalled =
-            previous.iter().any(|condition| condition.type_ == "Stalled" && condition.message == stalled.message);
+        let lead = format!("No progress for {} minutes:", Timing::PATIENCE.as_secs() / 60);
+        let stalled = ConditionDetail::new(detail.reason, format!("{lead} {}", detail.message));
+        let was_stalled = previous.iter().any(|condition| {
+            condition.type_ == "Stalled"
+                && condition.message.starts_with(&lead)
+                && is_same(&condition.reason, &condition.message)
+        });
         if was_stalled || now - since >= Timing::PATIENCE { Self::Stalled(stalled) } else { Self::Reconciling(detail) }
     }
 

@@ -99,7 +99,7 @@ async fn edits_reach_each_resource_in_place() {
         tags: {team: null, owner: checkout}
         taskRole:
           statements: [{effect: Allow, actions: ['s3:PutObject'], resources: ['arn:aws:s3:::shop/*']}]
-        routes: [{hosts: [shop.example.com], paths: [/v2], healthCheck: {intervalSeconds: 20}}]",
+        routes: [{hosts: [shop.example.com], paths: [/v2], healthCheck: {path: /healthz, intervalSeconds: 20}}]",
     )
     .await;
     let state = shop.ready().await;

@@ -21,6 +21,7 @@ use crate::model::stack::Stack;
 use crate::model::{references, roles};
 use crate::planner::status::Readiness;
 use crate::planner::traffic::groups::{self, Existing};
+use crate::planner::traffic::standby;
 use crate::planner::{Inputs, Peer, claim, holder, invalid};
 use crate::resources::load_balancer::LiveBalancer;
 use crate::resources::rule::Rules;
@@ -70,6 +71,9 @@ impl Planner<'_> {
         held?;
         let live = live?.filter(|service| !service.draining);
         claims?;
+        if !is_last_good {
+            standby::check_shift(cx)?;
+        }
         if rehearsal.wanted.iter().any(|resource| resource.state.is_stalled()) {
             let readiness = Readiness::of(&rehearsal, "");
             self.findings.report = history.newest().is_none().then_some(rehearsal);

@@ -207,7 +207,11 @@ impl Planner<'_> {
             service.action.is_none()
                 && matches!(service.state, ResourceState::NotReached | ResourceState::NotYet(NotYet::Waiting(_)))
         });
-        if is_held_up && !report.is_reading() && report.writes.is_empty() {
+        // Otherwise the count goes with the update that is about to be made.
+        let is_waiting = !report.is_reading() && report.writes.is_empty();
+        let has_failures =
+            report.wanted.iter().any(|resource| context.retries.borrow().failure_count(&resource.id) > 0);
+        if is_held_up && (is_waiting || has_failures) {
             self.scale(rollout);
         }
         report

@@ -98,8 +98,13 @@ impl Planner<'_> {
         let mut conditions = Conditions::new(&previous.conditions, generation, now, &readiness);
 
         let serving = findings.state.as_ref().map(|state| state.serving(previous.task_definition_arn.as_deref()));
+        let holds = |name: &str| previous.conditions.iter().find(|it| it.type_ == name).map(|it| it.status == "True");
+        // The first tasks serve only once a rule sends them requests.
+        let is_first = history.fallback().is_none_or(|good| Some(good) == history.newest());
+        let lacks_rule = findings.report.as_ref().map_or(holds("ListenerRuleReady") == Some(false), Report::lacks_rule);
+        let is_unreachable = is_first && lacks_rule && holds("Available") == Some(false);
         match serving {
-            Some(Some(deployment)) => {
+            Some(Some(deployment)) if !is_unreachable => {
                 let message = format!("{} is serving", last_part(&deployment.task_definition));
                 conditions.set("Available", true, &ConditionDetail::new(Reason::Serving, message));
             }
@@ -108,11 +113,7 @@ impl Planner<'_> {
                 conditions.set("Available", false, &ConditionDetail::new(Reason::NotServing, "No revision is serving"))
             }
         }
-        let has_passed = previous
-            .conditions
-            .iter()
-            .any(|condition| condition.type_ == "PreflightPassed" && condition.status == "True");
-        let is_undecided = has_passed && findings.awaits_warnings;
+        let is_undecided = holds("PreflightPassed") == Some(true) && findings.awaits_warnings;
         match findings.preflight.clone().or_else(|| history.newest()?.attempt.preflight.clone()) {
             _ if readiness.detail().reason == Reason::PreflightFailed => {
                 conditions.set("PreflightPassed", false, readiness.detail())

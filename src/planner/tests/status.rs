@@ -18,6 +18,7 @@ fn only_waiting_for_one_and_the_same_thing_stalls() {
         (Reason::Pending, "the same", Timing::PATIENCE, true),
         (Reason::Pending, "the same", Timing::PATIENCE / 2, false),
         (Reason::Pending, "another", Timing::PATIENCE, false),
+        (Reason::TasksStarting, "another", Timing::PATIENCE, true),
         (Reason::Throttled, "the same", Timing::PATIENCE, false),
         (Reason::Deleting, "the same", Timing::PATIENCE, false),
     ];

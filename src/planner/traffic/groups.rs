@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Previous, Stage, Traffic};
+use super::{Previous, Stage, Traffic, own_rules};
 use crate::api::Strategy;
 use crate::inventory::Eventually;
 use crate::model::Problems;
@@ -46,11 +46,7 @@ impl Existing {
         let targets = previous
             .wants::<Rule>()
             .flat_map(|rule| rule.targets().into_iter().map(|id| (id.name.clone(), rule.load_balancer.name.clone())));
-        let rules = if groups.is_empty() {
-            Vec::new()
-        } else {
-            Rules::of(&cx.snapshot, cx.owner(), cx.scope.balancers.clone()?)?
-        };
+        let rules = if groups.is_empty() { Vec::new() } else { own_rules(cx)? };
         Ok(Self {
             groups,
             rules,
@@ -228,13 +224,14 @@ impl Traffic<'_> {
     }
 
     /// Whether traffic goes to tasks that have yet to pass the wanted health check.
-    pub(super) fn serves_under_old_check(&self, cx: &PlanContext) -> Eventually<bool> {
+    pub(super) fn serves_under_old_check(&self, service: &LiveService, cx: &PlanContext) -> Eventually<bool> {
+        let shifts = || service.config.attachments.iter().filter_map(|attachment| attachment.shift.as_ref());
         for group in cx.stack.wants::<TargetGroup>() {
             if let Some(live) = self.with_old_check(group, cx)?
                 && !live.health_check.asks_the_same_as(&group.health_check)
                 && Rules::of(&cx.fresh().snapshot, cx.owner(), cx.scope.balancers.clone()?)?
                     .iter()
-                    .any(|rule| rule.receivers().contains(&live.arn))
+                    .any(|rule| shifts().any(|shift| shift.rule == rule.arn) && rule.receivers().contains(&live.arn))
                 && has_targets(&live, cx)?
             {
                 return Ok(true);

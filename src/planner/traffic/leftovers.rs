@@ -16,7 +16,7 @@ use crate::model::wanted::{Rule, TargetGroup};
 use crate::planner::{ResourceReport, ResourceState};
 use crate::resources::common::elb;
 use crate::resources::registry::AnyLive;
-use crate::resources::rule::{LiveRule, Rules};
+use crate::resources::rule::{Effect, LiveRule, Rules};
 use crate::resources::service::standby_name;
 use crate::resources::{Keep, PlanContext};
 
@@ -68,6 +68,11 @@ impl Traffic<'_> {
         };
         if !self.only_answered_by(live, &own.iter().filter(stays).cloned().collect_vec(), cx).is_empty() {
             return Ok(Some(Keep::Until("another rule has taken its requests".into())));
+        }
+        let leads_here =
+            |rule: &Arc<LiveRule>| rule.balancer == live.balancer && rule.effect == Effect::RedirectToHttps(live.port);
+        if own.iter().filter(|rule| !stays(rule)).any(leads_here) {
+            return Ok(Some(Keep::Until("no old rule redirects to it".into())));
         }
         let can_serve = live
             .target_groups()

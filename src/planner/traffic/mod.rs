@@ -20,7 +20,7 @@ pub mod access;
 pub mod groups;
 mod leftovers;
 mod rules;
-mod standby;
+pub mod standby;
 #[cfg(test)]
 mod tests;
 mod weights;
@@ -40,6 +40,7 @@ use crate::model::stack::{Id, Node, Stack};
 use crate::model::wanted::{self, Want};
 use crate::resources::load_balancer::LiveBalancer;
 use crate::resources::registry::AnyLive;
+use crate::resources::rule::{LiveRule, Rules};
 use crate::resources::service::{ServiceDeployment, WantedService};
 use crate::resources::target_group::LiveTargetGroup;
 use crate::resources::{Live, PlanContext, SearchScope};
@@ -192,7 +193,7 @@ impl<'a> Traffic<'a> {
             return Ok(wanted);
         };
         let shifts = service.config.rollout.strategy != Strategy::Rolling && !service.config.attachments.is_empty();
-        wanted.needs_shift = shifts && live.state.is_rolled_out() && self.serves_under_old_check(cx)?;
+        wanted.needs_shift = shifts && live.state.is_rolled_out() && self.serves_under_old_check(&live, cx)?;
         if self.stage != Stage::Finished {
             let is_prepared = live.shifts_traffic() && live.state.is_rolled_out();
             wanted.prepares_shift = shifts && live.config.rollout.strategy == Strategy::Rolling && !is_prepared;
@@ -213,6 +214,16 @@ pub fn running_shift(live: &LiveService, cx: &PlanContext) -> Eventually<Option<
         .get::<ServiceDeployment>(arn)?
         .filter(|record| !record.is_over)
         .map(|record| (arn.clone(), record)))
+}
+
+/// The service's rules. ECS moves their weights unasked, so they are read again when it is about to stop that.
+fn own_rules(cx: &PlanContext) -> Eventually<Vec<Arc<LiveRule>>> {
+    let keeps_shifting = cx.stack.wants::<wanted::Rule>().any(|rule| rule.targets().len() > 1);
+    let mut snapshot = cx.snapshot.clone();
+    if !keeps_shifting && cx.own_service()?.is_some_and(|service| service.shifts_traffic()) {
+        snapshot = snapshot.no_older_than(cx.timing.read_spacing());
+    }
+    Rules::of(&snapshot, cx.owner(), cx.scope.balancers.clone()?)
 }
 
 /// Where to look for a service's rules and standbys.

@@ -1,17 +1,21 @@
 //! Holding old tasks in a target group that ECS is about to empty while it still has traffic.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use super::rules::{asks_for, healthy_targets, is_parked, listener_of};
-use super::{Earlier, Traffic};
+use super::{Earlier, Traffic, own_rules};
 use crate::api::Kind;
 use crate::inventory::Eventually;
+use crate::model::Problems;
 use crate::model::service_config::{Attachment, Rollout, ServiceConfig};
 use crate::model::stack::{Id, Stack};
 use crate::model::wanted::{self, Rule, Standby, TargetGroup};
+use crate::planner::invalid;
 use crate::resources::PlanContext;
 use crate::resources::common::elb;
-use crate::resources::rule::{Conditions, LiveRule, Rules};
+use crate::resources::rule::{Conditions, LiveRule};
 use crate::resources::service::standby_name;
 use crate::rollout::evidence::LiveService;
 
@@ -23,16 +27,35 @@ pub(super) fn has_successor(live: &LiveRule, stack: &Stack) -> bool {
     !is_parked(live) && stack.wants().any(succeeds)
 }
 
+/// Whether ECS is to shift the traffic of other rules, and would leave this one with an empty group.
+fn is_left_behind(live: &LiveRule, stack: &Stack) -> bool {
+    let shifted = stack.wants::<Rule>().filter(|rule| rule.targets().len() > 1).collect_vec();
+    let becomes = |rule: &&Rule| {
+        rule.listener == listener_of(live) && (rule.name == live.name() || Conditions::of(rule).are_those_of(live))
+    };
+    !shifted.is_empty() && !shifted.iter().any(becomes)
+}
+
 /// The target groups of a live rule that will be left without tasks by the time the rollout ends.
 fn emptied<'a>(live: &'a LiveRule, stack: &Stack) -> Vec<&'a String> {
-    let shifts = stack.wants::<Rule>().any(|rule| rule.targets().len() > 1);
-    let is_shifted = stack.wants::<Rule>().any(|rule| {
-        rule.listener == listener_of(live)
-            && rule.targets().len() > 1
-            && (rule.name == live.name() || Conditions::of(rule).are_those_of(live))
-    });
     let is_wanted = |arn: &str| stack.wants::<TargetGroup>().any(|group| group.name == elb::name_in(arn));
-    live.receivers().filter(|arn| !is_wanted(arn) || (shifts && !is_shifted)).collect()
+    live.receivers().filter(|arn| !is_wanted(arn) || is_left_behind(live, stack)).collect()
+}
+
+/// Refuses to move a route to another rule while ECS shifts traffic, which it does in one rule only.
+pub fn check_shift(cx: &PlanContext) -> Eventually<()> {
+    let shifts = cx.stack.wants::<Rule>().any(|rule| rule.targets().len() > 1);
+    if !shifts || cx.own_service()?.is_none_or(|service| service.state.running == 0) {
+        return Ok(());
+    }
+    let is_moved = |live: &&Arc<LiveRule>| {
+        live.receivers().next().is_some() && has_successor(live, cx.stack) && is_left_behind(live, cx.stack)
+    };
+    own_rules(cx)?.iter().find(is_moved).map_or(Ok(()), |live| {
+        let advice = "it can move to another listener or rule only under the Rolling strategy; make this change with \
+                      Rolling, then switch";
+        Err(invalid(Problems::one(format!("spec.routes[{}]", live.route()), advice)))
+    })
 }
 
 impl Traffic<'_> {
@@ -45,7 +68,7 @@ impl Traffic<'_> {
             return Ok(None);
         };
         let count = service.config.rollout.minimum_tasks(live.state.desired.min(service.count.unwrap_or(i32::MAX)));
-        let rules = Rules::of(&cx.snapshot, cx.owner(), cx.scope.balancers.clone()?)?;
+        let rules = own_rules(cx)?;
         let groups = rules.iter().filter(|rule| has_successor(rule, cx.stack)).flat_map(|rule| emptied(rule, cx.stack));
         let mut stack = None;
         for group in groups.unique().filter(|_| count > 0) {

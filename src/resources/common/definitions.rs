@@ -12,7 +12,6 @@ use crate::model::tags::{self, Retag, Tags};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Definition {
     pub tags: Tags,
-    /// Empty unless it has been read.
     pub images: Vec<String>,
     /// Kept only for other people's, which have no digest to compare.
     pub content: Option<Arc<sdk::TaskDefinition>>,

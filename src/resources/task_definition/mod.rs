@@ -257,7 +257,9 @@ impl Operation for DefinitionOperation {
                     .shows::<Family>(family, "revisions", move |live| live.0.iter().any(|arn| !earlier.contains(arn)));
                 let reply = request::send(aws, input)?.set_tags(ecs::to_tags(tags)).send_with(aws, family).await?;
                 let arn = text(reply.task_definition().and_then(|registered| registered.task_definition_arn()));
-                expected.known(&arn, Definition { tags: tags.clone(), ..Definition::default() });
+                let containers = input.get_container_definitions().iter().flatten();
+                let images = containers.filter_map(|container| container.image.clone()).collect();
+                expected.known(&arn, Definition { tags: tags.clone(), images, ..Definition::default() });
                 tag_index::note_created(expected, &arn, tags);
             }
             Step::Retag { arn, retag } => definitions::retag(aws, expected, arn, retag).await?,

@@ -123,9 +123,11 @@ async fn assert_history_leaves_no_trace(t: &Test, specs: impl Yaml) {
 }
 
 /// Without `replicas` the live count stays, and ECS swaps a pair of target groups at each deployment.
+/// A target group keeps the port that it was made with, since each target has its own.
 /// A task definition's digest covers generated ARNs, which differ for each incarnation.
 fn is_meant_to_last(spec: &Value, path: &str) -> bool {
     path.ends_with("ecs-operator.dev/definition")
+        || (path.starts_with(".TargetGroup ") && path.ends_with(".config.Port"))
         || (path.ends_with(".desiredCount") && spec["replicas"].is_null())
         || (path.ends_with(".Weight") && !spec["deployment"]["strategy"].is_null())
 }
@@ -138,7 +140,13 @@ async fn deploy(t: &Test, spec: &Value) -> Leaves {
     carried::assert_all(spec, &t.task_definition(&state).await, &t.ecs_service(&state).await);
     t.settle().await;
     t.environment_named("default").ready().await;
-    leaves("", &t.snapshot().await.filter(|resource| !holds_old_logs(resource)).normalised())
+    let snapshot = t.snapshot().await;
+    let mut held = snapshot.filter(|resource| !holds_old_logs(resource)).normalised().to_string();
+    // A target group that replaces another cannot have its name.
+    if let [group] = snapshot.of_kind("TargetGroup")[..] {
+        held = held.replace(&group.name, "the-group");
+    }
+    leaves("", &held.parse().unwrap())
 }
 
 /// Returns the ARN of a Cloud Map service in a namespace of its own.

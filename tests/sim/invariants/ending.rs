@@ -112,9 +112,11 @@ impl Simulation {
     }
 
     async fn delete_stalled(&self) {
-        let stalled = self.stalled_services();
-        for service in &stalled {
-            self.delete(&service.manifest).await;
+        for service in self.objects().iter().filter(|it| it["kind"] == "EcsService") {
+            // A step runs only for a new task definition, so a failing one may be `Ready` here and not on a fresh apply.
+            if Summary::of(service).stalled.is_some() || Scenery::cannot_work(&service["spec"]) {
+                self.delete(&manifest(service)).await;
+            }
         }
         self.rest().await;
         if let Some(object) = self.objects().iter().find(|it| !it.is_ready() && it["kind"] == "EcsService") {

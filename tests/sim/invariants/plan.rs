@@ -97,7 +97,8 @@ impl Simulation {
 
         let changes = objects.iter().flat_map(|it| items(&it["changes"]));
         let mut foretold: BTreeSet<_> = changes.map(|it| kind_in_plan(text(&it["kind"]))).collect();
-        foretold.remove("PreDeploy");
+        // These leave nothing behind.
+        foretold.retain(|kind| !["PreDeploy", "Standby"].contains(kind));
         if foretold != done {
             return Err(format!("plan foretold changes to {foretold:?}, and {done:?} changed"));
         }

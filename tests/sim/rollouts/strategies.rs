@@ -27,6 +27,7 @@ async fn at_stage(service: &Object<'_>, stage: &str) -> State {
 #[tokio::test(start_paused = true)]
 async fn the_weights_of_a_canary_survive_drift_checks_and_a_host_edit() {
     let t = Test::start().await;
+    t.unrestrict().await;
     let spec = "{routes: [{hosts: [a.example.com]}], deployment: {strategy: Canary}}";
     let web = t.service("web", spec).await;
     let first = web.ready().await;
@@ -43,8 +44,8 @@ async fn the_weights_of_a_canary_survive_drift_checks_and_a_host_edit() {
     t.assert_no_aws_writes_since(&mark);
 
     web.patch("routes: [{hosts: [b.example.com]}]").await;
-    t.eventually("the new host", async || !t.writes_since(&mark).mentioning("b.example.com").is_empty()).await;
     t.settle().await;
+    t.assert_no_aws_writes_since(&mark);
     shifted(&t, &first, &old, 90).await;
 
     t.aws.pause_at(Stage::BakeTime);
@@ -53,6 +54,7 @@ async fn the_weights_of_a_canary_survive_drift_checks_and_a_host_edit() {
     t.aws.resume();
     let second = web.ready().await;
     assert!(second["status"]["deploymentStage"].is_null());
+    assert_eq!(t.writes_since(&mark).mentioning("b.example.com").actions(), ["ModifyRule"]);
 
     web.patch("routes: [{hosts: [c.example.com]}]").await;
     web.ready().await;
@@ -64,6 +66,8 @@ async fn the_weights_of_a_canary_survive_drift_checks_and_a_host_edit() {
     let mark = t.mark();
     web.patch("routes: [{hosts: [c.example.com], protocol: HTTPS}]").await;
     assert!(web.stalled("InvalidSpec").await.mentions("Rolling"));
+    web.patch("routes: [{hosts: [c.example.com], listenerPort: 8000}]").await;
+    assert!(web.stalled("InvalidSpec").await.mentions("another listener"));
     t.assert_no_aws_writes_since(&mark);
     t.finish().await;
 }

@@ -93,6 +93,12 @@ impl Simulation {
             self.invariants.excuses(|excuses| match damage {
                 // A gap that the call itself makes is excused as it happens. These stop tasks later.
                 Damage::DeleteService | Damage::ChangeHealthCheck => excuses.harm_tasks(&name_of(&user)),
+                // A target group that has lost its last rule checks its targets afresh, and a discovery name waits for that.
+                Damage::DeleteRule | Damage::DeleteListener | Damage::DeleteLoadBalancer
+                    if user["spec"]["discovery"].is_object() =>
+                {
+                    excuses.harm_tasks(&name_of(&user));
+                }
                 _ => excuses.touch(&name_of(&user)),
             });
         }

@@ -42,7 +42,7 @@ impl Scenery {
             }
         }
         let root = json!({"AWS": format!("arn:aws:iam::{}:root", t.aws.account_id())});
-        let trust = json!({"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": root, "Action": "sts:AssumeRole"}]});
+        let trust = json!({"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": root, "Action": ["sts:AssumeRole", "sts:TagSession"]}]});
         let role = json!({"RoleName": "operator", "AssumeRolePolicyDocument": trust.to_string()});
         scenery.add("OPERATOR_ROLE", text(&t.call("iam", "CreateRole", role).await["Role"]["Arn"]));
         t.call("ecs", "CreateCluster", "clusterName: fleet").await;

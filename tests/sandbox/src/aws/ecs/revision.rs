@@ -85,10 +85,6 @@ impl Revision {
         is_fargate(&self.fields)
     }
 
-    pub fn has_target_group(&self, arn: &str) -> bool {
-        self.bindings.iter().any(|binding| binding.target_group == arn)
-    }
-
     pub(super) fn description(&self, cluster_arn: &str) -> Value {
         let resolved = self.bindings.iter().map(|binding| json!({"targetGroupArn": binding.target_group, "productionListenerRule": binding.shift.as_ref().map(|shift| &shift.rule)}));
         let images = self
