@@ -192,6 +192,16 @@ impl Report {
         !rules.is_empty() && rules.iter().all(|rule| rule.state != ResourceState::Ready)
     }
 
+    /// Whether it wants listener rules, and AWS shows that none of them exists.
+    pub fn has_no_rule(&self) -> bool {
+        let is_in_front = |resource: &&ResourceReport| {
+            [Kind::LoadBalancer, Kind::Listener, Kind::ListenerRule].contains(&resource.id.kind)
+        };
+        let mut rules = self.wanted.iter().filter(|resource| resource.id.kind == Kind::ListenerRule);
+        self.wanted.iter().filter(is_in_front).any(|resource| resource.is_to_be(Verb::Create))
+            && rules.all(|rule| rule.output.is_none() && !rule.state.is_reading())
+    }
+
     pub fn outputs(&self) -> BTreeMap<Id, Output> {
         self.wanted.iter().filter_map(|resource| Some((resource.id.clone(), resource.output.clone()?))).collect()
     }

@@ -100,9 +100,9 @@ impl Readiness {
         previous: &[Condition],
         now: Instant,
     ) -> Self {
-        // A deletion waits for what the spec asks it to, and throttling is never a failure.
+        // Throttling is never a failure.
         let detail = match self {
-            Self::Reconciling(detail) if !matches!(detail.reason, Reason::Deleting | Reason::Throttled) => detail,
+            Self::Reconciling(detail) if detail.reason != Reason::Throttled => detail,
             other => {
                 *waiting = None;
                 return other;

@@ -60,6 +60,8 @@ pub struct Release {
     /// The name of the ECS service.
     pub service: String,
     pub is_adopting: bool,
+    /// Whether status has yet to say that its listener rules are ready.
+    pub awaits_rules: bool,
     pub secret_copy: Option<SecretCopy>,
     /// How often this revision has been tried before.
     pub tries: u32,

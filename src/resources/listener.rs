@@ -282,13 +282,13 @@ impl Operation for ListenerOperation {
                 let is_listed =
                     |live: Option<&LiveListener>, arn: &String| live.map(|live| live.listed_certificates.contains(arn));
                 // ELB takes one certificate in each of these calls.
-                for added in add.iter().cloned() {
+                for added in add.clone() {
                     let request =
                         aws.elb.add_listener_certificates().listener_arn(arn).certificates(certificate(&added));
                     self.expect(expected, move |live| is_listed(live, &added) == Some(true));
                     request.send_with(aws, arn).await?;
                 }
-                for removed in remove.iter().cloned() {
+                for removed in remove.clone() {
                     let request =
                         aws.elb.remove_listener_certificates().listener_arn(arn).certificates(certificate(&removed));
                     self.expect(expected, move |live| is_listed(live, &removed) == Some(false));

@@ -182,7 +182,7 @@ impl Resource for LoadBalancer {
     type Live = LiveBalancer;
 
     fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveBalancer>> {
-        Ok(LiveBalancer::named(&cx.snapshot, &self.name)?)
+        LiveBalancer::named(&cx.snapshot, &self.name)
     }
 
     /// ELB answers with a namesake if there is one, so attributes wait until the tags have been read.
@@ -264,7 +264,7 @@ impl Live for LiveBalancer {
     }
 
     fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
-        Ok(Self::of_environment(&cx.snapshot, cx.names().balancing_prefix(), &cx.scope.balancer_names)?)
+        Self::of_environment(&cx.snapshot, cx.names().balancing_prefix(), &cx.scope.balancer_names)
     }
 
     fn retag(&self, retag: Retag, _: &PlanContext) -> Option<BalancerOperation> {

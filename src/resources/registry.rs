@@ -44,11 +44,13 @@ static TIERS: &[&[Kind]] = &[
     &[Kind::of::<wanted::SubnetTag>(&[Environment])],
 ];
 
+type ListOwned = fn(&PlanContext) -> Eventually<Vec<Box<dyn AnyLive>>>;
+
 pub struct Kind {
     /// Whose leftovers of this kind are looked for. With none, another entry lists what it makes.
     owners: &'static [OwnerKind],
     as_resource: fn(&dyn Any) -> Option<&dyn AnyResource>,
-    pub list_owned: fn(&PlanContext) -> Eventually<Vec<Box<dyn AnyLive>>>,
+    pub list_owned: ListOwned,
     search: SearchKind,
     actions: &'static [Actions],
 }

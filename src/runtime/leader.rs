@@ -69,7 +69,7 @@ impl Elector {
                 sleep(RENEW_EVERY).await;
                 (Instant::now() + RENEW_DEADLINE, self.try_claim().await)
             };
-            match timeout_at(term.deadline.into(), renewal).await {
+            match timeout_at(term.deadline, renewal).await {
                 // After a gap another leader may have come and gone, so a late renewal starts a new term.
                 Ok((deadline, Some(true))) if term.fence.is_open() => {
                     term.deadline = deadline;

@@ -130,6 +130,12 @@ impl<'a> ServiceContext<'a> {
             release: Release {
                 service: service_name(self.spec, self.owner.names(&placement.location.region)),
                 is_adopting: self.spec.adopt.is_some(),
+                awaits_rules: !self
+                    .inputs
+                    .status
+                    .conditions
+                    .iter()
+                    .any(|it| it.type_ == "ListenerRuleReady" && it.status == "True"),
                 tries: newest.map_or(0, |attempt| attempt.tries),
                 attempt_id: digest(&newest.map(|attempt| (&attempt.hash, attempt.tries, attempt.asked)), 5),
                 retry: self.reconcile_annotation(),

@@ -161,6 +161,9 @@ impl Planner<'_> {
                 self.describe(&rollout, report, None)
             }
         };
+        let is_serving_revision = matches!(action, RolloutAction::Maintain | RolloutAction::RollBack);
+        self.findings.has_lost_rules =
+            is_serving_revision && self.findings.report.as_ref().is_some_and(Report::has_no_rule);
         self.findings.note_addresses(
             stored,
             action == RolloutAction::Undo,

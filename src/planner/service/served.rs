@@ -4,10 +4,11 @@ use tokio::time::Instant;
 
 use super::Planner;
 use super::context::ServiceContext;
+use crate::api::{Kind, Reason};
 use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::revision::Overrides;
 use crate::model::service::Steps;
-use crate::planner::{ResourceState, Update};
+use crate::planner::{Mode, ResourceState, Update};
 use crate::resources::PlanContext;
 use crate::resources::target_group::TargetHealth;
 use crate::rollout;
@@ -47,6 +48,17 @@ impl Planner<'_> {
         }
         let mut is_deployed =
             report.service().is_some_and(|service| service.output.is_some() && !service.restarts_tasks());
+        // Recording it moves its DNS records, so its rules come first. If they cannot, it stays behind the last good one.
+        let awaits_rules = report
+            .wanted
+            .iter()
+            .any(|resource| resource.id.kind == Kind::ListenerRule && resource.state != ResourceState::Ready);
+        if is_deployed && awaits_rules && outcome == Outcome::Good && self.inputs.common.mode == Mode::Apply {
+            if context.snapshot.taken < since + context.timing().consistency && !context.is_suspended {
+                return Err(NotYet::waiting(Reason::RollingOut, "The last revision's routes are taking effect first"));
+            }
+            is_deployed = history.fallback().is_none();
+        }
         // One that needs no deployment of its own has served only once all else of it is in place.
         if entry.attempt.predecessors.iter().any(|id| id == live.primary_id()) {
             is_deployed &= report.wanted.iter().all(|resource| resource.state == ResourceState::Ready);

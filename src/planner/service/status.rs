@@ -30,6 +30,8 @@ pub struct Findings {
     pub failure: Option<Failure>,
     /// Whether what it waits for has a time-out of its own.
     pub has_deadline: bool,
+    /// Whether every rule of the revision that should serve is gone.
+    pub has_lost_rules: bool,
 }
 
 impl Findings {
@@ -99,10 +101,9 @@ impl Planner<'_> {
 
         let serving = findings.state.as_ref().map(|state| state.serving(previous.task_definition_arn.as_deref()));
         let holds = |name: &str| previous.conditions.iter().find(|it| it.type_ == name).map(|it| it.status == "True");
-        // The first tasks serve only once a rule sends them requests.
-        let is_first = history.fallback().is_none_or(|good| Some(good) == history.newest());
+        // Tasks begin to serve only once a rule sends them requests.
         let lacks_rule = findings.report.as_ref().map_or(holds("ListenerRuleReady") == Some(false), Report::lacks_rule);
-        let is_unreachable = is_first && lacks_rule && holds("Available") == Some(false);
+        let is_unreachable = findings.has_lost_rules || (lacks_rule && holds("Available") != Some(true));
         match serving {
             Some(Some(deployment)) if !is_unreachable => {
                 let message = format!("{} is serving", last_part(&deployment.task_definition));

@@ -20,7 +20,7 @@ fn only_waiting_for_one_and_the_same_thing_stalls() {
         (Reason::Pending, "another", Timing::PATIENCE, false),
         (Reason::TasksStarting, "another", Timing::PATIENCE, true),
         (Reason::Throttled, "the same", Timing::PATIENCE, false),
-        (Reason::Deleting, "the same", Timing::PATIENCE, false),
+        (Reason::Deleting, "the same", Timing::PATIENCE, true),
     ];
     for (reason, later, waited, stalls) in cases {
         let (mut memory, start) = (None, Instant::now());

@@ -96,7 +96,9 @@ impl Traffic<'_> {
         Ok(Some(if has_followed {
             Keep::For(RECORD_LIFETIME)
         } else {
-            Keep::Until("DNS points to the new load balancer".into())
+            Keep::Until(
+                "DNS points to the new load balancer, which every service on its hosts has to reach first".into(),
+            )
         }))
     }
 }

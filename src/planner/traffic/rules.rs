@@ -106,6 +106,7 @@ impl Traffic<'_> {
         };
         if wanted.live.as_ref().is_some_and(|live| wanted.conditions.are_those_of(live)) {
             order_wildcards(&listing, &mut wanted, cx)?;
+            note_rival(&listing, &mut wanted, cx)?;
         } else if let Some(why) = self.reason_to_wait(&listing, wanted.live.as_deref(), cx)? {
             self.put_off(&listing, &mut wanted, cx);
             wanted.pending = Some(why);
@@ -344,6 +345,24 @@ fn order_wildcards(listing: &Listing, wanted: &mut WantedRule, cx: &PlanContext)
     if let Some(wider) = others.iter().find(|other| other.priority < live.priority && is_narrower(hosts, &other.hosts))
     {
         wanted.pending = Some(format!("waits for the rule of {} to move behind it", wider.hosts.join(", ")));
+    }
+    Ok(())
+}
+
+/// A rule that has taken over an address gets its requests only once the last holder's rule is gone.
+fn note_rival(listing: &Listing, wanted: &mut WantedRule, cx: &PlanContext) -> Eventually<()> {
+    // A settled service must not be woken by everyone else's rules.
+    let Some(live) = wanted.live.as_ref().filter(|_| cx.release.awaits_rules) else {
+        return Ok(());
+    };
+    let is_ahead = |other: &&Arc<LiveRule>| {
+        other.priority < live.priority && other.claim().addresses.iter().any(|address| asks_for(listing.rule, address))
+    };
+    let others = listing.on_listener(cx)?;
+    if let Some(rival) =
+        others.iter().filter(is_ahead).filter_map(|other| other.owner()).find(|owner| owner != cx.owner())
+    {
+        wanted.pending = Some(format!("takes its requests once the rule of {rival} has gone"));
     }
     Ok(())
 }

@@ -95,7 +95,7 @@ impl Traffic<'_> {
     }
 
     /// The configuration of the tasks that serve from a group, without all else that they belong to.
-    fn config_for(&self, group: &String, live: &LiveService) -> Option<ServiceConfig> {
+    fn config_for(&self, group: &str, live: &LiveService) -> Option<ServiceConfig> {
         let is_in = |config: &ServiceConfig, name: &str| {
             let has_it = |attachment: &&Attachment| {
                 attachment.target_group == name
@@ -116,7 +116,7 @@ impl Traffic<'_> {
             recorded.find_map(|old| is_in(&old.config, elb::name_in(group))).or_else(|| is_in(&live.config, group))?;
         Some(ServiceConfig {
             task_definition: serving.clone(),
-            attachments: vec![Attachment { target_group: group.clone(), shift: None, ..attachment }],
+            attachments: vec![Attachment { target_group: group.into(), shift: None, ..attachment }],
             registration: None,
             rebalancing: false,
             rollout: Rollout { minimum_percent: 100, maximum_percent: 200, ..Rollout::default() },

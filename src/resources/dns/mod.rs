@@ -161,7 +161,7 @@ impl Live for LiveRecord {
         let mut tags = self.records.tags();
         tags.retain(|key, _| !retag.remove.contains(key));
         tags.extend(retag.set);
-        Some(self.operation(Step::ReplaceMarker { old: self.records.marker.clone(), tags }))
+        Some(self.operation(Step::ReplaceMarker { old: self.records.marker.clone().map(Box::new), tags }))
     }
 
     fn delete(&self, _: &PlanContext) -> RecordOperation {
@@ -197,7 +197,7 @@ enum Step {
     },
     Point(Alias),
     ReplaceMarker {
-        old: Option<ResourceRecordSet>,
+        old: Option<Box<ResourceRecordSet>>,
         tags: Tags,
     },
     /// Route 53 deletes a record only if it is given the values that it has now.
@@ -223,7 +223,7 @@ impl Operation for RecordOperation {
             Step::ReplaceMarker { old, tags } => {
                 let wanted = tags.clone();
                 expected.shows::<HostRecords>(key, "tags", move |records| records.tags() == wanted);
-                let old = old.iter().map(|marker| (ChangeAction::Delete, marker.clone()));
+                let old = old.iter().map(|marker| (ChangeAction::Delete, (**marker).clone()));
                 old.chain([(ChangeAction::Create, marker(host, tags)?)]).collect()
             }
             Step::Delete(sets) => {

@@ -262,7 +262,7 @@ impl Operation for SecretOperation {
                     let removed = stage(id).remove_from_version_id(id).send_with(aws, name).await;
                     removed.unless(|error| error.code() == "InvalidParameterException")?;
                 }
-                for id in relabel.add.iter().cloned() {
+                for id in relabel.add.clone() {
                     let request = stage(&id).move_to_version_id(&id);
                     expected.shows::<LiveSecret>(name, "versions", move |live| {
                         live.versions.get(&id).is_some_and(|labels| !labels.is_empty())

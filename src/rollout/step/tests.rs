@@ -1,6 +1,5 @@
 use super::record::{with_run, with_success};
 use super::*;
-use crate::inventory::Record;
 use crate::rollout::evidence::ContainerExit;
 
 const NOW: i64 = 100_000;

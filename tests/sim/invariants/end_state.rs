@@ -21,10 +21,8 @@ impl EndState {
         let names = lasting_names(&snapshot);
         let statuses = states.iter().flat_map(|it| leaves(&name_of(it), &renamed(&status(it, &snapshot), &names)));
 
-        let is_in_use = |group: &Resource| states.iter().flat_map(State::resources).any(|it| it.name == group.name);
-        let is_old_log_group = |it: &Resource| it.kind == "LogGroup" && !is_in_use(it);
         let is_ours = |it: &Resource| it.tags.contains_key(ENVIRONMENT_TAG) || it.kind == "DnsRecord";
-        let ours = snapshot.filter(|it| is_ours(it) && !is_old_log_group(it));
+        let ours = snapshot.filter(|it| is_ours(it) && !is_old_log_group(it, &snapshot));
         let mut aws = leaves("", &renamed(&ours.normalised(), &names));
         aws.retain(|path, _| !depends_on_history(path));
 
@@ -45,6 +43,15 @@ impl EndState {
     pub fn differences(&self, found: &Self) -> Vec<String> {
         [differences(&self.statuses, &found.statuses), differences(&self.aws, &found.aws)].concat()
     }
+}
+
+/// One that is kept for its logs, and that no service writes to.
+fn is_old_log_group(resource: &Resource, snapshot: &Snapshot) -> bool {
+    let runs = |definition: &Resource| {
+        snapshot.of_kind("Service").iter().any(|it| it.config["taskDefinition"] == definition.id)
+    };
+    let writes_to_it = |it: &&Resource| runs(it) && it.config.to_string().contains(&format!("\"{}\"", resource.name));
+    resource.kind == "LogGroup" && !snapshot.of_kind("TaskDefinition").iter().any(writes_to_it)
 }
 
 /// Otherwise a service keeps the count that it has.
@@ -116,6 +123,11 @@ fn status(state: &State, snapshot: &Snapshot) -> Value {
     let conditions = state.conditions().into_iter().map(|it| (it.r#type, [it.status, it.reason]));
     let mut resources = BTreeMap::<_, Vec<_>>::new();
     for it in items(&state["status"]["resources"]) {
+        if it["ownership"] == "Owned"
+            && snapshot.iter().any(|held| it["name"] == held.name && is_old_log_group(held, snapshot))
+        {
+            continue;
+        }
         let entry = format!("{} {} {}", meaning(text(&it["id"]), snapshot), text(&it["ownership"]), it["users"]);
         let of_kind = resources.entry(text(&it["kind"])).or_default();
         of_kind.push(entry);

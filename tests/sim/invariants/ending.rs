@@ -14,7 +14,7 @@ use crate::simulation::{Scenery, Simulation};
 /// The reasons with which the operator refuses an edit before any write.
 pub const REFUSALS: [&str; 2] = ["InvalidSpec", "EnvironmentChanged"];
 /// The reasons that depend on what other services hold.
-const CONTENTION: [&str; 2] = ["Conflict", "PolicyDenied"];
+const CONTENTION: [&str; 4] = ["Conflict", "PolicyDenied", "Deleting", "RollingOut"];
 const FAILURES: [&str; 2] = ["RolledBack", "RolloutFailed"];
 
 /// Longer than a drift interval, and the time that it takes to believe what a drift check shows.
@@ -36,6 +36,7 @@ impl Simulation {
         let suspects = self.suspects(&stalled);
         self.delete_stalled().await;
 
+        self.until("the intervals to be kept", || !self.objects().iter().any(|it| it.is("IntervalsStretched"))).await;
         let mark = self.t.mark();
         self.pass(DRIFT_CHECK).await;
         let (aws, kubernetes) = (self.t.writes_since(&mark), self.t.kube_writes_since(&mark));
@@ -44,7 +45,7 @@ impl Simulation {
         }
         let manifests = self.objects().iter().map(manifest).collect_vec();
         plan::check_empty(&self, &manifests).await;
-        let state = EndState::of(&self.t);
+        let (state, keeps_subnets) = (EndState::of(&self.t), self.invariants.had_narrow_balancer());
 
         let inputs = ["configmaps", "secrets"].iter().flat_map(|it| self.t.api_server().objects(it)).collect_vec();
 
@@ -56,7 +57,7 @@ impl Simulation {
                 .apply(json!({"apiVersion": "v1", "kind": input["kind"], "metadata": metadata, "data": input["data"]}))
                 .await;
         }
-        fresh.compare(&manifests, &state).await;
+        fresh.compare(&manifests, &state, keeps_subnets).await;
         fresh.check_suspects(&suspects).await;
         fresh.abandon();
         stalled.into_iter().map(|it| it.reason).collect()
@@ -126,12 +127,18 @@ impl Simulation {
     }
 
     /// On a simulation that has had no object yet.
-    async fn compare(&self, manifests: &[Value], state: &EndState) {
+    async fn compare(&self, manifests: &[Value], state: &EndState, keeps_subnets: bool) {
         for manifest in manifests {
             self.apply(manifest.clone()).await;
         }
         self.rest().await;
-        let differences = EndState::of(&self.t).differences(state);
+        let mut differences = EndState::of(&self.t).differences(state);
+        if keeps_subnets {
+            let is_of_tasks = |line: &str| {
+                [".resources.Subnets[", ".awsvpcConfiguration.subnets[", ".Subnet "].iter().any(|it| line.contains(it))
+            };
+            differences.retain(|line| !is_of_tasks(line));
+        }
         if !differences.is_empty() {
             let lines = differences.iter().take(20).join("\n");
             self.fail(Invariant::ItEnds, format!("the end differs from a fresh apply:\n{lines}"));

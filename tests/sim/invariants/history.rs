@@ -43,6 +43,8 @@ pub struct Version {
     pub annotations: Value,
     pub environment: Value,
     pub addresses: BTreeSet<Arc<Address>>,
+    /// Those that the spec no longer asks for in a later environment, as after an edit to `allowedCidrs`.
+    pub withdrawn: BTreeSet<Arc<Address>>,
     pub applied: Instant,
     pub retired: Option<Instant>,
     /// Whether a healthy task has had its images and ports.
@@ -216,7 +218,12 @@ impl Service {
         if !self.versions.is_empty() {
             self.unattended = self.unattended_at();
         }
+        for version in self.versions.iter_mut().filter(|it| it.retired.is_none() && it.environment != *environment) {
+            let still = addresses::asked_for(aws, &version.spec, environment);
+            version.withdrawn.extend(version.addresses.iter().filter(|it| !still.contains(&***it)).cloned());
+        }
         self.versions.push(Version {
+            withdrawn: BTreeSet::new(),
             addresses: addresses::asked_for(aws, spec, environment).into_iter().map(Arc::new).collect(),
             template: template(&spec["containers"], "ports"),
             spec: spec.clone(),

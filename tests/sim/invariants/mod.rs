@@ -153,9 +153,13 @@ struct Checker {
 
 impl Invariants {
     pub fn watch(t: &Test) -> Self {
+        let mut history = History::default();
+        for namespace in t.api_server().objects("namespaces") {
+            t.aws.view(|aws| history.record(aws, "namespaces", &namespace, false));
+        }
         let checker = Checker {
             began: Instant::now(),
-            history: History::default(),
+            history,
             excuses: Excuses::default(),
             deliveries: Deliveries::new(),
             promises: Default::default(),
@@ -229,6 +233,13 @@ impl Invariants {
     /// The latest spec with which an environment was `Ready`.
     pub fn last_ready_spec(&self, environment: &str) -> Option<Value> {
         self.checker.lock().history.environments.get(environment)?.last_ready.clone()
+    }
+
+    /// Whether a load balancer has ever had chosen subnets. Tasks keep the default ones that they got meanwhile.
+    pub fn had_narrow_balancer(&self) -> bool {
+        let checker = self.checker.lock();
+        let mut versions = checker.history.environments.values().flat_map(|it| &it.versions);
+        versions.any(|it| items(&it.spec["loadBalancers"]).iter().any(|balancer| balancer["subnets"]["ids"].is_array()))
     }
 
     /// For the tests of the invariants themselves.

@@ -45,7 +45,9 @@ impl Promises {
             let serving = Vec::from_iter(service.in_force().filter(|it| it.has_served));
             let required = required(service);
             let is_promised = |address: &Arc<Address>| {
-                required > 0 && !serving.is_empty() && serving.iter().all(|it| it.addresses.contains(address))
+                required > 0
+                    && !serving.is_empty()
+                    && serving.iter().all(|it| it.addresses.contains(address) && !it.withdrawn.contains(address))
             };
             let promises = self.0.entry(service.name.clone()).or_default();
             promises.retain(|address, _| is_promised(address));
@@ -71,7 +73,10 @@ impl Promises {
     pub fn broken(&self, service: &Service, address: &Arc<Address>, excuses: &Excuses) -> Option<usize> {
         let promise = self.0.get(&service.name)?.get(address).filter(|it| !it.is_kept)?;
         let damaged = promise.damaged.max(excuses.harmed_at(&service.name));
-        let is_excused = damaged.is_some_and(|at| !excuses.has_had_fair_time(service.attended_since(at)));
+        // What the environment no longer describes cannot be made again.
+        let is_beyond_repair = service.in_force().any(|it| !it.withdrawn.is_empty());
+        let is_excused =
+            damaged.is_some_and(|at| is_beyond_repair || !excuses.has_had_fair_time(service.attended_since(at)));
         (!is_excused).then_some(promise.capacity)
     }
 

@@ -107,7 +107,7 @@
   weight: 6
   values:
     rolling: {}
-    half: {deployment: {minimumHealthyPercent: 50, maximumPercent: 150}}
+    half: {deployment: {minimumHealthyPercent: 50, maximumPercent: 200}}
     blue-green: {deployment: {strategy: BlueGreen, bakeTimeMinutes: 1}}
     canary: {deployment: {strategy: Canary, bakeTimeMinutes: 0, canary: {percent: 25, waitMinutes: 1}}}
     linear: {deployment: {strategy: Linear, bakeTimeMinutes: 0, linear: {stepPercent: 50, waitMinutes: 1}}}

@@ -1,8 +1,6 @@
-use std::time::Duration;
-
 use serde_json::json;
 
-use super::{World, binding, forward, network};
+use super::{World, binding, network};
 use crate::aws::{
     Behaviour, Stage,
     json::{Fields, merged},
