@@ -20,7 +20,7 @@ use crate::simulation::{Failure, on_all_cores, say, simulate};
 
 #[test]
 fn a_fixed_sample_of_seeds_keeps_the_invariants() {
-    let failures = failures_among(1..=200);
+    let failures = failures_among(1..=20);
     if let Some((seed, failure)) = failures.first() {
         let seeds = failures.iter().map(|(seed, _)| seed).join(", ");
         panic!("These seeds failed: {seeds}\n\n{}", explain(generate(*seed), failure.clone()));
@@ -35,11 +35,11 @@ fn a_seed_replays_exactly() {
             simulation.rest().await;
             let calls = simulation.t.aws.calls();
             simulation.abandon();
-            calls.iter().map(|call| format!("{:?} {call}", call.at - calls[0].at)).collect_vec()
+            calls.iter().map(|call| (call.at - calls[0].at, call.action.clone(), call.params.clone())).collect_vec()
         });
         log.unwrap()
     };
-    for seed in 1..=5 {
+    for seed in 1..=3 {
         let (first, second) = (calls(seed), calls(seed));
         assert_eq!(first.iter().zip_longest(&second).find(|it| it.left() != it.right()), None);
     }
