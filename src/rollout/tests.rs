@@ -107,7 +107,7 @@ fn an_attempt_stored_in_format_1_opens_whole() {
     let stored = serde_json::json!({
         "hash": "h", "generation": 2, "asked": "2026-01-01T00:00:00Z", "started": "2026-01-01T00:05:00Z", "tries": 1, "first": false, "retry": "r",
         "predecessors": ["ecs-svc/0"],
-        "deployment": {"id": "ecs-svc/1", "taskDefinition": "web:2", "created": "2026-01-01T00:05:01Z"},
+        "carrier": {"id": "ecs-svc/1", "taskDefinition": "web:2", "created": "2026-01-01T00:05:01Z"},
         "outcome": {"failed": {
             "failure": {"generation": 2, "reason": "OutOfMemory", "message": "m", "container": "web", "exitCode": 137},
             "at": "2026-01-01T00:06:00Z", "blocked": false, "environmentGeneration": 1, "undone": true,
