@@ -170,8 +170,9 @@ impl History {
     pub fn active(&self) -> Vec<(&Attempt, &Content)> {
         let newest = self.newest().filter(|entry| entry.attempt.failed().is_none_or(|failed| !failed.undone));
         let mut entries: Vec<&Entry> = self.fallback().into_iter().chain(newest).collect();
-        if newest.is_some_and(|entry| entry.attempt.outcome == Outcome::Completed) {
-            entries.reverse();
+        // One that completed with no tasks has taken over, though a failure would still return to the last good one.
+        if let Some(completed) = newest.filter(|entry| entry.attempt.outcome == Outcome::Completed) {
+            entries = vec![completed];
         }
         entries.extend(newest.iter().flat_map(|entry| &entry.attempt.supersedes).filter_map(|hash| self.find(hash)));
         let entries = entries.into_iter().unique_by(|entry| entry.number);
@@ -245,6 +246,6 @@ impl History {
 
     fn in_use(&self) -> Vec<i64> {
         let active = self.active().into_iter().filter_map(|(attempt, _)| self.find(&attempt.hash));
-        active.chain(self.newest()).map(|entry| entry.number).collect()
+        active.chain(self.fallback()).chain(self.newest()).map(|entry| entry.number).collect()
     }
 }

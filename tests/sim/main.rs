@@ -57,3 +57,7 @@ mod simulation;
 mod status;
 mod subnets;
 mod tenancy;
+
+// With the system's allocator, a fifth of a simulation's time goes to allocating.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -124,7 +124,8 @@ impl<'a> ServiceContext<'a> {
     pub fn target(&self, placement: &Placement, stack: Stack, previous: Previous) -> Target {
         let history = self.history;
         let newest = history.newest().map(|entry| &entry.attempt);
-        let in_use = history.active().into_iter().map(|(attempt, _)| attempt).chain(newest);
+        let fallback = history.fallback().map(|entry| &entry.attempt);
+        let in_use = history.active().into_iter().map(|(attempt, _)| attempt).chain(fallback).chain(newest);
         let namespace = stack.wants::<Namespace>().next().map(|wanted| wanted.name.clone());
         let mut target = Target {
             release: Release {

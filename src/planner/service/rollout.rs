@@ -164,6 +164,8 @@ impl Planner<'_> {
         let is_serving_revision = matches!(action, RolloutAction::Maintain | RolloutAction::RollBack);
         self.findings.has_lost_rules =
             is_serving_revision && self.findings.report.as_ref().is_some_and(Report::has_no_rule);
+        self.findings.moves_tasks =
+            action == RolloutAction::Attempt && target.previous.is_elsewhere_than(&target.stack);
         self.findings.note_addresses(
             stored,
             action == RolloutAction::Undo,

@@ -32,6 +32,8 @@ pub struct Findings {
     pub has_deadline: bool,
     /// Whether every rule of the revision that should serve is gone.
     pub has_lost_rules: bool,
+    /// Whether the rules that it wants lead to none of the tasks that it has had so far.
+    pub moves_tasks: bool,
 }
 
 impl Findings {
@@ -103,7 +105,8 @@ impl Planner<'_> {
         let holds = |name: &str| previous.conditions.iter().find(|it| it.type_ == name).map(|it| it.status == "True");
         // Tasks begin to serve only once a rule sends them requests.
         let lacks_rule = findings.report.as_ref().map_or(holds("ListenerRuleReady") == Some(false), Report::lacks_rule);
-        let is_unreachable = findings.has_lost_rules || (lacks_rule && holds("Available") != Some(true));
+        let is_unreachable =
+            findings.has_lost_rules || ((lacks_rule || findings.moves_tasks) && holds("Available") != Some(true));
         match serving {
             Some(Some(deployment)) if !is_unreachable => {
                 let message = format!("{} is serving", last_part(&deployment.task_definition));

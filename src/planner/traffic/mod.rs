@@ -91,6 +91,12 @@ impl Previous {
         self.revisions().iter().flat_map(|earlier| earlier.stack.wants())
     }
 
+    /// Whether the old tasks are in none of the target groups of a stack.
+    pub fn is_elsewhere_than(&self, stack: &Stack) -> bool {
+        let is_kept = |old: &wanted::TargetGroup| stack.wants::<wanted::TargetGroup>().any(|new| new.name == old.name);
+        self.wants::<wanted::TargetGroup>().next().is_some() && !self.wants().any(is_kept)
+    }
+
     /// Whether an earlier revision may have asked for something. If none has, it is drift.
     fn may_want<T: 'static>(&self, is_it: impl Fn(&T) -> bool) -> bool {
         matches!(self, Self::Unknown) || self.wants().any(is_it)
