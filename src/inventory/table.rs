@@ -70,6 +70,9 @@ impl<T: Record> Table<T> {
 
     pub fn expect(&self, key: &T::Key, expectation: Expectation<T>) {
         let mut contents = self.contents.lock();
+        if matches!(expectation, Expectation::Known(_)) {
+            contents.queue.remove(key);
+        }
         let entry = contents.entries.entry(key.clone()).or_default();
         let woken = entry.expect(expectation, Instant::now(), self.timing.consistency);
         self.enqueue(&mut contents, key);

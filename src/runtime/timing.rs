@@ -31,9 +31,9 @@ impl Timing {
         (self.status / 6).clamp(Duration::from_millis(250), Duration::from_secs(5))
     }
 
-    /// The time between a busy table's reads. Those that depend on each other have to be fresh together.
+    /// The time between a busy table's reads. Three that depend on each other have to be fresh together.
     pub fn read_spacing(&self) -> Duration {
-        self.status.min(Self::FRESHNESS) / 3
+        self.status.min(Self::FRESHNESS) * 2 / 5
     }
 
     /// How long reads have to show a loss that nobody expects before it is believed.

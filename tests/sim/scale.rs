@@ -56,6 +56,7 @@ async fn each_service_costs_its_writes_and_few_reads_of_its_own() {
         ("RegisterTaskDefinition", 1),
     ];
     assert_eq!(counts(&t.writes_since(&mark)), each(&creation));
+    assert!(t.calls_since(&mark).action("DescribeTargetGroupAttributes").len() < FLEET);
     assert_eq!(read_one_by_one(t.calls_since(&mark)), 0);
 
     t.settle().await;
@@ -79,6 +80,7 @@ async fn each_service_costs_its_writes_and_few_reads_of_its_own() {
     }
     all_ready(&services).await;
     assert_eq!(counts(&t.writes_since(&mark)), each(&[("RegisterTaskDefinition", 1), ("UpdateService", 1)]));
+    assert!(t.calls_since(&mark).action("ListTasks").is_empty());
     assert_eq!(read_one_by_one(t.calls_since(&mark)), 0);
 
     let mark = t.mark();
@@ -100,6 +102,7 @@ async fn each_service_costs_its_writes_and_few_reads_of_its_own() {
         ("TagResource", 1),
     ];
     assert_eq!(counts(&t.writes_since(&mark).succeeded()), each(&destruction));
+    assert_eq!(t.calls_since(&mark).action("ListTagsForResource").len(), FLEET);
     t.finish().await;
 }
 

@@ -34,6 +34,8 @@ impl Planner<'_> {
         let may_start_one = cx.stack.of_kind(Kind::PreDeploy).next().is_some();
         self.memory.steps_have_ended &= !may_start_one;
         if !self.may_have_running_step() {
+            // That still holds for the next revision, unless it has steps.
+            self.memory.steps_have_ended = !may_start_one;
             return false;
         }
         let certain_from = cx.snapshot.shows_absence_from();

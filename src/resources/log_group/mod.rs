@@ -206,7 +206,8 @@ impl Live for LiveLogGroup {
     }
 
     fn retag(&self, retag: Retag, _: &PlanContext) -> Option<LogGroupOperation> {
-        let step = Step::Retag { key: (self.listed.arn.clone(), self.listed.created), retag };
+        let step =
+            Step::Retag { key: (self.listed.arn.clone(), self.listed.created), before: self.tags.clone(), retag };
         Some(LogGroupOperation { name: self.listed.name.clone(), step })
     }
 
@@ -249,6 +250,7 @@ enum Step {
     /// With the key of its [`GroupTags`].
     Retag {
         key: (String, i64),
+        before: Tags,
         retag: Retag,
     },
     Delete,
@@ -266,7 +268,7 @@ impl Operation for LogGroupOperation {
                 set_retention(aws, expected, name, *days).await?;
             }
             Step::SetRetention { days } => set_retention(aws, expected, name, *days).await?,
-            Step::Retag { key: key @ (arn, _), retag } => {
+            Step::Retag { key: key @ (arn, _), before, retag } => {
                 tag_index::distrust(expected, arn);
                 expected.retagged::<GroupTags>(key, retag, |tags| &tags.0);
                 if let Some(keys) = non_empty(retag.remove.clone()) {
@@ -276,6 +278,9 @@ impl Operation for LogGroupOperation {
                     let tags = HashMap::from_iter(retag.set.clone());
                     aws.logs.tag_resource().resource_arn(arn).set_tags(Some(tags)).send_with(aws, arn).await?;
                 }
+                // Reading them back would cost a call for each group.
+                let kept = before.clone().into_iter().filter(|(key, _)| !retag.remove.contains(key));
+                expected.known(key, GroupTags(kept.chain(retag.set.clone()).collect()));
             }
             Step::Delete => {
                 expected.absent::<ListedGroup>(name);
