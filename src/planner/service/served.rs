@@ -12,8 +12,9 @@ use crate::planner::{Mode, ResourceState, Update};
 use crate::resources::PlanContext;
 use crate::resources::target_group::TargetHealth;
 use crate::rollout;
-use crate::rollout::evidence::{Deployment, LiveService};
+use crate::rollout::evidence::{Deployment, DeploymentState, LiveService};
 use crate::rollout::history::{Attempt, Content, Outcome};
+use crate::runtime::Timing;
 
 impl Planner<'_> {
     /// Records how far the newest revision has come, before another replaces it. A rollback returns there.
@@ -81,6 +82,18 @@ pub(super) fn has_served(cx: &PlanContext) -> Eventually<bool> {
         Some(live) => rollout::has_served(&live.state, healthy_targets(&live, &fresh.snapshot)?),
         None => false,
     })
+}
+
+/// The task definition that serves, given the one that last did.
+pub(super) fn serving(live: &LiveService, until_now: Option<&str>, snapshot: &Snapshot) -> Eventually<Option<String>> {
+    let Some(deployment) = live.state.serving(until_now) else {
+        return Ok(None);
+    };
+    // A first deployment may have been replaced before any of its tasks became healthy.
+    let is_proven = until_now.is_some()
+        || deployment.state == DeploymentState::Completed
+        || rollout::has_served(&live.state, healthy_targets(live, &snapshot.no_older_than(Timing::FRESHNESS))?);
+    Ok(is_proven.then(|| deployment.task_definition.clone()))
 }
 
 /// None if it has no target group.

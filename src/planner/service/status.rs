@@ -1,7 +1,7 @@
 //! A service's status, written only when it differs from what is there.
 
 use super::context::ServiceContext;
-use super::{Planner, ServiceInputs};
+use super::{Planner, ServiceInputs, served};
 use crate::api::{ConditionDetail, EcsServiceStatus, Failure, LoadBalancerStatus, Metadata, Reason, annotation};
 use crate::model::Problems;
 use crate::model::arn::last_part;
@@ -9,7 +9,7 @@ use crate::model::service;
 use crate::planner::status::{self, Conditions, Readiness};
 use crate::planner::{Inputs, Report};
 use crate::resources::common::definitions::Definition;
-use crate::rollout::evidence::{Deployment, ServiceState};
+use crate::rollout::evidence::ServiceState;
 use crate::rollout::history::Stored;
 
 /// What a pass has learned. Whatever is `None` stays in status as it was.
@@ -17,6 +17,8 @@ use crate::rollout::history::Stored;
 pub struct Findings {
     pub report: Option<Report>,
     pub state: Option<ServiceState>,
+    /// The task definition that serves, if any does.
+    pub serving: Option<Option<String>>,
     /// How a revision that is not yet recorded passed preflight.
     pub preflight: Option<ConditionDetail>,
     /// About the spec as it is now. They are not stored with a revision, which lacks the count.
@@ -68,9 +70,13 @@ impl Planner<'_> {
             return;
         };
         let previous = self.inputs.status;
-        let state = self.findings.state.insert(live.map(|live| live.state.clone()).unwrap_or_default());
-        let Some(Deployment { task_definition: arn, .. }) = state.serving(previous.task_definition_arn.as_deref())
-        else {
+        self.findings.state = Some(live.as_ref().map(|live| live.state.clone()).unwrap_or_default());
+        let until_now = previous.task_definition_arn.as_deref();
+        let Ok(serving) = live.map_or(Ok(None), |live| served::serving(&live, until_now, &context.snapshot)) else {
+            return;
+        };
+        self.findings.serving = Some(serving.clone());
+        let Some(arn) = &serving else {
             self.findings.images = Some(Vec::new());
             return;
         };
@@ -101,15 +107,14 @@ impl Planner<'_> {
         let findings = &self.findings;
         let mut conditions = Conditions::new(&previous.conditions, generation, now, &readiness);
 
-        let serving = findings.state.as_ref().map(|state| state.serving(previous.task_definition_arn.as_deref()));
         let holds = |name: &str| previous.conditions.iter().find(|it| it.type_ == name).map(|it| it.status == "True");
         // Tasks begin to serve only once a rule sends them requests.
         let lacks_rule = findings.report.as_ref().map_or(holds("ListenerRuleReady") == Some(false), Report::lacks_rule);
         let is_unreachable =
             findings.has_lost_rules || ((lacks_rule || findings.moves_tasks) && holds("Available") != Some(true));
-        match serving {
-            Some(Some(deployment)) if !is_unreachable => {
-                let message = format!("{} is serving", last_part(&deployment.task_definition));
+        match &findings.serving {
+            Some(Some(definition)) if !is_unreachable => {
+                let message = format!("{} is serving", last_part(definition));
                 conditions.set("Available", true, &ConditionDetail::new(Reason::Serving, message));
             }
             None if conditions.keep(|name| name == "Available") => {}
@@ -140,10 +145,7 @@ impl Planner<'_> {
             url: findings.url.clone().unwrap_or_else(|| previous.url.clone()),
             replicas: findings.state.as_ref().map(|state| state.desired).or(previous.replicas),
             ready_replicas: findings.state.as_ref().map(|state| state.running).or(previous.ready_replicas),
-            task_definition_arn: match serving {
-                Some(serving) => serving.map(|deployment| deployment.task_definition.clone()),
-                None => previous.task_definition_arn.clone(),
-            },
+            task_definition_arn: findings.serving.clone().unwrap_or_else(|| previous.task_definition_arn.clone()),
             images: findings.images.clone().unwrap_or_else(|| previous.images.clone()),
             load_balancers: findings.load_balancers.clone().unwrap_or_else(|| previous.load_balancers.clone()),
             deployment_stage: findings.stage.clone(),

@@ -1,7 +1,7 @@
 //! What has to go on while something else keeps failing.
 
 use super::*;
-use crate::simulation::{CRASHING_IMAGE, Damage, MISSING_IMAGE};
+use crate::simulation::{CRASHING_IMAGE, Damage, MISSING_IMAGE, UNHEALTHY_IMAGE};
 
 #[tokio::test(start_paused = true)]
 async fn a_port_that_is_opened_by_hand_is_closed_while_a_first_image_is_missing() {
@@ -88,5 +88,18 @@ async fn many_writes_that_keep_failing_starve_no_later_one() {
     sim.pass(minutes(5)).await;
 
     assert_eq!(sim.running(WEB).len(), 3);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_first_deployment_that_is_replaced_before_it_is_healthy_is_not_available() {
+    let sim = Simulation::start().await;
+    let web = sim.service(WEB, spec(UNHEALTHY_IMAGE, 8080, "paths: [/web]")).await;
+    web.wait_for("running tasks", |it| it["status"]["readyReplicas"] == 2).await;
+
+    sim.service(WEB, spec(MISSING_IMAGE, 8080, "paths: [/web]")).await;
+    sim.rest().await;
+
+    assert!(web.history().iter().all(|it| !it.is("Available")));
     sim.finish().await;
 }

@@ -9,6 +9,7 @@ use crate::harness::*;
 /// Its tasks exit, in a service and in a step.
 pub const CRASHING_IMAGE: &str = "example/crashing:1";
 pub const MISSING_IMAGE: &str = "example/missing:1";
+pub const UNHEALTHY_IMAGE: &str = "example/unhealthy:1";
 /// These answer the health checks `/old` and `/new` respectively, and `/admin`.
 pub const OLD_IMAGE: &str = "example/old:1";
 pub const NEW_IMAGE: &str = "example/new:1";
