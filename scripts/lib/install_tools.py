@@ -83,7 +83,7 @@ def main() -> None:
             ensure(
                 tools / "python",
                 HERE / "requirements.txt",
-                "Installing moto, the AWS emulator, from PyPI",
+                "Installing moto, a second AWS emulator, from PyPI",
                 install_from_pypi,
             )
             ensure(
