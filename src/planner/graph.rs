@@ -237,16 +237,18 @@ impl<'a> Graph<'a> {
     ) -> Eventually<()> {
         let environment = cx.owner().shared();
         let located = if self.shared.being_deleted.contains(&report.id) { None } else { resource.locate(cx)? };
+        let mut change = "create it";
         if let Some(located) = &located {
             check_owner(located.live().ownership(), &environment)?;
             report.output = Some(located.live().identity().1);
-            if located.is_provided(cx) {
+            let Some(awaited) = located.awaited_change(cx) else {
                 note_progress(located.progress(cx)?, report);
                 return Ok(());
-            }
+            };
+            change = awaited;
         }
-        let waiting =
-            ConditionDetail::new(Reason::Pending, format!("waits for the environment {}", environment.environment));
+        let message = format!("waits for the environment {} to {change}", environment.environment);
+        let waiting = ConditionDetail::new(Reason::Pending, message);
         report.action = Some(Action::new(if located.is_some() { Verb::Update } else { Verb::Create }, Vec::new()));
         report.retry_in = Some(cx.timing.poll());
         report.state = match self.mode {

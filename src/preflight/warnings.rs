@@ -100,11 +100,12 @@ impl Warnings<'_> {
 
     fn missing_peer(&self, peer: &ServiceName) -> Eventually<Option<String>> {
         let Revision { owner, placement, .. } = self.revision;
-        if owner.service.as_ref() == Some(peer) || (self.is_coming)(peer) {
+        if owner.service.as_ref() == Some(peer) {
             return Ok(None);
         }
         let name = owner.with_service(peer.clone()).names(&placement.location.region).base();
-        Ok(self.snapshot.get::<LiveGroup>(&(placement.vpc_id.clone(), name))?.is_none().then(|| {
+        let has_group = self.snapshot.get::<LiveGroup>(&(placement.vpc_id.clone(), name))?.is_some();
+        Ok((!has_group && !(self.is_coming)(peer)).then(|| {
             format!(
                 "the environment {} has no service {peer} with a security group of its own, \
                  so this admits nobody until it has",

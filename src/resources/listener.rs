@@ -147,8 +147,10 @@ impl Resource for Listener {
         json!({"protocol": self.protocol, "certificates": self.certificates, "sslPolicy": self.ssl_policy})
     }
 
-    fn is_provided_by(&self, live: &LiveListener, _: &PlanContext) -> bool {
-        live.protocol == <&str>::from(self.protocol) && self.certificates.is_subset(&live.certificates())
+    fn awaited_change(&self, live: &LiveListener, _: &PlanContext) -> Option<&'static str> {
+        let differs =
+            live.protocol != <&str>::from(self.protocol) || !self.certificates.is_subset(&live.certificates());
+        differs.then_some("give it its protocol and certificates")
     }
 }
 

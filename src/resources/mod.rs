@@ -89,9 +89,9 @@ pub trait Resource: 'static {
         Ok(Progress::Done)
     }
 
-    /// For a service that waits for a shared resource: whether it has what the service needs.
-    fn is_provided_by(&self, _live: &Self::Live, _cx: &PlanContext) -> bool {
-        true
+    /// For a service that waits for a shared resource: what the environment has yet to do to it, if anything.
+    fn awaited_change(&self, _live: &Self::Live, _cx: &PlanContext) -> Option<&'static str> {
+        None
     }
 }
 

@@ -145,7 +145,7 @@ pub trait Located {
     fn tags(&self, cx: &PlanContext) -> Tags;
     fn update(&self, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<Box<dyn AnyOperation>>>;
     fn progress(&self, cx: &PlanContext) -> Eventually<Progress>;
-    fn is_provided(&self, cx: &PlanContext) -> bool;
+    fn awaited_change(&self, cx: &PlanContext) -> Option<&'static str>;
 }
 
 impl<R: Resource> Located for (&R, R::Live) {
@@ -165,8 +165,8 @@ impl<R: Resource> Located for (&R, R::Live) {
         self.0.progress(&self.1, cx)
     }
 
-    fn is_provided(&self, cx: &PlanContext) -> bool {
-        self.0.is_provided_by(&self.1, cx)
+    fn awaited_change(&self, cx: &PlanContext) -> Option<&'static str> {
+        self.0.awaited_change(&self.1, cx)
     }
 }
 

@@ -79,8 +79,8 @@ impl Resource for SubnetTag {
         json!({"subnets": self.subnets})
     }
 
-    fn is_provided_by(&self, live: &LiveSubnets, _: &PlanContext) -> bool {
-        live.untagged.is_empty()
+    fn awaited_change(&self, live: &LiveSubnets, _: &PlanContext) -> Option<&'static str> {
+        (!live.untagged.is_empty()).then_some("tag them")
     }
 }
 

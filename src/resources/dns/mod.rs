@@ -110,8 +110,9 @@ impl Resource for DnsRecord {
         json!({"hostedZoneId": self.zone_id, "target": self.load_balancer.name})
     }
 
-    fn is_provided_by(&self, live: &LiveRecord, cx: &PlanContext) -> bool {
-        live.target() == Some(self.target(cx).dns_name)
+    fn awaited_change(&self, live: &LiveRecord, cx: &PlanContext) -> Option<&'static str> {
+        let points_elsewhere = live.target() != Some(self.target(cx).dns_name);
+        points_elsewhere.then_some("point it to this load balancer, which every service on its host has to reach first")
     }
 }
 

@@ -69,10 +69,12 @@ impl WantedService {
             let old = live.attachments.iter().find(|old| old.target_group == new.target_group)?;
             Some(Attachment { shift: new.shift.clone(), ..old.clone() })
         };
-        match wanted.attachments.iter().map(with_shift).collect() {
-            Some(attachments) => ServiceConfig { attachments, ..live.clone() },
-            None => ServiceConfig { rollout: live.rollout.clone(), ..wanted },
+        // A new route comes with the new task definition, since the old one may lack its port.
+        let attachments = Vec::from_iter(wanted.attachments.iter().filter_map(with_shift));
+        if attachments.is_empty() {
+            return ServiceConfig { rollout: live.rollout.clone(), ..wanted };
         }
+        ServiceConfig { attachments, ..live.clone() }
     }
 
     /// The `restart` tag holds the annotation's digest once that is done, and until then also the

@@ -13,6 +13,7 @@ use crate::model::names::Names;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
 use crate::model::wanted::Standby;
+use crate::resources::common::definitions::Definition;
 use crate::resources::{Diff, Keep, Live, OwnedBy, PlanContext, Progress, Resource};
 use crate::rollout::evidence::LiveService;
 use crate::runtime::Timing;
@@ -35,6 +36,12 @@ impl Resource for Standby {
     }
 
     fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<ServiceOperation> {
+        let definition = cx.fresh().snapshot.get::<Definition>(&self.config.task_definition)?;
+        if definition.is_some_and(|found| found.is_deregistered) {
+            let message = "cannot start tasks of the serving revision, whose task definition has been deregistered; \
+                           go back to that revision's spec, which registers it again, and then repeat this edit";
+            return Err(NotYet::stalled(Reason::RolloutFailed, message));
+        }
         let step = Step::Create { config: Box::new(self.config.clone()), count: self.count, tags };
         Ok(ServiceOperation { key: (cx.placement.cluster.clone(), self.name.clone()), step })
     }

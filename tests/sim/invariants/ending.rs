@@ -3,11 +3,12 @@
 //! A spec that is `Stalled` has no fresh apply to equal. Such a service has to stall on a fresh apply too, unless the
 //! operator refused the way from its earlier spec. It is then deleted, and what remains is compared.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::{EndState, Invariant, Summary, manifest, name_of, plan};
+use super::{EndState, Invariant, Summary, manifest, name_of, plan, texts};
 use crate::harness::*;
 use crate::simulation::{Scenery, Simulation};
 
@@ -19,6 +20,7 @@ const FAILURES: [&str; 2] = ["RolledBack", "RolloutFailed"];
 
 /// Longer than a drift interval, and the time that it takes to believe what a drift check shows.
 const DRIFT_CHECK: Duration = Duration::from_secs(6 * 60);
+const ADMISSION: Duration = Duration::from_secs(10);
 
 /// A service that came to rest without being `Ready`.
 #[derive(Clone)]
@@ -26,6 +28,28 @@ struct Stalled {
     manifest: Value,
     reason: String,
     summary: String,
+}
+
+impl Stalled {
+    fn contends(&self) -> bool {
+        CONTENTION.contains(&&*self.reason) || self.summary.contains("every service on its host")
+    }
+}
+
+/// Of two wildcards that overlap, the wider has fewer labels.
+fn widest_wildcard(manifest: &Value) -> Option<Reverse<usize>> {
+    let hosts = items(&manifest["spec"]["routes"]).iter().flat_map(|route| texts(&route["hosts"]));
+    hosts.filter(|host| host.starts_with('*')).map(|host| Reverse(host.split('.').count())).max()
+}
+
+fn without_limits(manifest: &Value) -> Value {
+    let mut manifest = manifest.clone();
+    if let Some(policy) = manifest.pointer_mut("/spec/policy").and_then(Value::as_object_mut) {
+        policy.remove("limits");
+        let grants = policy.get_mut("grants").and_then(Value::as_array_mut).into_iter().flatten();
+        grants.filter_map(Value::as_object_mut).for_each(|grant| drop(grant.remove("limits")));
+    }
+    manifest
 }
 
 impl Simulation {
@@ -99,14 +123,14 @@ impl Simulation {
 
     /// Those whose stall nothing that happened explains, so that their specs have to.
     fn suspects(&self, stalled: &[Stalled]) -> Vec<Stalled> {
-        let all_contend = stalled.iter().all(|it| CONTENTION.contains(&&*it.reason));
+        let all_contend = stalled.iter().all(Stalled::contends);
         let is_explained = |it: &&Stalled| {
             let reason = it.reason.as_str();
             let is_touched = self.invariants.excuses(|excuses| excuses.touched_at(&name_of(&it.manifest)).is_some());
             REFUSALS.contains(&reason)
                 || reason == "OutcomeUnknown"
                 // It may want what another stalled service still holds from an earlier spec.
-                || CONTENTION.contains(&reason) && !all_contend
+                || it.contends() && !all_contend
                 || FAILURES.contains(&reason) && (is_touched || Scenery::cannot_work(&it.manifest["spec"]))
         };
         stalled.iter().filter(|it| !is_explained(it)).cloned().collect()
@@ -128,7 +152,20 @@ impl Simulation {
 
     /// On a simulation that has had no object yet.
     async fn compare(&self, manifests: &[Value], state: &EndState, keeps_subnets: bool) {
-        for manifest in manifests {
+        // A wildcard may come after the hosts that it covers, and a lower limit after what exceeds it, but not before.
+        let by_width = manifests.iter().sorted_by_key(|it| widest_wildcard(it)).chunk_by(|it| widest_wildcard(it));
+        for (index, group) in
+            by_width.into_iter().map(|(_, group)| group.collect_vec()).collect_vec().iter().enumerate()
+        {
+            if index > 0 {
+                self.pass(ADMISSION).await;
+            }
+            for manifest in group {
+                self.apply(without_limits(manifest)).await;
+            }
+        }
+        self.rest().await;
+        for manifest in manifests.iter().filter(|it| without_limits(it) != **it) {
             self.apply(manifest.clone()).await;
         }
         self.rest().await;
@@ -153,7 +190,7 @@ impl Simulation {
         let works = |suspect: &Stalled| self.state(&name_of(&suspect.manifest)).is_ready();
         // Of two services that want one place, either may get it.
         let all_work = suspects.iter().all(works);
-        if let Some(it) = suspects.iter().find(|it| works(it) && (all_work || !CONTENTION.contains(&&*it.reason))) {
+        if let Some(it) = suspects.iter().find(|it| works(it) && (all_work || !it.contends())) {
             let detail =
                 format!("{} stays {}, though its spec works on a fresh apply", name_of(&it.manifest), it.summary);
             self.fail(Invariant::ItEnds, detail);

@@ -35,6 +35,8 @@ pub struct Service {
     pub rested: Option<Instant>,
     /// When it was last suspended, denied or without an object, in which cases it is not repaired.
     unattended: Option<Instant>,
+    /// The manifest of an object that was deleted with `Retain`, until another has taken charge of its resources.
+    pub retained: Option<Value>,
 }
 
 /// A spec, with the annotations and the environment that it had. Its spec is null if it stands for a deletion.
@@ -117,9 +119,11 @@ impl History {
         let name = name_of(&state);
         let earlier = self.services.remove(&name);
         let unattended = earlier.as_ref().and_then(Service::unattended_at);
-        let (versions, rested) = earlier.map(|it| (it.versions, it.rested)).unwrap_or_default();
+        let (versions, rested, retained) = earlier.map(|it| (it.versions, it.rested, it.retained)).unwrap_or_default();
+        let retained = retained.filter(|_| items(&state["metadata"]["finalizers"]).is_empty());
         let summary = Summary::of(&state);
-        let mut service = Service { name: name.clone(), state, summary, is_gone, versions, rested, unattended };
+        let mut service =
+            Service { name: name.clone(), state, summary, is_gone, versions, rested, unattended, retained };
         let environment = self.environments.get(service.environment_name());
         self.is_edited |= service.follow(aws, environment.map_or(&Value::Null, |it| &it.state["spec"]));
         if service.summary.is_ready && !service.is_being_deleted() {
@@ -130,6 +134,9 @@ impl History {
         if is_gone && service.latest().spec.is_null() && !service.may_be("Retain") {
             let last = service.versions.len() - 1;
             self.is_edited |= service.retire(|index, _| index < last);
+        }
+        if service.is_retained() {
+            service.retained.get_or_insert_with(|| super::manifest(&service.state));
         }
         self.services.insert(name, service);
     }

@@ -224,10 +224,10 @@ impl Invariants {
         self.checker.lock().history.changes.clone()
     }
 
-    /// The last manifests of the services that were deleted with `Retain`, and have not been applied since.
+    /// The last manifests of the services that were deleted with `Retain`, and have not been admitted since.
     pub fn retained(&self) -> Vec<Value> {
         let checker = self.checker.lock();
-        checker.history.services.values().filter(|it| it.is_retained()).map(|it| manifest(&it.state)).collect()
+        checker.history.services.values().filter_map(|it| it.retained.clone()).collect()
     }
 
     /// The latest spec with which an environment was `Ready`.

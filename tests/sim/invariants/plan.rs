@@ -6,7 +6,7 @@ use itertools::Itertools;
 use sandbox::aws::Snapshot;
 
 use super::ending::REFUSALS;
-use super::{Invariant, Summary, name_of};
+use super::{Invariant, Summary, name_of, texts};
 use crate::harness::*;
 use crate::simulation::Simulation;
 
@@ -75,7 +75,7 @@ impl Simulation {
             return if summary.is_ready { Err(format!("plan refused {name}, which is Ready")) } else { Ok(()) };
         }
         let after = self.t.aws.snapshot();
-        let done = changed_kinds(before, &after);
+        let mut done = changed_kinds(before, &after);
         let states = self.objects();
         for object in objects {
             let Some(state) = states.iter().find(|it| object["name"] == name_of(it)) else {
@@ -99,19 +99,32 @@ impl Simulation {
         let mut foretold: BTreeSet<_> = changes.map(|it| kind_in_plan(text(&it["kind"]))).collect();
         // These leave nothing behind.
         foretold.retain(|kind| !["PreDeploy", "Standby"].contains(kind));
+        let restarts = objects.iter().any(|it| it["restartsTasks"] == true);
+        let shifts = |it: &State| it["spec"]["deployment"]["strategy"].as_str().is_some_and(|it| it != "Rolling");
+        let mut notes = objects.iter().flat_map(|it| texts(&it["notes"]));
+        // ECS itself moves a rule's weights in a shift, and a log group that a note says is kept gets a tag.
+        let implied = [
+            ("ListenerRule", restarts && states.iter().any(shifts)),
+            ("LogGroup", notes.any(|note| note.starts_with("LogGroup ") && note.contains("but stays"))),
+        ];
+        done.retain(|kind| foretold.contains(kind) || !implied.contains(&(*kind, true)));
         if foretold != done {
             return Err(format!("plan foretold changes to {foretold:?}, and {done:?} changed"));
         }
         let now = self.deployments();
         let has_restarted = deployments.iter().any(|old| !now.contains(old) && now.iter().any(|new| new.0 == old.0));
-        if has_restarted != objects.iter().any(|it| it["restartsTasks"] == true) {
+        if has_restarted != restarts {
             return Err(format!("plan was wrong about whether tasks restart, which is {has_restarted}"));
         }
         Ok(())
     }
 
+    /// Of the services that have tasks.
     fn deployments(&self) -> BTreeSet<(String, u64)> {
-        self.t.aws.view(|aws| aws.services().iter().map(|it| (it.arn.to_owned(), it.deployment)).collect())
+        self.t.aws.view(|aws| {
+            let running = aws.services().into_iter().filter(|it| !it.tasks.is_empty());
+            running.map(|it| (it.arn.to_owned(), it.deployment)).collect()
+        })
     }
 }
 

@@ -77,7 +77,10 @@ struct Reference<'a> {
 }
 
 async fn start() -> Simulation {
-    SimulationSetup { is_quiet: true, ..SimulationSetup::default() }.start().await
+    let simulation = SimulationSetup { is_quiet: true, ..SimulationSetup::default() }.start().await;
+    // A deployment that meets a role which is too new is started again. A death would change whether one does.
+    simulation.t.aws.configure(|aws| aws.role_delay = Duration::ZERO);
+    simulation
 }
 
 impl<'a> Lives<'a> {

@@ -103,3 +103,17 @@ async fn a_first_deployment_that_is_replaced_before_it_is_healthy_is_not_availab
     assert!(web.history().iter().all(|it| !it.is("Available")));
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_peer_that_is_deleted_before_it_had_a_security_group_is_warned_of() {
+    let sim = Simulation::start().await;
+    let peer = sim.service("default/peer", "routes: [{port: htpp}]").await;
+    sim.deploy(WEB, "network: {allowFrom: [{service: {name: peer}}]}").await;
+    assert_eq!(sim.state(WEB).condition("PreflightPassed").reason, "Passed");
+
+    peer.delete().await;
+    sim.pass(minutes(1)).await;
+
+    assert_eq!(sim.state(WEB).condition("PreflightPassed").reason, "Warning");
+    sim.finish().await;
+}

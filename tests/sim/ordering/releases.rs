@@ -1,7 +1,7 @@
 //! Releases that change how a service is reached.
 
 use super::*;
-use crate::simulation::{FAILING_STEP, MISSING_IMAGE, NEW_IMAGE, OLD_IMAGE, SimulationSetup};
+use crate::simulation::{Damage, FAILING_STEP, MISSING_IMAGE, NEW_IMAGE, OLD_IMAGE, SimulationSetup};
 
 const HOST: &str = "web.example.com";
 const OLD_ROUTE: &str = "{hosts: [web.example.com], paths: [/old], healthCheck: {path: /old}}";
@@ -122,5 +122,42 @@ async fn a_discovery_name_keeps_its_records_when_their_type_is_edited() {
     assert_eq!(sim.outcome(WEB).await, "InvalidSpec");
     sim.t.assert_no_aws_writes_since(&mark);
     sim.deploy(WEB, "{routes: [], discovery: {name: web-srv, port: http}}").await;
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_shifting_strategy_comes_together_with_a_new_health_check_and_a_second_route() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec(OLD_IMAGE, 8080, OLD_ROUTE)).await;
+    let release = "
+        replicas: 2
+        deployment: {strategy: BlueGreen, bakeTimeMinutes: 0}
+        containers: [{name: web, image: example/new:1, ports: [{containerPort: 8080}, {containerPort: 7000}]}]
+        routes:
+          - {port: 8080, hosts: [web.example.com], paths: [/old], healthCheck: {path: /new}}
+          - {name: admin, port: 7000, hosts: [web.example.com], paths: [/admin], healthCheck: {path: /admin}}";
+
+    sim.deploy(WEB, release).await;
+
+    for path in ["/old", "/admin"] {
+        assert_eq!(sim.answer(HOST, path), format!("{WEB} {NEW_IMAGE}"));
+    }
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_standby_whose_task_definition_is_deregistered_says_how_to_go_on() {
+    let sim = Simulation::start().await;
+    let (old, new) = (spec(OLD_IMAGE, 8080, OLD_ROUTE), spec(NEW_IMAGE, 8080, NEW_ROUTE));
+    sim.deploy(WEB, old.clone()).await;
+    sim.kill_operator();
+    sim.damage(WEB, Damage::DeregisterTaskDefinition).await;
+
+    sim.service(WEB, new.clone()).await;
+
+    assert_eq!(sim.outcome(WEB).await, "RolloutFailed");
+    assert!(sim.state(WEB).mentions("go back to that revision's spec"));
+    sim.deploy(WEB, old).await;
+    sim.deploy(WEB, new).await;
     sim.finish().await;
 }

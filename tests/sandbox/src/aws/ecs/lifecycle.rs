@@ -116,7 +116,8 @@ impl Task {
                 ));
             }
         }
-        self.healthy = failure.is_none() && !awaits_check;
+        // A target is checked afresh when its group gets a rule again. That takes nothing from a healthy task.
+        self.healthy = failure.is_none() && (self.healthy || !awaits_check);
         let Some((reason, event)) = failure else {
             self.unhealthy_since = None;
             return None;

@@ -161,7 +161,10 @@ impl Elb {
         for (arn, listener) in &self.listeners {
             let name = format!("{}:{}", self.balancers[&listener.balancer].name(), listener.settings.text("Port"));
             let mut configuration = self.describe_listener(arn);
-            configuration["ExtraCertificates"] = json!(listener.extra_certificates);
+            // The default certificate may be in the list too, which makes no difference.
+            let default = configuration["Certificates"][0]["CertificateArn"].clone();
+            let extra = listener.extra_certificates.iter().filter(|arn| default != arn.as_str());
+            configuration["ExtraCertificates"] = json!(Vec::from_iter(extra));
             out.add("Listener", &name, arn, configuration);
             for (arn, rule) in self.rules_of(arn).filter(|(_, rule)| rule.priority.is_some()) {
                 let mut values: Vec<_> =
