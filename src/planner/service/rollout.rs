@@ -56,6 +56,10 @@ impl ServiceContext<'_> {
 
 impl Planner<'_> {
     pub(super) fn roll_out(&mut self, context: &ServiceContext, overrides: &Overrides) -> PassResult {
+        match self.note_what_serves_late(context) {
+            Ok(true) | Err(NotYet::Reading) => return Ok(None),
+            Ok(false) | Err(_) => {}
+        }
         let admitted = self.candidate(context).and_then(|candidate| {
             if context.choose(&candidate.revision.hash()) == RolloutAction::Begin {
                 self.admit(context, &candidate, overrides)?;

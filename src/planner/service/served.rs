@@ -9,8 +9,8 @@ use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::revision::Overrides;
 use crate::model::service::Steps;
 use crate::planner::{Mode, ResourceState, Update};
-use crate::resources::PlanContext;
-use crate::resources::target_group::TargetHealth;
+use crate::resources::target_group::{LiveTargetGroup, TargetHealth};
+use crate::resources::{Live, PlanContext};
 use crate::rollout;
 use crate::rollout::evidence::{Deployment, DeploymentState, LiveService};
 use crate::rollout::history::{Attempt, Content, Outcome};
@@ -39,7 +39,12 @@ impl Planner<'_> {
         // What completed with no tasks has yet to show that it works.
         let is_unproven = entry.attempt.outcome == Outcome::Completed
             && live.state.primary().is_some_and(|primary| primary.failed_tasks > 0);
-        if outcome == Outcome::Running || outcome == entry.attempt.outcome || is_unproven {
+        let has_served = outcome != Outcome::Running && outcome != entry.attempt.outcome && !is_unproven;
+        // A first deployment may yet serve, and is then known by its id.
+        let is_unrecorded = history.fallback().is_none()
+            && entry.attempt.deployment.is_none()
+            && live.state.primary().is_some_and(|primary| primary.state != DeploymentState::Failed);
+        if !has_served && !is_unrecorded {
             return Ok(false);
         }
         // The primary deployment is the revision's only if that would start no other.
@@ -69,19 +74,58 @@ impl Planner<'_> {
                 self.decision.updates.push(Update::RolloutEnded("succeeded"));
             }
             let deployment = live.state.primary().map(Deployment::reference);
-            self.save(entry, Attempt { outcome, deployment, first: false, blocked_by: None, ..entry.attempt.clone() });
+            let mut attempt = Attempt { deployment, ..entry.attempt.clone() };
+            if has_served {
+                (attempt.outcome, attempt.first, attempt.blocked_by) = (outcome, false, None);
+            }
+            self.save(entry, attempt);
         }
         Ok(is_deployed)
+    }
+
+    /// Records a first deployment that has come to serve only after it was replaced, so that a failure returns
+    /// there. It says whether there was one.
+    pub(super) fn note_what_serves_late(&mut self, context: &ServiceContext) -> Eventually<bool> {
+        let history = context.history;
+        let replaced = history.entries().iter().rev().skip(1);
+        let mut candidates = replaced.filter(|it| it.attempt.outcome == Outcome::Running && it.content.is_some());
+        if history.fallback().is_some() || candidates.clone().next().is_none() {
+            return Ok(false);
+        }
+        let Some(live) = context.live_service()? else {
+            return Ok(false);
+        };
+        let mut with_tasks = live.state.deployments.iter().filter(|it| it.running > 0);
+        let (Some(only), None) = (with_tasks.next(), with_tasks.next()) else {
+            return Ok(false);
+        };
+        let Some(entry) = candidates.find(|it| it.attempt.deployment.as_ref().is_some_and(|known| known.id == only.id))
+        else {
+            return Ok(false);
+        };
+        let serves = only.id != live.primary_id()
+            && match healthy_targets(&live, &context.snapshot.no_older_than(Timing::FRESHNESS))? {
+                Some(count) => count > 0,
+                None => only.failed_tasks == 0,
+            };
+        if serves {
+            self.save(entry, Attempt { outcome: Outcome::Completed, first: false, ..entry.attempt.clone() });
+        }
+        Ok(serves)
     }
 }
 
 /// Whether a service that is about to be undone has served after all. A deletion rests only on fresh reads.
 pub(super) fn has_served(cx: &PlanContext) -> Eventually<bool> {
     let fresh = cx.fresh();
-    Ok(match fresh.own_service()?.filter(|live| !live.draining) {
-        Some(live) => rollout::has_served(&live.state, healthy_targets(&live, &fresh.snapshot)?),
-        None => false,
-    })
+    let Some(live) = fresh.own_service()?.filter(|live| !live.draining) else {
+        return Ok(false);
+    };
+    // A standby serves from a group that the service itself has left.
+    let own = LiveTargetGroup::list_owned(cx)?.into_iter().filter(|group| cx.owner().owns(&group.tags));
+    let in_own_group =
+        fresh.snapshot.get_all::<TargetHealth>(own.map(|group| group.arn))?.iter().any(|it| it.healthy > 0);
+    Ok(in_own_group || rollout::has_served(&live.state, healthy_targets(&live, &fresh.snapshot)?))
 }
 
 /// The task definition that serves, given the one that last did.

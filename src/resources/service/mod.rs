@@ -65,16 +65,15 @@ impl WantedService {
         if !self.prepares_shift {
             return wanted;
         }
-        let with_shift = |new: &Attachment| {
-            let old = live.attachments.iter().find(|old| old.target_group == new.target_group)?;
-            Some(Attachment { shift: new.shift.clone(), ..old.clone() })
+        let shift_of = |old: &Attachment| {
+            wanted.attachments.iter().find(|new| new.target_group == old.target_group)?.shift.clone()
         };
-        // A new route comes with the new task definition, since the old one may lack its port.
-        let attachments = Vec::from_iter(wanted.attachments.iter().filter_map(with_shift));
-        if attachments.is_empty() {
+        // Routes come and go with the new task definition, and not before it.
+        let attachments = live.attachments.iter().map(|old| Attachment { shift: shift_of(old), ..old.clone() });
+        if attachments.clone().all(|it| it.shift.is_none()) {
             return ServiceConfig { rollout: live.rollout.clone(), ..wanted };
         }
-        ServiceConfig { attachments, ..live.clone() }
+        ServiceConfig { attachments: attachments.collect(), ..live.clone() }
     }
 
     /// The `restart` tag holds the annotation's digest once that is done, and until then also the

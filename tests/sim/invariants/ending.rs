@@ -129,6 +129,8 @@ impl Simulation {
             let is_touched = self.invariants.excuses(|excuses| excuses.touched_at(&name_of(&it.manifest)).is_some());
             REFUSALS.contains(&reason)
                 || reason == "OutcomeUnknown"
+                // A record points to one load balancer, so services on two cannot swap hosts in one step.
+                || reason == "Conflict" && it.summary.contains("the DNS record of")
                 // It may want what another stalled service still holds from an earlier spec.
                 || it.contends() && !all_contend
                 || FAILURES.contains(&reason) && (is_touched || Scenery::cannot_work(&it.manifest["spec"]))

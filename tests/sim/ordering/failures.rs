@@ -117,3 +117,20 @@ async fn a_peer_that_is_deleted_before_it_had_a_security_group_is_warned_of() {
     assert_eq!(sim.state(WEB).condition("PreflightPassed").reason, "Warning");
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_first_deployment_that_serves_only_after_it_was_replaced_is_what_a_failure_returns_to() {
+    let sim = Simulation::start().await;
+    sim.kill_operator_after("CreateService");
+    sim.service(WEB, spec("example/web:1", 8080, "hosts: [web.example.com]")).await;
+    sim.until("the deployment", || !sim.operator_is_running()).await;
+    sim.until("a task that is not yet healthy", || sim.t.aws.view(|aws| !aws.services()[0].tasks.is_empty())).await;
+    sim.pass(Duration::from_secs(35)).await;
+    assert!(sim.running(WEB).is_empty());
+
+    sim.service(WEB, spec(CRASHING_IMAGE, 8080, "hosts: [web.example.com]")).await;
+
+    assert_eq!(sim.outcome(WEB).await, "RolledBack");
+    assert_eq!(sim.answer("web.example.com", "/"), format!("{WEB} example/web:1"));
+    sim.finish().await;
+}

@@ -1,7 +1,7 @@
 //! Releases that change how a service is reached.
 
 use super::*;
-use crate::simulation::{Damage, FAILING_STEP, MISSING_IMAGE, NEW_IMAGE, OLD_IMAGE, SimulationSetup};
+use crate::simulation::{CRASHING_IMAGE, Damage, FAILING_STEP, MISSING_IMAGE, NEW_IMAGE, OLD_IMAGE, SimulationSetup};
 
 const HOST: &str = "web.example.com";
 const OLD_ROUTE: &str = "{hosts: [web.example.com], paths: [/old], healthCheck: {path: /old}}";
@@ -159,5 +159,24 @@ async fn a_standby_whose_task_definition_is_deregistered_says_how_to_go_on() {
     assert!(sim.state(WEB).mentions("go back to that revision's spec"));
     sim.deploy(WEB, old).await;
     sim.deploy(WEB, new).await;
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_route_that_goes_with_a_switch_to_a_shifting_strategy_stands_while_the_release_fails() {
+    let sim = Simulation::start().await;
+    let two_routes = "
+        replicas: 2
+        containers: [{name: web, image: example/web:1, ports: [{containerPort: 8080}, {containerPort: 7000}]}]
+        routes:
+          - {port: 8080, hosts: [web.example.com], paths: [/web]}
+          - {name: admin, port: 7000, hosts: [web.example.com], paths: [/admin]}";
+    sim.deploy(WEB, two_routes).await;
+    let release = spec(CRASHING_IMAGE, 8080, "{hosts: [web.example.com], paths: [/web]}");
+
+    sim.service(WEB, merged(release, json!({"deployment": {"strategy": "BlueGreen", "bakeTimeMinutes": 0}}))).await;
+
+    assert_eq!(sim.outcome(WEB).await, "RolledBack");
+    assert_eq!(sim.answer(HOST, "/admin"), format!("{WEB} example/web:1"));
     sim.finish().await;
 }
