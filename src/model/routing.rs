@@ -342,14 +342,14 @@ impl Routing {
         let mut clash = |message: String| problems.add("spec.routes", message);
         for (a, b) in self.served.iter().array_combinations().map(|[a, b]| (a, b)) {
             let both = format!("{:?} and {:?}", a.name, b.name);
-            if a.backend.same_group(&b.backend) && a.backend != b.backend {
-                clash(format!(
-                    "{both} share a target group, so give them the same healthCheck and deregistrationDelaySeconds"
-                ));
-            }
             if a.backend.same_group(&b.backend) && shifts {
                 clash(format!(
-                    "{both} share a target group, but outside the Rolling strategy ECS shifts only one rule for each"
+                    "{both} share a target group, since they have the same port and load balancer, but outside the \
+                     Rolling strategy ECS shifts only one rule for each; give each its own container port, or use Rolling"
+                ));
+            } else if a.backend.same_group(&b.backend) && a.backend != b.backend {
+                clash(format!(
+                    "{both} share a target group, so give them the same healthCheck and deregistrationDelaySeconds"
                 ));
             }
             if a.backend.balancer != b.backend.balancer {

@@ -13,7 +13,7 @@ use crate::inventory::{Eventually, NotYet, Snapshot, all_found};
 use crate::model::stack::Id;
 use crate::model::tags;
 use crate::resources::registry::{self, AnyLive};
-use crate::resources::{Diff, Keep, OwnedBy, PlanContext};
+use crate::resources::{Diff, Keep, OwnedBy, Phase, PlanContext};
 
 const USED_BY_TASKS: [Kind; 5] =
     [Kind::SecurityGroup, Kind::ExecutionRole, Kind::TaskRole, Kind::Secret, Kind::LogGroup];
@@ -227,7 +227,7 @@ impl Graph<'_> {
             Some(Keep::Until(event)) => {
                 self.retries.borrow_mut().note_in_use(&report.id, now);
                 report.retry_in = Some(cx.timing.poll());
-                return Err(NotYet::waiting(Reason::Deleting, format!("goes once {event}")));
+                return Err(NotYet::waiting(reason_to_wait(cx), format!("goes once {event}")));
             }
             Some(Keep::For(wait)) => wait,
             None => grace,
@@ -242,12 +242,18 @@ impl Graph<'_> {
             ));
         }
         report.retry_in = Some(wait - unused_for);
-        let message = format!("goes once it has been unused for {} seconds", wait.as_secs());
+        let seconds = wait.as_secs();
         report.state = if grace.is_zero() {
-            NotYet::waiting(Reason::Deleting, message).into()
+            let message = format!("stays for {seconds} seconds, while clients move to what has replaced it");
+            NotYet::waiting(reason_to_wait(cx), message).into()
         } else {
-            ResourceState::Kept(message)
+            ResourceState::Kept(format!("goes once it has been unused for {seconds} seconds"))
         };
         Ok(None)
     }
+}
+
+/// A service that is only dropping what an earlier revision had must not read as if it were being deleted.
+fn reason_to_wait(cx: &PlanContext) -> Reason {
+    if cx.owner().service.is_some() && cx.phase != Phase::TearingDown { Reason::RollingOut } else { Reason::Deleting }
 }

@@ -170,8 +170,12 @@ impl Planner<'_> {
             is_serving_revision && self.findings.report.as_ref().is_some_and(Report::has_no_rule);
         self.findings.moves_tasks =
             action == RolloutAction::Attempt && target.previous.is_elsewhere_than(&target.stack);
+        // The rules keep the last good revision's hosts and paths until another has taken over.
+        let has_taken_over = self.findings.report.as_ref().is_some_and(|report| report.has_taken_over);
+        let good = history.fallback().and_then(|good| good.content.as_ref());
+        let is_pending = !has_taken_over && entry.attempt.outcome != Outcome::Completed;
         self.findings.note_addresses(
-            stored,
+            good.filter(|_| is_pending).map_or(stored, |content| &content.stored),
             action == RolloutAction::Undo,
             matches!(readiness, Some(Readiness::Ready(_))),
         );

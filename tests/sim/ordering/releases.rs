@@ -10,9 +10,11 @@ const NEW_ROUTE: &str = "{hosts: [web.example.com], paths: [/new], healthCheck: 
 #[tokio::test(start_paused = true)]
 async fn a_new_image_path_and_health_check_go_live_together() {
     let sim = Simulation::start().await;
-    sim.deploy(WEB, spec(OLD_IMAGE, 8080, OLD_ROUTE)).await;
+    let web = sim.deploy(WEB, spec(OLD_IMAGE, 8080, OLD_ROUTE)).await;
 
-    sim.deploy(WEB, spec(NEW_IMAGE, 8080, NEW_ROUTE)).await;
+    sim.service(WEB, spec(NEW_IMAGE, 8080, NEW_ROUTE)).await;
+    assert_eq!(web.reason("RollingOut").await["status"]["url"], "http://web.example.com/old");
+    assert_eq!(web.ready().await["status"]["url"], "http://web.example.com/new");
 
     assert_eq!(sim.answer(HOST, "/new"), format!("{WEB} {NEW_IMAGE}"));
     assert!(sim.answer(HOST, "/old").contains("404"));
@@ -91,8 +93,11 @@ async fn a_route_outlasts_its_dns_record_whatever_the_status_interval() {
     sim.deploy(WEB, spec("example/web:1", 8080, "hosts: [web.example.com]")).await;
     let mark = sim.t.mark();
 
-    sim.deploy(WEB, spec("example/web:1", 8080, "{hosts: [web.example.com], loadBalancer: borrowed}")).await;
+    let web = sim.deploy(WEB, spec("example/web:1", 8080, "{hosts: [web.example.com], loadBalancer: borrowed}")).await;
 
+    let history = web.history();
+    let waiting = history.iter().find(|it| it.mentions("stays for 120 seconds")).unwrap();
+    assert_eq!(waiting.condition("Ready").reason, "RollingOut");
     let first = |action| sim.t.writes_since(&mark).action(action)[0].at;
     assert!(first("DeleteRule") - first("ChangeResourceRecordSets") >= minutes(1));
     sim.delete_everything().await;
