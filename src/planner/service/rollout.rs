@@ -166,8 +166,9 @@ impl Planner<'_> {
             }
         };
         let is_serving_revision = matches!(action, RolloutAction::Maintain | RolloutAction::RollBack);
-        self.findings.has_lost_rules =
-            is_serving_revision && self.findings.report.as_ref().is_some_and(Report::has_no_rule);
+        self.findings.has_lost_rules = self.findings.report.as_ref().is_some_and(|report| {
+            report.has_no_rule() && (is_serving_revision || target.previous.has_lost_listeners(report))
+        });
         self.findings.moves_tasks =
             action == RolloutAction::Attempt && target.previous.is_elsewhere_than(&target.stack);
         // The rules keep the last good revision's hosts and paths until another has taken over.

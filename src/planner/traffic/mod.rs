@@ -33,7 +33,7 @@ use itertools::Itertools;
 
 use super::graph::{Graph, Next};
 use super::prune::Pruning;
-use super::{Mode, Peers, Report};
+use super::{Mode, Peers, Report, Verb};
 use crate::api::{Kind, Strategy};
 use crate::inventory::{Eventually, all_found};
 use crate::model::stack::{Id, Node, Stack};
@@ -95,6 +95,14 @@ impl Previous {
     pub fn is_elsewhere_than(&self, stack: &Stack) -> bool {
         let is_kept = |old: &wanted::TargetGroup| stack.wants::<wanted::TargetGroup>().any(|new| new.name == old.name);
         self.wants::<wanted::TargetGroup>().next().is_some() && !self.wants().any(is_kept)
+    }
+
+    /// Whether a report shows that every listener which led to the old tasks is gone.
+    pub fn has_lost_listeners(&self, report: &Report) -> bool {
+        let is_gone = |rule: &wanted::Rule| {
+            report.wanted.iter().any(|resource| resource.id == rule.listener && resource.is_to_be(Verb::Create))
+        };
+        self.wants::<wanted::Rule>().next().is_some() && self.wants().all(is_gone)
     }
 
     /// Whether an earlier revision may have asked for something. If none has, it is drift.

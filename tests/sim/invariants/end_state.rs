@@ -120,7 +120,12 @@ fn without_port(group: &Value) -> String {
 
 /// Without times, counters and messages, which quote both.
 fn status(state: &State, snapshot: &Snapshot) -> Value {
-    let conditions = state.conditions().into_iter().map(|it| (it.r#type, [it.status, it.reason]));
+    // A step runs only for a new task definition, so one that was added later may never have run.
+    let conditions = state
+        .conditions()
+        .into_iter()
+        .filter(|it| it.r#type != "PreDeployReady")
+        .map(|it| (it.r#type, [it.status, it.reason]));
     let mut resources = BTreeMap::<_, Vec<_>>::new();
     for it in items(&state["status"]["resources"]) {
         if it["ownership"] == "Owned"

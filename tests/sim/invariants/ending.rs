@@ -124,13 +124,16 @@ impl Simulation {
     /// Those whose stall nothing that happened explains, so that their specs have to.
     fn suspects(&self, stalled: &[Stalled]) -> Vec<Stalled> {
         let all_contend = stalled.iter().all(Stalled::contends);
+        let wants_host = |it: &Stalled| {
+            ["the DNS record of", "belongs to the namespace"].iter().any(|part| it.summary.contains(part))
+        };
         let is_explained = |it: &&Stalled| {
             let reason = it.reason.as_str();
             let is_touched = self.invariants.excuses(|excuses| excuses.touched_at(&name_of(&it.manifest)).is_some());
             REFUSALS.contains(&reason)
                 || reason == "OutcomeUnknown"
-                // A record points to one load balancer, so services on two cannot swap hosts in one step.
-                || reason == "Conflict" && it.summary.contains("the DNS record of")
+                // A host has one load balancer and one namespace, so services that differ in these cannot swap hosts.
+                || wants_host(it) && stalled.iter().filter(|other| wants_host(other)).count() > 1
                 // It may want what another stalled service still holds from an earlier spec.
                 || it.contends() && !all_contend
                 || FAILURES.contains(&reason) && (is_touched || Scenery::cannot_work(&it.manifest["spec"]))

@@ -43,7 +43,7 @@ impl Simulation {
     /// The operator has to be at rest, or away.
     pub async fn forecast(&self, manifest: &Value) -> Forecast {
         let objects = plan(self, std::slice::from_ref(manifest)).await;
-        Forecast { name: name_of(manifest), objects, before: self.t.aws.snapshot(), deployments: self.deployments() }
+        Forecast { name: name_of(manifest), objects, before: self.t.aws.snapshot(), deployments: self.deployments(1) }
     }
 
     /// Applies an edit, lets the operator come to rest, and holds what it did to what `plan` said.
@@ -111,7 +111,7 @@ impl Simulation {
         if foretold != done {
             return Err(format!("plan foretold changes to {foretold:?}, and {done:?} changed"));
         }
-        let now = self.deployments();
+        let now = self.deployments(0);
         let has_restarted = deployments.iter().any(|old| !now.contains(old) && now.iter().any(|new| new.0 == old.0));
         if has_restarted != restarts {
             return Err(format!("plan was wrong about whether tasks restart, which is {has_restarted}"));
@@ -119,10 +119,10 @@ impl Simulation {
         Ok(())
     }
 
-    /// Of the services that have tasks.
-    fn deployments(&self) -> BTreeSet<(String, u64)> {
+    /// Of the services that have at least so many tasks.
+    fn deployments(&self, tasks: usize) -> BTreeSet<(String, u64)> {
         self.t.aws.view(|aws| {
-            let running = aws.services().into_iter().filter(|it| !it.tasks.is_empty());
+            let running = aws.services().into_iter().filter(|it| it.tasks.len() >= tasks);
             running.map(|it| (it.arn.to_owned(), it.deployment)).collect()
         })
     }

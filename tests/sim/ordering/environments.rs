@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::invariants::ending::REFUSALS;
+use crate::simulation::Damage;
 
 const ROUTE: &str = "hosts: [web.example.com]";
 
@@ -63,4 +64,20 @@ async fn a_release_does_not_wait_for_the_deletion_of_many_records() {
 
     assert_eq!(sim.t.writes_since(&mark).action("UpdateService").mentioning("default-web").len(), 1);
     sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_whose_listener_is_gone_is_not_available_while_its_next_revision_waits() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec("example/web:1", 8080, ROUTE)).await;
+    sim.kill_operator();
+    sim.damage(WEB, Damage::DeleteListener).await;
+    // A refused edit keeps the environment from making the listener again, and the tags make a new revision.
+    sim.environment("default", "{loadBalancers: [{name: public, scheme: Internal}], tags: {team: shop}}").await;
+
+    sim.start_operator().await;
+    sim.pass(minutes(7)).await;
+
+    assert!(!sim.state(WEB).is("Available"));
+    sim.abandon();
 }
