@@ -143,7 +143,8 @@ fn flow(value: &Value) -> String {
         Value::String(text) if !text.is_empty() && text.trim() == text => text.clone(),
         Value::Array(items) => format!("[{}]", items.iter().map(item).join(", ")),
         Value::Object(fields) => {
-            format!("{{{}}}", fields.iter().map(|(name, value)| format!("{name}: {}", item(value))).join(", "))
+            let set = fields.iter().filter(|(_, value)| !value.is_null());
+            format!("{{{}}}", set.map(|(name, value)| format!("{name}: {}", item(value))).join(", "))
         }
         other => other.to_string(),
     }

@@ -246,8 +246,7 @@ impl<R: Reconciler> ObjectState<R> {
             timing: context.options.timing,
             mode: Mode::Apply,
         };
-        // Thousands of passes may wait at a rate limit, and need no report meanwhile.
-        Decision { reports: Vec::new(), ..self.reconciler.decide(pass, common, &mut self.memory) }
+        self.reconciler.decide(pass, common, &mut self.memory)
     }
 
     async fn store(&mut self, pass: &mut Pass<'_, R>, updates: Vec<Update>) -> Result<()> {

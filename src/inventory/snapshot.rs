@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::entry::{Answer, Demand, Reading};
 use super::{Eventually, Index, Inventory, NotYet, Record, Subscription, all_found};
 use crate::model::arn::Location;
+use crate::runtime::Timing;
 
 type Answers<T> = BTreeMap<<T as Record>::Key, Answer<T>>;
 
@@ -72,6 +73,11 @@ impl Snapshot {
 
     pub fn no_older_than(&self, age: Duration) -> Self {
         self.demanding(Demand { current_at: self.demand.current_at.max(self.taken.checked_sub(age)), ..self.demand })
+    }
+
+    /// With only such facts as a deletion may rest on.
+    pub fn fresh(&self) -> Self {
+        self.no_older_than(Timing::FRESHNESS)
     }
 
     pub fn of_any_age(&self) -> Self {

@@ -10,7 +10,8 @@ use super::arn::Location;
 use super::names::{Names, Owner};
 use super::network::{self, Egress, Subnet, Vpc};
 use crate::api::{
-    EcsEnvironmentSpec, EcsServiceSpec, LoadBalancer, NetworkMode, Priorities, Protocol, Scheme, SubnetSelector,
+    EcsEnvironmentSpec, EcsEnvironmentStatus, EcsServiceSpec, LoadBalancer, NetworkMode, Priorities, Protocol, Scheme,
+    SubnetSelector,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,6 +63,16 @@ pub struct Placement {
 }
 
 impl Placement {
+    /// The one that an environment has last accepted, in the partition of `current`.
+    pub fn reported(status: &EcsEnvironmentStatus, current: &Self) -> Option<Self> {
+        let (account, region) = (status.account_id.clone()?, status.region.clone()?);
+        Some(Self {
+            location: Location { account, region, ..current.location.clone() },
+            vpc_id: status.vpc_id.as_ref().unwrap_or(&current.vpc_id).clone(),
+            cluster: status.cluster_name.as_ref().unwrap_or(&current.cluster).clone(),
+        })
+    }
+
     /// Says how `self` differs from `pinned`, if it does.
     pub fn moved_from(&self, pinned: &Self) -> Option<String> {
         let fields = [

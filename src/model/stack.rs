@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::environment::Alias;
 use super::names::{Owner, OwnerKind};
 use super::tags::Tags;
-use super::wanted::Want;
+use super::wanted::{TargetGroup, Want};
 use crate::api::{Kind, Ownership};
 
 /// A resource before it has an ARN. Wanted resources refer to each other by it.
@@ -143,5 +143,9 @@ impl Stack {
 
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Node> {
         self.nodes.iter().filter(move |node| node.id.kind == kind)
+    }
+
+    pub fn has_target_group(&self, name: &str) -> bool {
+        self.wants::<TargetGroup>().any(|group| group.name == name)
     }
 }

@@ -118,15 +118,17 @@ pub struct Decision<Status> {
     pub wake: Option<Duration>,
     /// Whether it holds only if no other object's revisions change before its updates are stored.
     pub is_exclusive: bool,
-    /// What it has found of the resources that it means to write.
+    /// In a preview, what it has found of the resources that it means to write.
     pub reports: Vec<Report>,
+    mode: Mode,
     /// What is probably a mistake in the spec. None while the inventory has yet to say.
     pub warnings: Option<Problems>,
 }
 
-impl<Status> Default for Decision<Status> {
-    fn default() -> Self {
+impl<Status> Decision<Status> {
+    fn new(mode: Mode) -> Self {
         Self {
+            mode,
             updates: Vec::new(),
             writes: Vec::new(),
             readiness: None,
@@ -137,9 +139,7 @@ impl<Status> Default for Decision<Status> {
             warnings: None,
         }
     }
-}
 
-impl<Status> Decision<Status> {
     fn wake_in(&mut self, wait: Duration) {
         self.wake = Some(self.wake.map_or(wait, |sooner| sooner.min(wait)));
     }
@@ -150,7 +150,9 @@ impl<Status> Decision<Status> {
         if let Some(wait) = report.retry_in() {
             self.wake_in(wait);
         }
-        self.reports.push(report.clone());
+        if self.mode == Mode::Preview {
+            self.reports.push(report.clone());
+        }
     }
 
     /// Whether the next decision will rest on a revision that this one stores.

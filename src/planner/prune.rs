@@ -195,12 +195,11 @@ impl Graph<'_> {
         report: &mut ResourceReport,
     ) -> Eventually<Option<Write>> {
         let now = cx.snapshot.taken;
-        let grace = (pruning.grace)(&report.id);
         let keep = match live.reason_to_keep(cx)? {
             None => (pruning.in_use)(live, going, cx)?,
             keep => keep,
         };
-        let wait = match keep {
+        let (wait, meanwhile) = match keep {
             Some(Keep::Needed(why)) => {
                 if !(pruning.grace_runs_while_in_use)(&report.id) {
                     self.retries.borrow_mut().note_in_use(&report.id, now);
@@ -223,14 +222,14 @@ impl Graph<'_> {
                 return Ok(write);
             }
             // Every wait ends.
-            _ if self.mode == Mode::Preview => Duration::ZERO,
+            _ if self.mode == Mode::Preview => (Duration::ZERO, None),
             Some(Keep::Until(event)) => {
                 self.retries.borrow_mut().note_in_use(&report.id, now);
                 report.retry_in = Some(cx.timing.poll());
                 return Err(NotYet::waiting(reason_to_wait(cx), format!("goes once {event}")));
             }
-            Some(Keep::For(wait)) => wait,
-            None => grace,
+            Some(Keep::For(wait, meanwhile)) => (wait, Some(meanwhile)),
+            None => ((pruning.grace)(&report.id), None),
         };
         let unused_for = self.retries.borrow().unused_for(&report.id, now);
         if unused_for >= wait {
@@ -243,8 +242,8 @@ impl Graph<'_> {
         }
         report.retry_in = Some(wait - unused_for);
         let seconds = wait.as_secs();
-        report.state = if grace.is_zero() {
-            let message = format!("stays for {seconds} seconds, while clients move to what has replaced it");
+        report.state = if let Some(meanwhile) = meanwhile {
+            let message = format!("stays for {seconds} seconds, while {meanwhile}");
             NotYet::waiting(reason_to_wait(cx), message).into()
         } else {
             ResourceState::Kept(format!("goes once it has been unused for {seconds} seconds"))

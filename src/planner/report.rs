@@ -186,20 +186,10 @@ impl Report {
         self.wanted.iter().find(|resource| resource.id.kind == Kind::Service)
     }
 
-    /// Whether it wants listener rules, and none of them is as it should be.
-    pub fn lacks_rule(&self) -> bool {
-        let rules = self.wanted.iter().filter(|resource| resource.id.kind == Kind::ListenerRule).collect_vec();
-        !rules.is_empty() && rules.iter().all(|rule| rule.state != ResourceState::Ready)
-    }
-
-    /// Whether it wants listener rules, and AWS shows that none of them exists.
-    pub fn has_no_rule(&self) -> bool {
-        let is_in_front = |resource: &&ResourceReport| {
-            [Kind::LoadBalancer, Kind::Listener, Kind::ListenerRule].contains(&resource.id.kind)
-        };
+    /// Whether every listener rule that it wants has its hosts, its paths and its target group.
+    pub fn are_rules_ready(&self) -> bool {
         let mut rules = self.wanted.iter().filter(|resource| resource.id.kind == Kind::ListenerRule);
-        self.wanted.iter().filter(is_in_front).any(|resource| resource.is_to_be(Verb::Create))
-            && rules.all(|rule| rule.output.is_none() && !rule.state.is_reading())
+        rules.all(|rule| rule.state == ResourceState::Ready)
     }
 
     pub fn outputs(&self) -> BTreeMap<Id, Output> {

@@ -164,9 +164,8 @@ impl PlanContext<'_> {
         Self { snapshot, ..self.clone() }
     }
 
-    /// With only such facts as a deletion may rest on.
     pub fn fresh(&self) -> Self {
-        self.with_snapshot(self.snapshot.no_older_than(Timing::FRESHNESS))
+        self.with_snapshot(self.snapshot.fresh())
     }
 
     pub fn service_key(&self) -> (String, String) {
@@ -180,5 +179,10 @@ impl PlanContext<'_> {
 
     pub fn own_service(&self) -> Eventually<Option<Arc<LiveService>>> {
         Ok(self.service()?.filter(|service| self.owner().owns(&service.tags)))
+    }
+
+    /// The owner's ECS service, unless it has been deleted and is draining.
+    pub fn active_service(&self) -> Eventually<Option<Arc<LiveService>>> {
+        Ok(self.own_service()?.filter(|service| !service.draining))
     }
 }

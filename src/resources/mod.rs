@@ -167,8 +167,8 @@ pub enum Keep {
     Tagged(String, Retag),
     /// It can go once this has come to pass.
     Until(String),
-    /// It can go once it has been unused for this long.
-    For(Duration),
+    /// It can go once it has been unused for this long, during which this happens.
+    For(Duration, &'static str),
 }
 
 #[derive(Clone, Debug, PartialEq)]

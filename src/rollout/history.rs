@@ -77,6 +77,12 @@ pub enum Outcome {
     Failed(Box<Failed>),
 }
 
+impl Outcome {
+    pub fn is_rolled_out(&self) -> bool {
+        matches!(self, Self::Good | Self::Completed)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Failed {
@@ -181,9 +187,7 @@ impl History {
 
     /// The revisions beside `target` whose tasks may still run.
     pub fn previous(&self, target: &Entry) -> Vec<(&Attempt, &Content)> {
-        let has_taken_over = |attempt: &Attempt| {
-            matches!(attempt.outcome, Outcome::Good | Outcome::Completed) && attempt.supersedes.is_empty()
-        };
+        let has_taken_over = |attempt: &Attempt| attempt.outcome.is_rolled_out() && attempt.supersedes.is_empty();
         if self.newest().is_some_and(|entry| has_taken_over(&entry.attempt)) {
             return Vec::new();
         }
@@ -193,7 +197,7 @@ impl History {
     /// The needs of the revisions that the service may end up with.
     pub fn lasting_needs(&self) -> Vec<Arc<Needs>> {
         let mut active = self.active();
-        if self.newest().is_some_and(|entry| matches!(entry.attempt.outcome, Outcome::Good | Outcome::Completed)) {
+        if self.newest().is_some_and(|entry| entry.attempt.outcome.is_rolled_out()) {
             active.truncate(1);
         }
         active.into_iter().map(|(_, content)| content.needs.clone()).collect()

@@ -80,7 +80,7 @@ pub fn decide(inputs: &EnvironmentInputs, memory: &mut Memory<EnvironmentMemory>
     let Inputs { meta, installation, peers, instant, timing, .. } = inputs.common;
     let dependents = Dependents::of(meta.name(), peers);
     let has_business = dependents.named_by > 0 || meta.is_deleted();
-    let mut decision = Decision::default();
+    let mut decision = Decision::new(inputs.common.mode);
     if (meta.is_deleted() && !meta.has_finalizer()) || !claim::may_act(inputs.status, installation, has_business) {
         return decision;
     }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::api::{ConditionDetail, EcsEnvironmentSpec, EcsEnvironmentStatus, Kind, LoadBalancer, Ownership, Reason};
 use crate::inventory::{Eventually, NotYet, Snapshot, all_found};
-use crate::model::arn::Location;
 use crate::model::environment::{Placement, ResolvedEnvironment};
 use crate::model::names::Owner;
 use crate::model::needs::User;
@@ -72,16 +71,11 @@ impl SharedResources<'_> {
         let status = self.status;
         // A restored environment finds some of what it owns wherever its spec points, and that pins nothing.
         let owns = |kinds: &[Kind]| owned(status).any(|kind| kinds.contains(&kind));
-        let reported = (|| {
-            let location = Location {
-                account: status.account_id.clone()?,
-                region: status.region.clone()?,
-                ..placement.location.clone()
-            };
-            let vpc_id = status.vpc_id.as_ref().filter(|_| owns(&IN_A_VPC)).unwrap_or(&placement.vpc_id);
-            let cluster = status.cluster_name.as_ref().filter(|_| owns(&[Kind::Cluster])).unwrap_or(&placement.cluster);
-            Some(Placement { location, vpc_id: vpc_id.clone(), cluster: cluster.clone() })
-        })();
+        let reported = Placement::reported(status, placement).map(|reported| Placement {
+            vpc_id: if owns(&IN_A_VPC) { reported.vpc_id } else { placement.vpc_id.clone() },
+            cluster: if owns(&[Kind::Cluster]) { reported.cluster } else { placement.cluster.clone() },
+            location: reported.location,
+        });
         let needed = self.users.iter().flat_map(|user| &user.needs).map(|needs| &needs.placement);
         let change = needed
             .chain(reported.as_ref().filter(|_| owns_anything(status)))

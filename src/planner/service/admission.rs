@@ -12,7 +12,7 @@ use super::{Planner, limits, restored};
 use crate::api::{ConditionDetail, Metadata, Reason};
 use crate::inventory::{Eventually, NotYet, Snapshot, all_found, if_readable};
 use crate::model::claims::{self, Neighbours, Quotas};
-use crate::model::environment::Balancer;
+use crate::model::environment::{Balancer, Placement};
 use crate::model::names::digest;
 use crate::model::needs::Needs;
 use crate::model::revision::{Overrides, Revision};
@@ -22,7 +22,7 @@ use crate::model::{references, roles};
 use crate::planner::status::Readiness;
 use crate::planner::traffic::groups::{self, Existing};
 use crate::planner::traffic::standby;
-use crate::planner::{Inputs, Peer, claim, holder, invalid};
+use crate::planner::{Inputs, Mode, Peer, claim, holder, invalid};
 use crate::resources::load_balancer::LiveBalancer;
 use crate::resources::rule::Rules;
 use crate::rollout::evidence::{Deployment, LiveService};
@@ -41,6 +41,9 @@ impl Planner<'_> {
         overrides: &Overrides,
     ) -> Eventually<()> {
         let history = context.history;
+        if history.newest().is_none() {
+            context.check_move(&candidate.revision.placement)?;
+        }
         let hash = candidate.revision.hash();
         self.memory.applicant.take_if(|(known, _)| *known != hash);
         let applied_at = self.memory.applicant.get_or_insert((hash.clone(), context.snapshot.taken)).1;
@@ -124,6 +127,27 @@ impl Planner<'_> {
 }
 
 impl ServiceContext<'_> {
+    /// A first revision pins its environment, so one that followed a refused move would keep it from being undone.
+    fn check_move(&self, placement: &Placement) -> Eventually<()> {
+        let Some(status) = &self.environment.status else {
+            return Ok(());
+        };
+        let Some(change) = Placement::reported(status, placement).and_then(|accepted| placement.moved_from(&accepted))
+        else {
+            return Ok(());
+        };
+        if status.conditions.iter().any(|it| it.reason == <&str>::from(Reason::EnvironmentChanged)) {
+            Err(NotYet::stalled(Reason::EnvironmentChanged, change))
+        } else if self.inputs.common.mode == Mode::Preview {
+            Ok(())
+        } else {
+            Err(NotYet::waiting(
+                Reason::Pending,
+                format!("Waiting for the environment {} to move", self.owner.environment),
+            ))
+        }
+    }
+
     /// A revision that needs and names nothing new, such as a new image, goes ahead on what is known.
     fn preflight_if_new(&self, candidate: &Candidate) -> Eventually<Option<ConditionDetail>> {
         let names_nothing_new = self.history.latest_revision().is_some_and(|last| {
@@ -185,7 +209,7 @@ impl ServiceContext<'_> {
         let predecessors =
             live.iter().flat_map(|live| &live.state.deployments).map(|deployment| deployment.id.clone()).collect_vec();
         let may_serve = |attempt: &&Attempt| {
-            matches!(attempt.outcome, Outcome::Good | Outcome::Completed)
+            attempt.outcome.is_rolled_out()
                 || history.newest().is_some_and(|entry| entry.attempt.hash == attempt.hash)
                 || attempt.deployment.as_ref().is_some_and(|deployment| predecessors.contains(&deployment.id))
         };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::rollout::Rollout;
-use super::served::healthy_targets;
+use super::served::healthy_tasks;
 use super::steps::diagnose_step;
 use super::{PassResult, Planner};
 use crate::api::{ConditionDetail, EcsServiceSpec, Kind, Ownership, Reason};
@@ -17,7 +17,6 @@ use crate::rollout::diagnosis::{Cause, Diagnosis};
 use crate::rollout::evidence::{Deployment, DeploymentRef, LiveService};
 use crate::rollout::history::{Attempt, Outcome};
 use crate::rollout::{self, Ending, deadline};
-use crate::runtime::Timing;
 
 /// Without a load balancer, tasks that have run for this long are taken to work.
 const STEADY: Duration = Duration::from_secs(60);
@@ -140,7 +139,7 @@ impl Planner<'_> {
         following.get::<LiveService>(&context.graph(rollout.target).cx.service_key())?;
         let (asked_at, whole_since) = self.memory.first_tasks.get_or_insert((now, None));
         *whole_since = if live.state.running >= live.state.desired { whole_since.or(Some(now)) } else { None };
-        let works = match healthy_targets(live, &following.no_older_than(Timing::FRESHNESS))? {
+        let works = match healthy_tasks(live, &following.fresh())? {
             Some(healthy) => healthy > 0,
             None => whole_since.is_some_and(|since| now - since >= STEADY),
         };

@@ -101,12 +101,16 @@ struct Planner<'a> {
 pub fn decide(inputs: &ServiceInputs, memory: &mut Memory<ServiceMemory>) -> Decision<EcsServiceStatus> {
     let Inputs { meta, instant, timing, .. } = inputs.common;
     if meta.is_deleted() && !meta.has_finalizer() {
-        return Decision::default();
+        return Decision::new(inputs.common.mode);
     }
     let snapshot = memory.begin(&inputs.common, inputs.status.last_handled_reconcile.as_ref());
     memory.own.checks = None;
-    let mut planner =
-        Planner { inputs, memory: &mut memory.own, decision: Decision::default(), findings: Findings::default() };
+    let mut planner = Planner {
+        inputs,
+        memory: &mut memory.own,
+        decision: Decision::new(inputs.common.mode),
+        findings: Findings::default(),
+    };
     let outcome = if meta.is_deleted() {
         planner.tear_down(snapshot, &memory.retries)
     } else {

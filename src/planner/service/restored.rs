@@ -19,7 +19,7 @@ pub fn check_placement(cx: &PlanContext, vpc: &Vpc, rehearsal: &Report, history:
     // A new service has nothing, and so pays for no search.
     let has_existed =
         rehearsal.wanted.iter().any(|resource| resource.ownership == Ownership::Owned && resource.output.is_some());
-    let place = match cx.own_service()?.filter(|live| !live.draining) {
+    let place = match cx.active_service()? {
         Some(live) => subnets_outside(&live, vpc).map(|subnets| format!("{subnets}, outside {}", vpc.id)),
         None if has_existed => match other_cluster(cx) {
             // A role need not allow a look at other clusters.

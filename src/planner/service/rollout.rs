@@ -14,6 +14,7 @@ use crate::planner::graph::Next;
 use crate::planner::prune::Pruning;
 use crate::planner::status::Readiness;
 use crate::planner::traffic::Traffic;
+use crate::planner::traffic::reach::{self, Claimed};
 use crate::planner::{Mode, Report, ResourceReport, ResourceState, Update, holder};
 use crate::resources::registry::{self, AnyLive};
 use crate::resources::{Keep, PlanContext};
@@ -140,8 +141,11 @@ impl Planner<'_> {
         };
         target.scope.has_loose_tasks = self.may_have_running_step();
         let graph = context.graph(&target);
-        if action == RolloutAction::Maintain && !self.memory.is_reported {
-            // After a restart, a walk would come to these one after another.
+        let reachable = reach::is_reachable(&target.previous, Claimed::by(self.inputs.status), &graph.cx);
+        self.findings.is_reachable = reachable.clone().ok();
+        let is_restarted = action == RolloutAction::Maintain && !self.memory.is_reported;
+        if is_restarted || (action == RolloutAction::Attempt && newest.attempt.first) {
+            // A walk would come to these one after another. Asked for at once, a fleet's share their reads.
             registry::tiers(OwnerKind::Service).flatten().for_each(|kind| drop((kind.list_owned)(&graph.cx)));
         }
         holder::check(&graph.cx)?;
@@ -165,26 +169,28 @@ impl Planner<'_> {
                 self.describe(&rollout, report, None)
             }
         };
-        let is_serving_revision = matches!(action, RolloutAction::Maintain | RolloutAction::RollBack);
-        self.findings.has_lost_rules = self.findings.report.as_ref().is_some_and(|report| {
-            report.has_no_rule() && (is_serving_revision || target.previous.has_lost_listeners(report))
-        });
-        self.findings.moves_tasks =
-            action == RolloutAction::Attempt && target.previous.is_elsewhere_than(&target.stack);
         // The rules keep the last good revision's hosts and paths until another has taken over.
         let has_taken_over = self.findings.report.as_ref().is_some_and(|report| report.has_taken_over);
         let good = history.fallback().and_then(|good| good.content.as_ref());
         let is_pending = !has_taken_over && entry.attempt.outcome != Outcome::Completed;
-        self.findings.note_addresses(
-            good.filter(|_| is_pending).map_or(stored, |content| &content.stored),
-            action == RolloutAction::Undo,
-            matches!(readiness, Some(Readiness::Ready(_))),
-        );
+        let awaits_address = has_taken_over
+            && self.inputs.status.url.is_some()
+            && self.findings.report.as_ref().is_some_and(|report| !report.are_rules_ready());
+        if !awaits_address {
+            self.findings.note_addresses(
+                good.filter(|_| is_pending).map_or(stored, |content| &content.stored),
+                action == RolloutAction::Undo,
+                matches!(readiness, Some(Readiness::Ready(_))),
+            );
+        }
         if !self.decision.saves_a_revision() {
             let beyond = history.beyond(context.spec.revision_history_limit());
             self.decision.updates.extend(beyond.into_iter().map(Update::RemoveRevision));
         }
-        Ok(readiness)
+        match readiness {
+            Some(Readiness::Ready(_)) if !reachable? => Ok(Some(awaiting_health())),
+            readiness => Ok(readiness),
+        }
     }
 
     /// Records that nothing of the earlier revisions serves any more, if that has just come about.
@@ -193,10 +199,12 @@ impl Planner<'_> {
             [Kind::ListenerRule, Kind::Standby].contains(&leftover.id.kind)
                 && !matches!(leftover.state, ResourceState::Kept(_))
         };
-        let has_left = report.has_taken_over && report.is_searched() && !report.leftovers.iter().any(serves);
-        let is_due = has_left
-            && !entry.attempt.supersedes.is_empty()
-            && matches!(entry.attempt.outcome, Outcome::Good | Outcome::Completed);
+        // A rule that waits for another service's address keeps an earlier revision's meanwhile.
+        let has_left = report.has_taken_over
+            && report.are_rules_ready()
+            && report.is_searched()
+            && !report.leftovers.iter().any(serves);
+        let is_due = has_left && !entry.attempt.supersedes.is_empty() && entry.attempt.outcome.is_rolled_out();
         if is_due {
             self.save(entry, Attempt { supersedes: Vec::new(), ..entry.attempt.clone() });
         }
@@ -237,6 +245,12 @@ impl Planner<'_> {
             self.decision.commit(&rollout.context.graph(rollout.target).over(&stack).walk(&|_, _| Ok(Next::AsWanted)));
         }
     }
+}
+
+/// For tasks that have started outside a deployment, or whose rule has been made again.
+fn awaiting_health() -> Readiness {
+    let message = "Its tasks have yet to pass the load balancer's health check";
+    Readiness::Reconciling(ConditionDetail::new(Reason::TasksStarting, message))
 }
 
 /// Says that the revision in `entry` is not converged, since today's policy denies it.

@@ -9,12 +9,11 @@ use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::revision::Overrides;
 use crate::model::service::Steps;
 use crate::planner::{Mode, ResourceState, Update};
+use crate::resources::PlanContext;
 use crate::resources::target_group::{LiveTargetGroup, TargetHealth};
-use crate::resources::{Live, PlanContext};
 use crate::rollout;
 use crate::rollout::evidence::{Deployment, DeploymentState, LiveService};
 use crate::rollout::history::{Attempt, Content, Outcome};
-use crate::runtime::Timing;
 
 impl Planner<'_> {
     /// Records how far the newest revision has come, before another replaces it. A rollback returns there.
@@ -32,10 +31,10 @@ impl Planner<'_> {
         };
         let target = context.target(&stored.revision.placement, stack, context.previous(history.previous(entry)));
         let fresh = context.graph(&target).cx.with_snapshot(context.snapshot.since(since));
-        let Some(live) = fresh.own_service()?.filter(|live| !live.draining) else {
+        let Some(live) = fresh.active_service()? else {
             return Ok(false);
         };
-        let outcome = rollout::outcome_when_replaced(&live.state, healthy_targets(&live, &fresh.snapshot)?);
+        let outcome = rollout::outcome_when_replaced(&live.state, healthy_tasks(&live, &fresh.snapshot)?);
         // What completed with no tasks has yet to show that it works.
         let is_unproven = entry.attempt.outcome == Outcome::Completed
             && live.state.primary().is_some_and(|primary| primary.failed_tasks > 0);
@@ -104,7 +103,7 @@ impl Planner<'_> {
             return Ok(false);
         };
         let serves = only.id != live.primary_id()
-            && match healthy_targets(&live, &context.snapshot.no_older_than(Timing::FRESHNESS))? {
+            && match healthy_tasks(&live, &context.snapshot.fresh())? {
                 Some(count) => count > 0,
                 None => only.failed_tasks == 0,
             };
@@ -118,14 +117,14 @@ impl Planner<'_> {
 /// Whether a service that is about to be undone has served after all. A deletion rests only on fresh reads.
 pub(super) fn has_served(cx: &PlanContext) -> Eventually<bool> {
     let fresh = cx.fresh();
-    let Some(live) = fresh.own_service()?.filter(|live| !live.draining) else {
+    let Some(live) = fresh.active_service()? else {
         return Ok(false);
     };
     // A standby serves from a group that the service itself has left.
-    let own = LiveTargetGroup::list_owned(cx)?.into_iter().filter(|group| cx.owner().owns(&group.tags));
+    let own = LiveTargetGroup::own(cx)?.into_iter();
     let in_own_group =
         fresh.snapshot.get_all::<TargetHealth>(own.map(|group| group.arn))?.iter().any(|it| it.healthy > 0);
-    Ok(in_own_group || rollout::has_served(&live.state, healthy_targets(&live, &fresh.snapshot)?))
+    Ok(in_own_group || rollout::has_served(&live.state, healthy_tasks(&live, &fresh.snapshot)?))
 }
 
 /// The task definition that serves, given the one that last did.
@@ -136,12 +135,12 @@ pub(super) fn serving(live: &LiveService, until_now: Option<&str>, snapshot: &Sn
     // A first deployment may have been replaced before any of its tasks became healthy.
     let is_proven = until_now.is_some()
         || deployment.state == DeploymentState::Completed
-        || rollout::has_served(&live.state, healthy_targets(live, &snapshot.no_older_than(Timing::FRESHNESS))?);
+        || rollout::has_served(&live.state, healthy_tasks(live, &snapshot.fresh())?);
     Ok(is_proven.then(|| deployment.task_definition.clone()))
 }
 
-/// None if it has no target group.
-pub(super) fn healthy_targets(live: &LiveService, snapshot: &Snapshot) -> Eventually<Option<usize>> {
+/// How many targets are healthy in the groups that the service is attached to. None if it has no such group.
+pub(super) fn healthy_tasks(live: &LiveService, snapshot: &Snapshot) -> Eventually<Option<usize>> {
     let groups = snapshot.get_all::<TargetHealth>(live.target_groups())?;
     Ok(groups.iter().map(|group| group.healthy).reduce(|sum, healthy| sum + healthy))
 }

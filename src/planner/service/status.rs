@@ -32,10 +32,8 @@ pub struct Findings {
     pub failure: Option<Failure>,
     /// Whether what it waits for has a time-out of its own.
     pub has_deadline: bool,
-    /// Whether every rule of the revision that should serve is gone.
-    pub has_lost_rules: bool,
-    /// Whether the rules that it wants lead to none of the tasks that it has had so far.
-    pub moves_tasks: bool,
+    /// Whether requests reach whatever tasks it has.
+    pub is_reachable: Option<bool>,
 }
 
 impl Findings {
@@ -108,16 +106,18 @@ impl Planner<'_> {
         let mut conditions = Conditions::new(&previous.conditions, generation, now, &readiness);
 
         let holds = |name: &str| previous.conditions.iter().find(|it| it.type_ == name).map(|it| it.status == "True");
-        // Tasks begin to serve only once a rule sends them requests.
-        let lacks_rule = findings.report.as_ref().map_or(holds("ListenerRuleReady") == Some(false), Report::lacks_rule);
-        let is_unreachable =
-            findings.has_lost_rules || ((lacks_rule || findings.moves_tasks) && holds("Available") != Some(true));
+        let is_reachable = findings.is_reachable.unwrap_or(holds("Available") == Some(true));
         match &findings.serving {
-            Some(Some(definition)) if !is_unreachable => {
+            Some(Some(definition)) if is_reachable => {
                 let message = format!("{} is serving", last_part(definition));
                 conditions.set("Available", true, &ConditionDetail::new(Reason::Serving, message));
             }
-            None if conditions.keep(|name| name == "Available") => {}
+            Some(Some(definition)) if findings.is_reachable.is_some() => {
+                let message = format!("{} is running, but no route reaches it", last_part(definition));
+                conditions.set("Available", false, &ConditionDetail::new(Reason::NotServing, message));
+            }
+            Some(Some(_)) | None
+                if findings.is_reachable != Some(false) && conditions.keep(|name| name == "Available") => {}
             _ => {
                 conditions.set("Available", false, &ConditionDetail::new(Reason::NotServing, "No revision is serving"))
             }

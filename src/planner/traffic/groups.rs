@@ -17,7 +17,7 @@ use crate::model::wanted::{Rule, TargetGroup};
 use crate::resources::common::elb;
 use crate::resources::rule::{LiveRule, Rules};
 use crate::resources::target_group::{LiveTargetGroup, TargetHealth};
-use crate::resources::{Live, PlanContext, Resource};
+use crate::resources::{PlanContext, Resource};
 use crate::rollout::evidence::LiveService;
 
 /// What a service has in AWS when a revision is admitted.
@@ -32,8 +32,7 @@ pub struct Existing {
 
 impl Existing {
     pub fn read(previous: &Previous, cx: &PlanContext) -> Eventually<Self> {
-        let mut groups = LiveTargetGroup::list_owned(cx)?;
-        groups.retain(|group| cx.owner().owns(&group.tags));
+        let mut groups = LiveTargetGroup::own(cx)?;
         for group in &mut groups {
             if !previous
                 .wants::<TargetGroup>()
@@ -47,12 +46,7 @@ impl Existing {
             .wants::<Rule>()
             .flat_map(|rule| rule.targets().into_iter().map(|id| (id.name.clone(), rule.load_balancer.name.clone())));
         let rules = if groups.is_empty() { Vec::new() } else { own_rules(cx)? };
-        Ok(Self {
-            groups,
-            rules,
-            service: cx.own_service()?.filter(|service| !service.draining),
-            recorded: targets.collect(),
-        })
+        Ok(Self { groups, rules, service: cx.active_service()?, recorded: targets.collect() })
     }
 
     /// Whether the tasks of a route can be in a group beside those that it has now.
@@ -156,7 +150,7 @@ pub fn choose(revision: &Revision, existing: &Existing) -> Result<GroupNames, Pr
         if existing.service.as_ref().is_some_and(|service| service.state.running > 0)
             && existing.groups.iter().any(is_replaced)
         {
-            problems.take(format!("spec.routes[{}]", route.name), check_replacement(revision));
+            problems.take("spec.routes", check_replacement(&route.name, revision));
         }
     }
     let is_usual = |route: &Served| {
@@ -187,17 +181,20 @@ fn free_name(
     std::iter::once(usual.clone()).chain(others).find(is_free).unwrap_or(usual.clone())
 }
 
-fn check_replacement(revision: &Revision) -> Result<(), String> {
+fn check_replacement(route: &str, revision: &Revision) -> Result<(), String> {
     let rollout = Rollout::of(&revision.spec);
     if rollout.strategy != Strategy::Rolling {
-        return Err("its protocol or load balancer can change only under the Rolling strategy; make this change with Rolling, then switch".into());
+        return Err(format!(
+            "the protocol or load balancer of the route {route} can change only under the Rolling strategy; make this \
+             change with Rolling, then switch"
+        ));
     }
     if rollout.minimum_percent > 0 && rollout.maximum_percent <= 100 {
-        return Err(
-            "a new protocol, load balancer or health check needs a new target group, and so room for more tasks; \
-                    first raise deployment.maximumPercent above 100, or accept a gap with minimumHealthyPercent: 0"
-                .into(),
-        );
+        return Err(format!(
+            "a new protocol, load balancer or health check gives the route {route} a new target group, which needs room \
+             for more tasks; first raise deployment.maximumPercent above 100, or accept a gap with \
+             minimumHealthyPercent: 0"
+        ));
     }
     Ok(())
 }
@@ -229,7 +226,7 @@ impl Traffic<'_> {
         for group in cx.stack.wants::<TargetGroup>() {
             if let Some(live) = self.with_old_check(group, cx)?
                 && !live.health_check.asks_the_same_as(&group.health_check)
-                && Rules::of(&cx.fresh().snapshot, cx.owner(), cx.scope.balancers.clone()?)?
+                && Rules::own(&cx.fresh())?
                     .iter()
                     .any(|rule| shifts().any(|shift| shift.rule == rule.arn) && rule.receivers().contains(&live.arn))
                 && has_targets(&live, cx)?

@@ -8,11 +8,11 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::Traffic;
-use super::rules::{healthy_targets, is_parked};
+use super::rules::{healthy_targets, is_answered_elsewhere, is_parked};
 use super::standby::has_successor;
 use crate::api::Kind;
 use crate::inventory::{Eventually, all_found};
-use crate::model::wanted::{Rule, TargetGroup};
+use crate::model::wanted::Rule;
 use crate::planner::{ResourceReport, ResourceState};
 use crate::resources::common::elb;
 use crate::resources::registry::AnyLive;
@@ -36,12 +36,12 @@ impl Traffic<'_> {
         if ![Kind::ListenerRule, Kind::Standby, Kind::TargetGroup].contains(&id.kind) {
             return Ok(None);
         }
-        let mut own = Rules::of(&cx.snapshot, cx.owner(), cx.scope.balancers.clone()?)?;
+        let mut own = Rules::own(cx)?;
         own.retain(|rule| !going.contains(&rule.arn));
         if let Some(rule) = (live as &dyn Any).downcast_ref::<LiveRule>() {
             return self.keep_rule(rule, &own, wanted, cx);
         }
-        let is_wanted = |arn: &str| cx.stack.wants::<TargetGroup>().any(|group| group.name == elb::name_in(arn));
+        let is_wanted = |arn: &str| cx.stack.has_target_group(elb::name_in(arn));
         let is_in_use = match id.kind {
             Kind::Standby => own
                 .iter()
@@ -74,9 +74,15 @@ impl Traffic<'_> {
         if own.iter().filter(|rule| !stays(rule)).any(leads_here) {
             return Ok(Some(Keep::Until("no old rule redirects to it".into())));
         }
-        let can_serve = live
-            .target_groups()
-            .all(|arn| cx.stack.wants::<TargetGroup>().any(|group| group.name == elb::name_in(arn)));
+        // While a new rule waits for another service's address, this gives way only to a rule that needs its own.
+        if own.iter().filter(stays).any(|rule| is_parked(rule)) {
+            let addresses = live.claim().addresses;
+            let taken = all_found(addresses.iter().map(|address| is_answered_elsewhere(address, live, cx).map(Some)))?;
+            if !taken.contains(&true) {
+                return Ok(Some(Keep::Until("the service has got its new hosts and paths".into())));
+            }
+        }
+        let can_serve = live.target_groups().all(|arn| cx.stack.has_target_group(elb::name_in(arn)));
         if can_serve && let Some(heir) = self.heir(live, cx)? {
             return Ok(Some(Keep::Needed(format!("the EcsService {heir} has yet to take its requests"))));
         }
@@ -94,7 +100,7 @@ impl Traffic<'_> {
         let has_followed =
             wanted.iter().all(|resource| resource.id.kind != Kind::DnsRecord || resource.state == ResourceState::Ready);
         Ok(Some(if has_followed {
-            Keep::For(RECORD_LIFETIME)
+            Keep::For(RECORD_LIFETIME, "clients move to what has replaced it")
         } else {
             Keep::Until(
                 "DNS points to the new load balancer, which every service on its hosts has to reach first".into(),

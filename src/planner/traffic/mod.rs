@@ -19,6 +19,7 @@
 pub mod access;
 pub mod groups;
 mod leftovers;
+pub mod reach;
 mod rules;
 pub mod standby;
 #[cfg(test)]
@@ -33,7 +34,7 @@ use itertools::Itertools;
 
 use super::graph::{Graph, Next};
 use super::prune::Pruning;
-use super::{Mode, Peers, Report, Verb};
+use super::{Mode, Peers, Report};
 use crate::api::{Kind, Strategy};
 use crate::inventory::{Eventually, all_found};
 use crate::model::stack::{Id, Node, Stack};
@@ -43,7 +44,7 @@ use crate::resources::registry::AnyLive;
 use crate::resources::rule::{LiveRule, Rules};
 use crate::resources::service::{ServiceDeployment, WantedService};
 use crate::resources::target_group::LiveTargetGroup;
-use crate::resources::{Live, PlanContext, SearchScope};
+use crate::resources::{PlanContext, SearchScope};
 use crate::rollout::evidence::LiveService;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -89,20 +90,6 @@ impl Previous {
 
     fn wants<T: 'static>(&self) -> impl Iterator<Item = &T> {
         self.revisions().iter().flat_map(|earlier| earlier.stack.wants())
-    }
-
-    /// Whether the old tasks are in none of the target groups of a stack.
-    pub fn is_elsewhere_than(&self, stack: &Stack) -> bool {
-        let is_kept = |old: &wanted::TargetGroup| stack.wants::<wanted::TargetGroup>().any(|new| new.name == old.name);
-        self.wants::<wanted::TargetGroup>().next().is_some() && !self.wants().any(is_kept)
-    }
-
-    /// Whether a report shows that every listener which led to the old tasks is gone.
-    pub fn has_lost_listeners(&self, report: &Report) -> bool {
-        let is_gone = |rule: &wanted::Rule| {
-            report.wanted.iter().any(|resource| resource.id == rule.listener && resource.is_to_be(Verb::Create))
-        };
-        self.wants::<wanted::Rule>().next().is_some() && self.wants().all(is_gone)
     }
 
     /// Whether an earlier revision may have asked for something. If none has, it is drift.
@@ -233,18 +220,16 @@ pub fn running_shift(live: &LiveService, cx: &PlanContext) -> Eventually<Option<
 /// The service's rules. ECS moves their weights unasked, so they are read again when it is about to stop that.
 fn own_rules(cx: &PlanContext) -> Eventually<Vec<Arc<LiveRule>>> {
     let keeps_shifting = cx.stack.wants::<wanted::Rule>().any(|rule| rule.targets().len() > 1);
-    let mut snapshot = cx.snapshot.clone();
     if !keeps_shifting && cx.own_service()?.is_some_and(|service| service.shifts_traffic()) {
-        snapshot = snapshot.no_older_than(cx.timing.read_spacing());
+        return Rules::own(&cx.with_snapshot(cx.snapshot.no_older_than(cx.timing.read_spacing())));
     }
-    Rules::of(&snapshot, cx.owner(), cx.scope.balancers.clone()?)
+    Rules::own(cx)
 }
 
 /// Where to look for a service's rules and standbys.
 pub fn search_scope<'a>(previous: &'a Previous, cx: &PlanContext<'a>) -> SearchScope {
     let stacks = previous.revisions().iter().map(|earlier| &earlier.stack).chain([cx.stack]);
-    let groups = LiveTargetGroup::list_owned(cx)
-        .map(|groups| groups.into_iter().filter(|group| cx.owner().owns(&group.tags)).collect_vec());
+    let groups = LiveTargetGroup::own(cx);
     let balancers = || -> Eventually<BTreeSet<String>> {
         let nodes = stacks.clone().flat_map(|stack| stack.of_kind(Kind::LoadBalancer));
         let named = all_found(nodes.map(|node| match &node.want {
@@ -255,8 +240,7 @@ pub fn search_scope<'a>(previous: &'a Previous, cx: &PlanContext<'a>) -> SearchS
     };
     // Each name is polled with the services, so only a service that may have had a standby asks.
     let may_have_standby = |groups: &[LiveTargetGroup]| {
-        let is_wanted =
-            |group: &LiveTargetGroup| cx.stack.wants::<wanted::TargetGroup>().any(|wanted| wanted.name == group.name);
+        let is_wanted = |group: &LiveTargetGroup| cx.stack.has_target_group(&group.name);
         let places = |stack: &'a Stack| {
             stack.wants::<wanted::Rule>().map(|rule| (&rule.listener, &rule.name, rule.targets())).collect_vec()
         };

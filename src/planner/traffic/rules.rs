@@ -17,10 +17,10 @@ use crate::model::stack::{Id, Output};
 use crate::model::wanted::{self, Rule, RuleAction};
 use crate::planner::Peer;
 use crate::planner::graph::Next;
+use crate::resources::PlanContext;
 use crate::resources::common::elb;
 use crate::resources::rule::{Conditions, Effect, LiveRule, Rules, WantedRule, Weights};
 use crate::resources::target_group::{LiveTargetGroup, TargetHealth};
-use crate::resources::{Live, PlanContext};
 
 /// No name in this domain resolves. A rule for one attaches its target group, and takes no request from another.
 const PARKING_DOMAIN: &str = ".invalid";
@@ -191,8 +191,7 @@ impl Traffic<'_> {
     pub(super) fn heir(&self, live: &LiveRule, cx: &PlanContext) -> Eventually<Option<ServiceName>> {
         for peer in self.peers.all().iter().filter(|peer| Some(peer.name()) != cx.owner().service) {
             for address in live.claim().addresses.iter().filter(|address| needs(peer, live, address)) {
-                let everyones = Rules::on(&cx.snapshot.every(cx.timing.status), [live.balancer.clone()])?;
-                if !everyones.iter().any(|other| other.arn != live.arn && other.claim().addresses.contains(address)) {
+                if !is_answered_elsewhere(address, live, cx)? {
                     return Ok(Some(peer.name()));
                 }
             }
@@ -280,11 +279,7 @@ impl Traffic<'_> {
             return Ok(Effect::Forward(now));
         }
         let service = cx.own_service()?;
-        let ours = LiveTargetGroup::list_owned(cx)?
-            .into_iter()
-            .filter(|group| cx.owner().owns(&group.tags))
-            .map(|group| group.arn)
-            .collect_vec();
+        let ours = LiveTargetGroup::own(cx)?.into_iter().map(|group| group.arn).collect_vec();
         let minimum_tasks = service
             .iter()
             .zip(cx.stack.wants::<wanted::Service>())
@@ -318,6 +313,12 @@ fn needs(peer: &Peer, live: &LiveRule, address: &Address) -> bool {
         .iter()
         .filter_map(|needs| needs.of_balancer(elb::name_in(&live.balancer)))
         .any(|balancer| balancer.addresses.contains(address))
+}
+
+/// Whether another rule on the load balancer of `live` has this address.
+pub(super) fn is_answered_elsewhere(address: &Address, live: &LiveRule, cx: &PlanContext) -> Eventually<bool> {
+    let everyones = Rules::on(&cx.snapshot.every(cx.timing.status), [live.balancer.clone()])?;
+    Ok(everyones.iter().any(|other| other.arn != live.arn && other.claim().addresses.contains(address)))
 }
 
 pub(super) fn healthy_targets(group: &str, cx: &PlanContext) -> Eventually<usize> {

@@ -11,7 +11,7 @@ use crate::inventory::Eventually;
 use crate::model::Problems;
 use crate::model::service_config::{Attachment, Rollout, ServiceConfig};
 use crate::model::stack::{Id, Stack};
-use crate::model::wanted::{self, Rule, Standby, TargetGroup};
+use crate::model::wanted::{self, Rule, Standby};
 use crate::planner::invalid;
 use crate::resources::PlanContext;
 use crate::resources::common::elb;
@@ -38,7 +38,7 @@ fn is_left_behind(live: &LiveRule, stack: &Stack) -> bool {
 
 /// The target groups of a live rule that will be left without tasks by the time the rollout ends.
 fn emptied<'a>(live: &'a LiveRule, stack: &Stack) -> Vec<&'a String> {
-    let is_wanted = |arn: &str| stack.wants::<TargetGroup>().any(|group| group.name == elb::name_in(arn));
+    let is_wanted = |arn: &str| stack.has_target_group(elb::name_in(arn));
     live.receivers().filter(|arn| !is_wanted(arn) || is_left_behind(live, stack)).collect()
 }
 
@@ -52,9 +52,12 @@ pub fn check_shift(cx: &PlanContext) -> Eventually<()> {
         live.receivers().next().is_some() && has_successor(live, cx.stack) && is_left_behind(live, cx.stack)
     };
     own_rules(cx)?.iter().find(is_moved).map_or(Ok(()), |live| {
-        let advice = "it can move to another listener or rule only under the Rolling strategy; make this change with \
-                      Rolling, then switch";
-        Err(invalid(Problems::one(format!("spec.routes[{}]", live.route()), advice)))
+        let advice = format!(
+            "the route {} can move to another listener or rule only under the Rolling strategy; make this change with \
+             Rolling, then switch",
+            live.route()
+        );
+        Err(invalid(Problems::one("spec.routes", advice)))
     })
 }
 

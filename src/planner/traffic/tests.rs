@@ -1,8 +1,10 @@
 //! The next step from one revision, which serves, to another.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::groups::{self, Existing};
+use super::reach::{Claimed, is_reachable};
 use super::{Earlier, Previous, Stage, Traffic, access};
 use crate::model::Problems;
 use crate::model::revision::{Overrides, Revision};
@@ -11,9 +13,10 @@ use crate::model::stack::Stack;
 use crate::model::tests::fixture::{assert_refused, revision, setting, spec, stack, try_revision};
 use crate::model::wanted::{Role, Rule, Standby, TargetGroup};
 use crate::planner::graph::Next;
-use crate::planner::tests::account::Account;
+use crate::planner::tests::account::{Account, live_rules};
 use crate::resources::Retained;
-use crate::resources::rule::WantedRule;
+use crate::resources::rule::{LiveRule, Rules, WantedRule};
+use crate::resources::target_group::TargetHealth;
 
 fn after(old: &Stack) -> Previous {
     Previous::Known(vec![Earlier { stack: old.clone(), task_definition: None, is_permitted: true }])
@@ -97,6 +100,34 @@ fn a_rule_takes_no_requests_from_another_until_the_new_tasks_serve() {
             host => format!("{host} {}", conditions.paths[0]),
         };
         assert_eq!(matched, expected, "{old_paths} to {new_paths}, {stage:?}");
+    }
+}
+
+#[test]
+fn a_service_is_reachable_only_through_a_rule_that_takes_requests() {
+    use Claimed::{Available, NotDeployed, Unreachable};
+    // What status has said, the host of its rule, its healthy targets, and whether it is reachable.
+    let cases = [
+        (Available, Some("a.example.com"), 2, true),
+        (Available, Some("parked-1.invalid"), 2, false),
+        (Available, None, 2, false),
+        (Unreachable, Some("a.example.com"), 0, false),
+        (Unreachable, Some("a.example.com"), 1, true),
+        (NotDeployed, Some("a.example.com"), 2, true),
+        (NotDeployed, Some("parked-1.invalid"), 2, false),
+    ];
+    let stack = stack("routes: [{hosts: [a.example.com]}]", "");
+    let rule = live_rules(&stack).remove(0);
+    for (claimed, host, healthy, expected) in cases {
+        let account = Account::serving(&stack, &[]);
+        let rules = host.map(|host| Arc::new(LiveRule { hosts: vec![host.into()], ..(*rule).clone() }));
+        account.snapshot.put((rule.balancer.clone(), Some(stack.owner.clone())), Rules(Vec::from_iter(rules)));
+        let group = rule.receivers().next().unwrap().to_string();
+        account.snapshot.put(group, TargetHealth { registered: 2, healthy, ..TargetHealth::default() });
+
+        let reachable = is_reachable(Previous::NONE, claimed, &account.context(&stack));
+
+        assert_eq!(reachable, Ok(expected), "{claimed:?}, {host:?}, {healthy} healthy");
     }
 }
 

@@ -148,7 +148,7 @@ impl Live for LiveRule {
     }
 
     fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
-        let rules = Rules::of(&cx.snapshot, cx.owner(), cx.scope.balancers.clone()?)?.into_iter();
+        let rules = Rules::own(cx)?.into_iter();
         // Redirects go first: once the last forward is gone, no target group leads to this load balancer.
         Ok(rules.map(Arc::unwrap_or_clone).sorted_by_key(|rule| rule.target_groups().count()).collect())
     }

@@ -71,7 +71,10 @@ impl Operation for RuleOperation {
                 let request = aws.elb.create_rule().listener_arn(listener).set_conditions(Some(to_request(conditions)));
                 let request = request.set_actions(Some(actions(effect))).set_tags(elb::to_tags(tags));
                 let create = |priority| request.priority(priority).send_with(aws, listener);
-                aws.memo::<Priorities>().with_lowest_free(listener, &conditions.band, create).await?;
+                let reply = aws.memo::<Priorities>().with_lowest_free(listener, &conditions.band, create).await?;
+                if let Some(arn) = reply.rules().first().and_then(|rule| rule.rule_arn()) {
+                    aws.memo::<KnownTags>().note_created(listener, arn, tags);
+                }
             }
             // In between the two calls, a rule that matches more must not stand ahead of those that match less.
             Step::Update { live, conditions, effect, band } => {

@@ -17,6 +17,7 @@ use crate::model::claims;
 use crate::model::names::Owner;
 use crate::model::needs::Address;
 use crate::model::tags::{self, Tags};
+use crate::resources::PlanContext;
 use crate::resources::common::{elb, non_empty, read_each, text};
 
 /// By target group ARN.
@@ -114,6 +115,11 @@ impl Rules {
         Self::find(snapshot, balancers, Some(owner))
     }
 
+    /// The owner's, on every load balancer that it may have one on.
+    pub fn own(cx: &PlanContext) -> Eventually<Vec<Arc<LiveRule>>> {
+        Self::of(&cx.snapshot, cx.owner(), cx.scope.balancers.clone()?)
+    }
+
     fn find(
         snapshot: &Snapshot,
         balancers: impl IntoIterator<Item = String>,
@@ -148,7 +154,7 @@ impl Record for Rules {
     }
 }
 
-/// Between sweeps, only the tags of new rules are read.
+/// Between sweeps, only the tags of rules that someone else has made are read.
 #[derive(Default)]
 pub struct KnownTags {
     by_listener: Mutex<BTreeMap<String, BTreeMap<String, Tags>>>,
@@ -157,6 +163,10 @@ pub struct KnownTags {
 }
 
 impl KnownTags {
+    pub fn note_created(&self, listener: &str, rule: &str, tags: &Tags) {
+        self.by_listener.lock().entry(listener.into()).or_default().insert(rule.into(), tags.clone());
+    }
+
     pub fn distrust(&self, rule: &str, lag: Duration) {
         self.written.lock().insert(rule.into(), Instant::now() + lag);
     }

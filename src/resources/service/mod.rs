@@ -253,7 +253,7 @@ impl Resource for Scale {
     type Live = LiveService;
 
     fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveService>> {
-        Ok(cx.own_service()?.filter(|service| !service.draining).map(Arc::unwrap_or_clone))
+        Ok(cx.active_service()?.map(Arc::unwrap_or_clone))
     }
 
     fn create(&self, _: Tags, _: &PlanContext) -> Eventually<ServiceOperation> {

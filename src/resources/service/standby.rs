@@ -16,7 +16,6 @@ use crate::model::wanted::Standby;
 use crate::resources::common::definitions::Definition;
 use crate::resources::{Diff, Keep, Live, OwnedBy, PlanContext, Progress, Resource};
 use crate::rollout::evidence::LiveService;
-use crate::runtime::Timing;
 
 /// After this many failed tasks it is not going to start by itself.
 const FAILED_TASKS: i32 = 3;
@@ -56,9 +55,7 @@ impl Resource for Standby {
     }
 
     fn progress(&self, LiveStandby(live): &LiveStandby, cx: &PlanContext) -> Eventually<Progress> {
-        cx.following()
-            .no_older_than(Timing::FRESHNESS)
-            .get::<LiveService>(&(cx.placement.cluster.clone(), live.name.clone()))?;
+        cx.following().fresh().get::<LiveService>(&(cx.placement.cluster.clone(), live.name.clone()))?;
         if live.state.is_rolled_out() && live.state.running >= live.state.desired {
             return Ok(Progress::Done);
         }

@@ -187,6 +187,15 @@ impl Resource for TargetGroup {
     }
 }
 
+impl LiveTargetGroup {
+    /// Those whose tags say that they are the owner's.
+    pub fn own(cx: &PlanContext) -> Eventually<Vec<Self>> {
+        let mut groups = Self::list_owned(cx)?;
+        groups.retain(|group| cx.owner().owns(&group.tags));
+        Ok(groups)
+    }
+}
+
 impl Live for LiveTargetGroup {
     type Operation = TargetGroupOperation;
     const ACTIONS: &[Actions] = &[

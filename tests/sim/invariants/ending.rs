@@ -176,10 +176,14 @@ impl Simulation {
         self.rest().await;
         let mut differences = EndState::of(&self.t).differences(state);
         if keeps_subnets {
-            let is_of_tasks = |line: &str| {
-                [".resources.Subnets[", ".awsvpcConfiguration.subnets[", ".Subnet "].iter().any(|it| line.contains(it))
-            };
-            differences.retain(|line| !is_of_tasks(line));
+            let of_tasks = [".resources.Subnets[", ".awsvpcConfiguration.subnets[", ".Subnet "];
+            let of_balancers = [".config.AvailabilityZones[", ".tags.ecs-operator.dev/subnets"];
+            let is_chosen = manifests
+                .iter()
+                .flat_map(|it| items(&it["spec"]["loadBalancers"]))
+                .any(|it| it["subnets"]["ids"].is_array());
+            let kept = of_tasks.iter().chain(of_balancers.iter().filter(|_| !is_chosen)).collect_vec();
+            differences.retain(|line| !kept.iter().any(|it| line.contains(*it)));
         }
         if !differences.is_empty() {
             let lines = differences.iter().take(20).join("\n");

@@ -42,7 +42,7 @@ impl Wanted {
     }
 
     pub fn by_versions_of(service: &Service, allows: impl Fn(&Version) -> bool) -> Self {
-        if service.in_force().any(&allows) {
+        if service.in_force().chain(service.last_to_serve_before_zero()).any(&allows) {
             return Self::Now;
         }
         Self::by(service.versions.iter().filter(|it| allows(it)).map(|it| it.retired))

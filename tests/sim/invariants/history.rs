@@ -259,6 +259,14 @@ impl Service {
         self.versions.iter().filter(|it| it.retired.is_none())
     }
 
+    /// A spec that was `Ready` without tasks has proven nothing, so a failure still returns to this one.
+    pub fn last_to_serve_before_zero(&self) -> Option<&Version> {
+        let is_empty = |version: &Version| version.count() == Some(0);
+        let last = self.versions.iter().rposition(|it| it.retired.is_some() && it.has_served && !is_empty(it))?;
+        let may_return = !self.summary.is_ready && self.versions[last..].iter().any(is_empty);
+        may_return.then(|| &self.versions[last])
+    }
+
     pub fn latest(&self) -> &Version {
         self.versions.last().expect("a service is recorded with its first version")
     }

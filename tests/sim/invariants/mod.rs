@@ -235,7 +235,7 @@ impl Invariants {
         self.checker.lock().history.environments.get(environment)?.last_ready.clone()
     }
 
-    /// Whether a load balancer has ever had chosen subnets. Tasks keep the default ones that they got meanwhile.
+    /// Whether a load balancer has ever had chosen subnets. It keeps them as its default, and so do tasks.
     pub fn had_narrow_balancer(&self) -> bool {
         let checker = self.checker.lock();
         let mut versions = checker.history.environments.values().flat_map(|it| &it.versions);

@@ -81,3 +81,34 @@ async fn a_service_whose_listener_is_gone_is_not_available_while_its_next_revisi
     assert!(!sim.state(WEB).is("Available"));
     sim.abandon();
 }
+
+#[tokio::test(start_paused = true)]
+async fn after_its_listener_is_made_again_a_service_is_available_only_once_it_answers() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec("example/web:1", 8080, ROUTE)).await;
+    sim.environment("default", "loadBalancers: [{name: public, scheme: Internal}]").await;
+    sim.rest().await;
+    sim.damage(WEB, Damage::DeleteListener).await;
+    sim.until("the loss to be reported", || !sim.state(WEB).is("Available")).await;
+
+    sim.environment("default", "").await;
+    sim.until("the repair", || sim.state(WEB).is("Available") || sim.state(WEB).is_ready()).await;
+
+    assert_eq!(sim.answer("web.example.com", "/"), format!("{WEB} example/web:1"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_service_does_not_keep_a_refused_move_from_being_undone() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec("example/web:1", 8080, ROUTE)).await;
+
+    sim.environment("default", "cluster: {name: renamed}").await;
+    sim.service("default/api", spec("example/api:1", 8080, "hosts: [api.example.com]")).await;
+    assert_eq!(sim.outcome("default/api").await, "EnvironmentChanged");
+    sim.environment("default", "").await;
+    sim.until("the new service", || sim.state("default/api").is_ready()).await;
+
+    assert_eq!([sim.outcome("default").await, sim.outcome(WEB).await], ["Ready", "Ready"]);
+    sim.finish().await;
+}

@@ -185,3 +185,17 @@ async fn a_route_that_goes_with_a_switch_to_a_shifting_strategy_stands_while_the
     assert_eq!(sim.answer(HOST, "/admin"), format!("{WEB} example/web:1"));
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_service_that_is_scaled_up_from_zero_is_available_only_once_it_answers() {
+    let sim = Simulation::start().await;
+    let web = spec("example/web:1", 8080, "hosts: [web.example.com]");
+    sim.deploy(WEB, web.clone()).await;
+    sim.deploy(WEB, merged(web.clone(), json!({"replicas": 0}))).await;
+
+    sim.service(WEB, web).await;
+    sim.until("its tasks", || sim.state(WEB).is("Available") && sim.state(WEB)["status"]["readyReplicas"] == 2).await;
+
+    assert_eq!(sim.answer("web.example.com", "/"), format!("{WEB} example/web:1"));
+    sim.finish().await;
+}

@@ -76,3 +76,31 @@ async fn of_two_environments_on_one_listener_only_one_gets_a_host() {
     assert_eq!(outcomes, ["Conflict", "Ready"]);
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_service_keeps_its_path_while_the_one_that_it_asks_for_is_never_given_up() {
+    for (strategy, name) in [("Rolling", "old"), ("Rolling", "renamed"), ("BlueGreen", "old")] {
+        let on_www = |route: &str| {
+            let spec = spec(IMAGE, 8080, &format!("{{hosts: [www.example.com], {route}}}"));
+            merged(spec, json!({"deployment": {"strategy": strategy}}))
+        };
+        let sim = Simulation::start().await;
+        sim.deploy("shop/cart", on_www("paths: [/a]")).await;
+        sim.deploy("shop/api", on_www("name: old, paths: [/b]")).await;
+        let url = sim.state("shop/api")["status"]["url"].clone();
+
+        // The other half of the swap never starts.
+        sim.service("shop/cart", merged(on_www("paths: [/b]"), json!({"suspend": true}))).await;
+        sim.service("shop/api", on_www(&format!("name: {name}, paths: [/a]"))).await;
+        sim.until("the rollout", || sim.state("shop/api").condition("Ready").reason == "RollingOut").await;
+        sim.service("shop/cart", on_www("paths: [/b], loadBalancer: misspelt")).await;
+        sim.rest().await;
+
+        assert_eq!(sim.answer("www.example.com", "/a"), format!("shop/cart {IMAGE}"), "{strategy}, {name}");
+        assert_eq!(sim.answer("www.example.com", "/b"), format!("shop/api {IMAGE}"), "{strategy}, {name}");
+        let api = sim.state("shop/api");
+        assert!(api.is("Available") && api.is("Stalled"), "{strategy}, {name}");
+        assert_eq!(api["status"]["url"], url);
+        sim.finish().await;
+    }
+}

@@ -60,6 +60,10 @@ impl Trouble {
 impl Simulation {
     pub fn cause(&self, trouble: Trouble, duration: Duration) {
         self.inject(trouble.fault(), duration);
+        // A reading that lagged may stand until the next drift check.
+        if matches!(trouble, Trouble::LaggingReads | Trouble::UnevenlyLaggingReads) {
+            self.disturb_unseen();
+        }
     }
 
     /// Injects a fault, and clears it after a while.
