@@ -120,4 +120,6 @@ impl Needs {
 pub struct User {
     pub service: super::names::ServiceName,
     pub needs: Vec<std::sync::Arc<Needs>>,
+    /// False until a revision has been rolled out. What a retained or lost object left may serve meanwhile.
+    pub is_rolled_out: bool,
 }

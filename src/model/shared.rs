@@ -123,8 +123,9 @@ pub fn stack(
     }
     for (host, RecordUnion { targets, zone_ids }) in &union.records {
         let load_balancer = Id::new(Kind::LoadBalancer, targets.values().next().copied().unwrap_or_default());
+        let is_in_transit = !targets.values().all_equal() || !targets.keys().any(|user| users[*user].is_rolled_out);
         for (id, record) in wanted::DnsRecord::all(host, zone_ids, &load_balancer) {
-            let record = wanted::DnsRecord { is_in_transit: !targets.values().all_equal(), ..record };
+            let record = wanted::DnsRecord { is_in_transit, ..record };
             stack.push(Ownership::Shared, id, record.into()).used_by(targets.len());
         }
     }

@@ -288,7 +288,7 @@ pub struct DnsRecord {
     pub zone_id: String,
     pub host: String,
     pub load_balancer: Id,
-    /// While the services of the host are on different load balancers, the record stays where it points.
+    /// Until the services of the host serve on one load balancer, the record stays where it points.
     pub is_in_transit: bool,
 }
 

@@ -16,7 +16,7 @@ use crate::model::{config, warnings};
 use crate::planner::service::{self, ServiceInputs, ServiceMemory};
 use crate::planner::{Decision, Memory, Peer, Report, ResourceReport, SharedProgress, Update};
 use crate::resources::secret;
-use crate::rollout::history::Outcome;
+use crate::rollout::history::{Attempt, Outcome};
 
 /// More than it takes to record what has served, admit a revision and note its deployment.
 const MOST_ROUNDS: usize = 12;
@@ -185,7 +185,7 @@ impl ServicePlan<'_> {
             decision.readiness.as_ref().is_some_and(|readiness| readiness.detail().reason == Reason::RollingBack);
         match &mut newest.attempt.outcome {
             Outcome::Failed(failed) => failed.undone |= is_being_undone,
-            outcome => (*outcome, newest.attempt.supersedes) = (Outcome::Good, Vec::new()),
+            _ => newest.attempt = Attempt { outcome: Outcome::Good, ..newest.attempt.superseding_nothing() },
         }
         Arc::make_mut(&mut peer.history).put(newest);
         object

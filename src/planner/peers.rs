@@ -65,6 +65,10 @@ impl Peer {
     /// None if it needs nothing.
     pub fn as_user(&self) -> Option<User> {
         let needs = self.history.needs();
-        (!needs.is_empty()).then(|| User { service: self.name(), needs })
+        (!needs.is_empty()).then(|| User {
+            service: self.name(),
+            needs,
+            is_rolled_out: self.history.fallback().is_some(),
+        })
     }
 }

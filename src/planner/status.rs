@@ -16,7 +16,7 @@ use crate::runtime::{ObjectLabels, Timing};
 
 const MAX_MESSAGE: usize = 4000;
 /// An environment can have thousands of DNS records, and an object has to fit etcd.
-const MAX_RESOURCES: usize = 500;
+pub const MAX_RESOURCES: usize = 500;
 
 /// Where an object stands, as `Ready`, `Reconciling` and `Stalled` tell it.
 #[derive(Clone, Debug, PartialEq)]

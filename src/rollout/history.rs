@@ -62,6 +62,9 @@ pub struct Attempt {
     /// The hashes of the revisions that it replaces, until nothing of them serves any more.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub supersedes: Vec<String>,
+    /// Whether it replaces tasks of which history says nothing, until nothing of theirs serves any more.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub supersedes_unknown: bool,
     #[serde(default, skip_serializing_if = "GroupNames::is_empty")]
     pub target_groups: GroupNames,
 }
@@ -123,6 +126,15 @@ impl Content {
 }
 
 impl Attempt {
+    pub fn supersedes_any(&self) -> bool {
+        self.supersedes_unknown || !self.supersedes.is_empty()
+    }
+
+    /// As it is once nothing that it replaced serves any more.
+    pub fn superseding_nothing(&self) -> Self {
+        Self { supersedes: Vec::new(), supersedes_unknown: false, ..self.clone() }
+    }
+
     pub fn failed(&self) -> Option<&Failed> {
         if let Outcome::Failed(failed) = &self.outcome { Some(failed) } else { None }
     }

@@ -79,7 +79,7 @@ pub fn allowed(
                 whole.insert(user.service.clone());
             }
             if !needs.is_empty() {
-                allowed.push(User { service: user.service.clone(), needs });
+                allowed.push(User { service: user.service.clone(), needs, ..*user });
             }
         }
     }

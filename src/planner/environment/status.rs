@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::Planner;
 use crate::api::{
-    ConditionDetail, EcsEnvironmentSpec, EcsEnvironmentStatus, Kind, LoadBalancerStatus, Metadata, Reason, annotation,
+    ConditionDetail, EcsEnvironmentSpec, EcsEnvironmentStatus, Kind, LoadBalancerStatus, Metadata, Reason,
+    ResourceStatus, annotation,
 };
 use crate::model::environment::ResolvedEnvironment;
 use crate::model::validate;
@@ -12,6 +13,19 @@ use crate::planner::status::{self, Conditions, Readiness};
 use crate::planner::{Inputs, Report, ResourceReport};
 
 impl Planner<'_> {
+    /// A zone that has left the spec is known only by its records here, so they stay until a search has ended.
+    fn resources(&self) -> Vec<ResourceStatus> {
+        let previous = &self.inputs.status.resources;
+        let mut resources = status::resources(self.report.as_ref(), previous);
+        if self.report.as_ref().is_some_and(|report| !report.is_searched()) {
+            let is_unlisted = |old: &&ResourceStatus| resources.iter().all(|new| new.id != old.id);
+            let unlisted = previous.iter().filter(|old| old.kind == Kind::DnsRecord).filter(is_unlisted);
+            let room = status::MAX_RESOURCES.saturating_sub(resources.len());
+            resources.extend(unlisted.take(room).cloned().collect_vec());
+        }
+        resources
+    }
+
     /// One that this pass has not reached stays as it was.
     pub(super) fn load_balancers(&self, report: &Report, resolved: &ResolvedEnvironment) -> Vec<LoadBalancerStatus> {
         let known = &self.status.load_balancers;
@@ -102,7 +116,7 @@ impl Planner<'_> {
             observed_generation: Some(meta.generation()),
             installation_id: Some(installation.into()),
             services: Some(self.dependents.named_by as i32),
-            resources: status::resources(self.report.as_ref(), &previous.resources),
+            resources: self.resources(),
             last_handled_reconcile: meta.annotation(annotation::RECONCILE).or(previous.last_handled_reconcile.clone()),
             conditions: conditions.list,
             ..self.status.clone()

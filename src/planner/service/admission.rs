@@ -232,6 +232,7 @@ impl ServiceContext<'_> {
                 target_groups: revision.group_names.clone(),
                 predecessors,
                 supersedes,
+                supersedes_unknown: history.newest().map_or(live.is_some(), |entry| entry.attempt.supersedes_unknown),
                 hash,
                 retry,
                 ..Attempt::default()

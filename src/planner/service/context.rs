@@ -108,7 +108,11 @@ impl<'a> ServiceContext<'a> {
 
     /// What may serve, given the recorded revisions that may.
     pub fn previous(&self, revisions: Vec<(&Attempt, &Content)>) -> Previous {
-        if self.history.fallback().is_none() && self.history.newest().is_some_and(|entry| !entry.attempt.first) {
+        let has_unknown = |newest: &Attempt| {
+            (self.history.fallback().is_none() && !newest.first)
+                || (newest.supersedes_unknown && newest.failed().is_none())
+        };
+        if self.history.newest().is_some_and(|entry| has_unknown(&entry.attempt)) {
             return Previous::Unknown;
         }
         let revisions = revisions.into_iter().map(|(attempt, Content { stored, .. })| {

@@ -204,9 +204,9 @@ impl Planner<'_> {
             && report.are_rules_ready()
             && report.is_searched()
             && !report.leftovers.iter().any(serves);
-        let is_due = has_left && !entry.attempt.supersedes.is_empty() && entry.attempt.outcome.is_rolled_out();
+        let is_due = has_left && entry.attempt.supersedes_any() && entry.attempt.outcome.is_rolled_out();
         if is_due {
-            self.save(entry, Attempt { supersedes: Vec::new(), ..entry.attempt.clone() });
+            self.save(entry, entry.attempt.superseding_nothing());
         }
         is_due
     }

@@ -134,8 +134,8 @@ pub(super) fn serving(live: &LiveService, until_now: Option<&str>, snapshot: &Sn
     };
     // A first deployment may have been replaced before any of its tasks became healthy.
     let is_proven = until_now.is_some()
-        || deployment.state == DeploymentState::Completed
-        || rollout::has_served(&live.state, healthy_tasks(live, &snapshot.fresh())?);
+        || live.state.deployments.iter().any(|any| any.state == DeploymentState::Completed)
+        || healthy_tasks(live, &snapshot.fresh())?.is_some_and(|count| count > 0);
     Ok(is_proven.then(|| deployment.task_definition.clone()))
 }
 

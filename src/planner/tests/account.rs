@@ -39,6 +39,7 @@ pub fn live_group(group: &TargetGroup, tags: &Tags) -> LiveTargetGroup {
         name: group.name.clone(),
         protocol: <&str>::from(group.protocol).into(),
         version: <&str>::from(group.version).into(),
+        targets_instances: group.targets_instances,
         balancers: Vec::new(),
         health_check: group.health_check.clone(),
         tags: tags.clone(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{Previous, Stage, Traffic, own_rules};
-use crate::api::Strategy;
+use crate::api::{NetworkMode, Strategy};
 use crate::inventory::Eventually;
 use crate::model::Problems;
 use crate::model::revision::{GroupNames, Revision};
@@ -33,6 +33,10 @@ pub struct Existing {
 impl Existing {
     pub fn read(previous: &Previous, cx: &PlanContext) -> Eventually<Self> {
         let mut groups = LiveTargetGroup::own(cx)?;
+        // Without a revision, only AWS knows their load balancers, and a reading may predate their rules.
+        if !groups.is_empty() && previous.revisions().is_empty() {
+            groups = LiveTargetGroup::own(&cx.fresh())?;
+        }
         for group in &mut groups {
             if !previous
                 .wants::<TargetGroup>()
@@ -64,7 +68,11 @@ impl Existing {
         // Where ECS shifts the traffic, old and new tasks are never in one group.
         let passes_both =
             revision.spec.strategy() != Strategy::Rolling || group.health_check.asks_the_same_as(&backend.health_check);
+        // A service that exists refuses the other network mode, and says so better.
+        let has_target_type =
+            self.service.is_some() || group.targets_instances == (revision.spec.network_mode() != NetworkMode::Awsvpc);
         balancers.all(|name| name == balancer)
+            && has_target_type
             && group.protocol == <&str>::from(backend.protocol)
             && group.version == <&str>::from(backend.version)
             && passes_both

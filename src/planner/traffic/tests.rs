@@ -61,6 +61,16 @@ fn a_target_group_is_replaced_only_if_old_and_new_tasks_cannot_share_it() {
 }
 
 #[test]
+fn without_a_service_a_new_network_mode_gets_a_new_target_group() {
+    let old = stack("routes: [{}], launchType: EC2, networkMode: bridge, memory: 512", "");
+    let account = Account::serving(&old, &[]);
+    let existing = Existing { service: None, ..Existing::read(&after(&old), &account.context(&old)).unwrap() };
+
+    // No group has an unusual name, as one that was kept would.
+    assert_eq!(groups::choose(&revision("routes: [{}]", ""), &existing).unwrap(), BTreeMap::new());
+}
+
+#[test]
 fn a_replacement_that_would_leave_a_gap_is_refused() {
     let old = stack("routes: [{name: web}]", "");
     for (deployment, advice) in [

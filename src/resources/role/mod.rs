@@ -101,7 +101,9 @@ impl Resource for WantedRole {
         let trust = self.role.trust.to_string();
         let trust =
             diff.differs("trustPolicy", Statements::parse(&live.trust), Statements::parse(&trust)).then_some(trust);
-        let boundary = diff.field("permissionsBoundary", &live.boundary, &self.role.boundary);
+        // Without its boundary, a policy that stays for old tasks would allow more than it ever has.
+        let still_needed = live.boundary.clone().filter(|_| to.attached != self.role.policy_arns);
+        let boundary = diff.field("permissionsBoundary", &live.boundary, &self.role.boundary.clone().or(still_needed));
         let to = Permissions {
             statements: diff.field("statements", &from.statements, &to.statements).unwrap_or(from.statements.clone()),
             attached: diff.field("policyArns", &from.attached, &to.attached).unwrap_or(from.attached.clone()),

@@ -174,10 +174,10 @@ impl Resource for WantedService {
         {
             return Err(NotYet::stalled(Reason::Conflict, obstacle));
         }
-        let wanted = self.next_config(&live.config, cx);
-        if let Some(refusal) = refusal(live, &wanted) {
+        if let Some(refusal) = refusal(live, &self.service.config) {
             return Err(NotYet::Stalled(refusal));
         }
+        let wanted = self.next_config(&live.config, cx);
         let restarts = diff.restarts("restart", false, self.restart_is_due(live));
         let fields = compare(live, &wanted, diff);
         let has_failed = live.state.primary().is_some_and(|primary| {

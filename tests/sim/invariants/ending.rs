@@ -125,7 +125,9 @@ impl Simulation {
     fn suspects(&self, stalled: &[Stalled]) -> Vec<Stalled> {
         let all_contend = stalled.iter().all(Stalled::contends);
         let wants_host = |it: &Stalled| {
-            ["the DNS record of", "belongs to the namespace"].iter().any(|part| it.summary.contains(part))
+            ["the DNS record of", "belongs to the namespace", "has moved away from them"]
+                .iter()
+                .any(|part| it.summary.contains(part))
         };
         let is_explained = |it: &&Stalled| {
             let reason = it.reason.as_str();

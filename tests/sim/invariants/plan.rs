@@ -102,8 +102,14 @@ impl Simulation {
         let restarts = objects.iter().any(|it| it["restartsTasks"] == true);
         let shifts = |it: &State| it["spec"]["deployment"]["strategy"].as_str().is_some_and(|it| it != "Rolling");
         let mut notes = objects.iter().flat_map(|it| texts(&it["notes"]));
-        // ECS itself moves a rule's weights in a shift, and a log group that a note says is kept gets a tag.
+        // A forced deployment leaves a service's configuration as it was. That it happened is checked below.
+        if restarts && foretold.contains("Service") {
+            done.insert("Service");
+        }
+        // ECS itself moves a rule's weights in a shift, autoscaling moves a count into its range, and a log group
+        // that a note says is kept gets a tag.
         let implied = [
+            ("Service", foretold.contains("Autoscaling")),
             ("ListenerRule", restarts && states.iter().any(shifts)),
             ("LogGroup", notes.any(|note| note.starts_with("LogGroup ") && note.contains("but stays"))),
         ];

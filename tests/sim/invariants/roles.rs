@@ -18,7 +18,7 @@ pub fn grants<'a>(moment: &Moment<'a>, excuses: &Excuses) -> Vec<Grant<'a>> {
             continue;
         };
         let policies = policy::of_today(moment.history, service, excuses);
-        let has_boundary = policies.iter().any(|it| it.boundary() == role.boundary);
+        let has_boundary = policies.iter().any(|it| it.boundary().is_none() || it.boundary() == role.boundary);
         let mut add = |what: String, wanted, is_forbidden: bool| {
             let objection = match (is_forbidden, has_boundary) {
                 (true, _) => Some("today's policy forbids that".to_owned()),

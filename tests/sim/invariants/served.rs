@@ -65,6 +65,11 @@ impl Promises {
                     promise.damaged = Some(Instant::now());
                     excuses.touch(&service.name);
                 }
+                // An environment leaves a load balancer as it is while an edit to it is refused.
+                let environment = moment.history.environments.get(service.environment_name());
+                if !promise.is_kept && environment.is_some_and(|it| it.summary.stalled_for("EnvironmentChanged")) {
+                    promise.damaged = promise.damaged.map(|_| Instant::now());
+                }
             }
         }
     }

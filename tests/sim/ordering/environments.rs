@@ -112,3 +112,50 @@ async fn a_new_service_does_not_keep_a_refused_move_from_being_undone() {
     assert_eq!([sim.outcome("default").await, sim.outcome(WEB).await], ["Ready", "Ready"]);
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_retained_service_that_comes_back_on_another_load_balancer_drops_no_request() {
+    let sim = Simulation::start().await;
+    let borrowed = spec("example/web:1", 8080, "{hosts: [web.example.com], loadBalancer: borrowed}");
+    sim.deploy(WEB, merged(borrowed, json!({"deletionPolicy": "Retain"}))).await.start_deleting().await;
+    sim.disturb();
+    sim.rest().await;
+
+    sim.deploy(WEB, spec("example/web:2", 8080, ROUTE)).await;
+
+    assert_eq!(sim.answer("web.example.com", "/"), format!("{WEB} example/web:2"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_boundary_that_is_removed_stays_while_a_role_keeps_a_policy_for_old_tasks() {
+    const ADMINISTRATOR: &str = "arn:aws:iam::aws:policy/AdministratorAccess";
+    let sim = Simulation::start().await;
+    let granted = json!({"grants": [{"arns": [ADMINISTRATOR]}], "permissionsBoundaryArn": "$BOUNDARY_A"});
+    sim.environment("default", json!({"policy": granted})).await;
+    sim.deploy(WEB, json!({"taskRole": {"policyArns": [ADMINISTRATOR]}})).await;
+    let mark = sim.t.mark();
+
+    sim.environment("default", "policy: {grants: []}").await;
+    sim.deploy(WEB, "enableExecuteCommand: true").await;
+
+    let writes = sim.t.writes_since(&mark).mentioning("-task");
+    let position = |action: &str| writes.iter().position(|call| call.action == action).unwrap();
+    assert!(position("DetachRolePolicy") < position("DeleteRolePermissionsBoundary"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_record_that_stays_for_a_denied_service_is_not_forgotten_after_its_zone_has_left_the_spec() {
+    let sim = Simulation::start().await;
+    let borrowed = "{paths: [/cart], hosts: [cart.example.com], loadBalancer: borrowed}";
+    sim.deploy("shop/cart", spec("example/web:1", 8080, borrowed)).await;
+    sim.deploy("blog/wiki", spec("example/web:1", 8080, "hosts: [wiki.example.com]")).await;
+    sim.environment("default", "{dns: null, policy: {namespaceSelector: {matchLabels: {team: shop}}}}").await;
+    sim.rest().await;
+
+    // The environment reports on its new load balancer while it is still reading its records.
+    sim.deploy("shop/cart", spec("example/web:1", 8080, "{paths: [/cart], loadBalancer: internal}")).await;
+
+    sim.delete_everything().await;
+}

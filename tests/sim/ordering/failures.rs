@@ -1,6 +1,7 @@
 //! What has to go on while something else keeps failing.
 
 use super::*;
+use crate::simulation::SimulationSetup;
 use crate::simulation::{CRASHING_IMAGE, Damage, MISSING_IMAGE, UNHEALTHY_IMAGE};
 
 #[tokio::test(start_paused = true)]
@@ -132,5 +133,34 @@ async fn a_first_deployment_that_serves_only_after_it_was_replaced_is_what_a_fai
 
     assert_eq!(sim.outcome(WEB).await, "RolledBack");
     assert_eq!(sim.answer("web.example.com", "/"), format!("{WEB} example/web:1"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_network_mode_is_refused_before_any_write_even_with_a_new_strategy() {
+    let sim = SimulationSetup::default().start().await;
+    sim.environment("default", "cluster: {existingName: fleet}").await;
+    let web = spec("example/web:1", 8080, "paths: [/web]");
+    sim.deploy(WEB, merged(web.clone(), json!({"launchType": "EC2", "networkMode": "bridge", "memory": 512}))).await;
+    let mark = sim.t.mark();
+
+    sim.service(WEB, merged(web, json!({"deployment": {"strategy": "Canary"}}))).await;
+
+    assert_eq!(sim.outcome(WEB).await, "InvalidSpec");
+    sim.t.assert_no_aws_writes_since(&mark);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_worker_whose_first_deployment_is_replaced_is_not_available_before_a_task_is_healthy() {
+    let sim = Simulation::start().await;
+    let worker = |image: &str| merged(spec(image, 8080, "{}"), json!({"routes": []}));
+    let web = sim.service(WEB, worker("example/web:1")).await;
+    web.wait_for("a running task", |it| it["status"]["readyReplicas"].as_i64() > Some(0)).await;
+
+    sim.service(WEB, worker("example/web:2")).await;
+    sim.until("it to be available", || sim.state(WEB).is("Available")).await;
+
+    assert!(!sim.running(WEB).is_empty());
     sim.finish().await;
 }
