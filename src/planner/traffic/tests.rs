@@ -62,7 +62,8 @@ fn a_target_group_is_replaced_only_if_old_and_new_tasks_cannot_share_it() {
 
 #[test]
 fn without_a_service_a_new_network_mode_gets_a_new_target_group() {
-    let old = stack("routes: [{}], launchType: EC2, networkMode: bridge, memory: 512", "");
+    let old =
+        stack("routes: [{}], launchType: EC2, networkMode: bridge, memory: 512", "cluster: {existingName: fleet}");
     let account = Account::serving(&old, &[]);
     let existing = Existing { service: None, ..Existing::read(&after(&old), &account.context(&old)).unwrap() };
 
@@ -78,7 +79,7 @@ fn a_replacement_that_would_leave_a_gap_is_refused() {
         ("{minimumHealthyPercent: 50, maximumPercent: 100}", "raise deployment.maximumPercent"),
     ] {
         let fields = format!("routes: [{{name: web, protocol: HTTPS}}], deployment: {deployment}");
-        assert_refused(admit(&fields, &old, &Account::serving(&old, &[])), &format!("spec.routes[web]: {advice}"));
+        assert_refused(admit(&fields, &old, &Account::serving(&old, &[])), &format!("spec.routes: {advice}"));
     }
 }
 
