@@ -1,4 +1,4 @@
-//! The `ecs-operator` program. Its interface is the two Kubernetes kinds and the command line, so
+//! The `ecs-operator` program. Its interface is the Kubernetes kinds and the command line, so
 //! the library exports only [`main`], and [`execute`] to run a command line on another [`Host`].
 
 mod api;

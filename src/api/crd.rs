@@ -4,10 +4,52 @@ use kube::CustomResourceExt;
 use schemars::Schema;
 use serde_json::{Map, Value, json};
 
-use super::{EcsEnvironment, EcsService, compact};
+use super::{EcsCronJob, EcsEnvironment, EcsJob, EcsService, compact};
+
+/// The fields of a service that say what a task is and where it runs. A job has them too.
+const TASK_FIELDS: [&str; 22] = [
+    "capacityProviderStrategy",
+    "containers",
+    "cpu",
+    "enableExecuteCommand",
+    "ephemeralStorage",
+    "executionRole",
+    "ipcMode",
+    "launchType",
+    "logs",
+    "memory",
+    "network",
+    "networkMode",
+    "pidMode",
+    "placementConstraints",
+    "placementStrategy",
+    "platformVersion",
+    "proxyConfiguration",
+    "runtimePlatform",
+    "tags",
+    "taskPlacementConstraints",
+    "taskRole",
+    "volumes",
+];
+
+/// Those that it has too, in a sense of its own.
+const JOB_FIELDS: [(&str, &str); 3] = [
+    ("environmentName", "The EcsEnvironment to run in. Immutable. Default: that of `fromService`, or else `default`."),
+    ("suspend", "Starts no further task. One that runs goes on."),
+    (
+        "deletionPolicy",
+        "Whether deleting this object stops its task and removes its resources. Default: the environment's.",
+    ),
+];
+const MUTABLE_JOB_FIELDS: [&str; 3] = ["deletionPolicy", "suspend", "ttlSecondsAfterFinished"];
+
+pub fn all() -> [Value; 4] {
+    [environment(), service(), job(), cron_job()]
+}
 
 pub fn service() -> Value {
-    let mut crd = finish(compact(&EcsService::crd()));
+    let mut crd = finish(compact(&EcsService::crd()), 63);
+    root(&mut crd)["properties"]["spec"]["required"] = json!(["containers"]);
     let spec = &mut root(&mut crd)["properties"]["spec"]["properties"];
     spec["environmentName"]["default"] = json!(super::DEFAULT_ENVIRONMENT);
     spec["routes"]["items"]["properties"]["name"]["default"] = json!(super::DEFAULT_ROUTE);
@@ -15,20 +57,73 @@ pub fn service() -> Value {
 }
 
 pub fn environment() -> Value {
-    let mut crd = finish(compact(&EcsEnvironment::crd()));
+    let mut crd = finish(compact(&EcsEnvironment::crd()), 63);
     root(&mut crd)["properties"]["spec"]["default"] = json!({});
     crd
+}
+
+pub fn job() -> Value {
+    let mut crd = finish(compact(&EcsJob::crd()), 63);
+    let spec = &mut root(&mut crd)["properties"]["spec"];
+    add_task_fields(spec);
+    let fields: Vec<String> = spec["properties"].as_object().into_iter().flat_map(Map::keys).cloned().collect();
+    for field in fields.iter().filter(|field| !MUTABLE_JOB_FIELDS.contains(&field.as_str())) {
+        let (new, old) = (format!("self.{field}"), format!("oldSelf.{field}"));
+        let rule = format!("has({new}) ? has({old}) && {new} == {old} : !has({old})");
+        add_rule(spec, &rule, &format!("{field} is immutable; create another job"));
+    }
+    crd
+}
+
+pub fn cron_job() -> Value {
+    // That leaves room for the time in the names of its jobs.
+    let mut crd = finish(compact(&EcsCronJob::crd()), 52);
+    let spec = &mut root(&mut crd)["properties"]["spec"]["properties"]["jobTemplate"]["properties"]["spec"];
+    add_task_fields(spec);
+    let name_in = |spec| format!("(has({spec}.environmentName) ? {spec}.environmentName : 'default')");
+    add_rule(spec, &format!("{} == {}", name_in("self"), name_in("oldSelf")), "environmentName is immutable");
+    crd
+}
+
+fn add_task_fields(job: &mut Value) {
+    let mut service = service();
+    let (from, to) = (&mut root(&mut service)["properties"]["spec"]["properties"], &mut job["properties"]);
+    for field in TASK_FIELDS {
+        to[field] = from[field].take();
+    }
+    for (field, description) in JOB_FIELDS {
+        to[field] = from[field].take();
+        to[field]["description"] = description.into();
+    }
+    remove(&mut to["environmentName"], "default");
+    remove(&mut to["environmentName"], "x-kubernetes-validations");
+    remove(&mut to["network"]["properties"], "allowFrom");
+    to.sort_all_objects();
+    let rule = "!(has(self.launchType) && has(self.capacityProviderStrategy))";
+    add_rule(job, rule, "set launchType or capacityProviderStrategy, not both");
+}
+
+fn remove(object: &mut Value, field: &str) {
+    if let Some(fields) = object.as_object_mut() {
+        fields.shift_remove(field);
+    }
+}
+
+fn add_rule(schema: &mut Value, rule: &str, message: &str) {
+    let rules = &mut schema["x-kubernetes-validations"];
+    let earlier = rules.as_array().into_iter().flatten().cloned();
+    *rules = earlier.chain([json!({"rule": rule, "message": message})]).collect();
 }
 
 fn root(crd: &mut Value) -> &mut Value {
     &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
 }
 
-fn finish(mut crd: Value) -> Value {
+fn finish(mut crd: Value, longest_name: usize) -> Value {
     let root = root(&mut crd);
     tidy(root);
-    root["x-kubernetes-validations"] =
-        json!([{"rule": "size(self.metadata.name) <= 63", "message": "the name may have at most 63 characters"}]);
+    let message = format!("the name may have at most {longest_name} characters");
+    add_rule(root, &format!("size(self.metadata.name) <= {longest_name}"), &message);
     // Without a status, kstatus and `helm --wait` would take a new object for a finished one.
     let status = &mut root["properties"]["status"];
     status["default"] = json!({});

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::EcsServiceSpec;
-use super::crd::keyed_by_name;
+use super::crd::{keyed_by_name, rule};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -26,6 +26,13 @@ pub struct Deployment {
     pub canary: Option<Canary>,
     /// Settings of the Linear strategy.
     pub linear: Option<Linear>,
+    /// Manual holds a rollout until `ecs-operator promote`: BlueGreen before the shift, Canary and Linear
+    /// at each step. Not with Rolling. Default: Automatic.
+    pub promotion: Option<Promotion>,
+    /// Services and jobs in this namespace. A new revision waits until they are Ready or Complete.
+    #[schemars(length(max = 20))]
+    #[serde(default)]
+    pub after: Vec<Dependency>,
     /// CloudWatch alarms that fail a rollout when they fire.
     #[serde(default)]
     pub alarm_names: Vec<String>,
@@ -39,7 +46,7 @@ pub struct Deployment {
     #[schemars(range(min = 1, max = 100))]
     pub revision_history_limit: Option<i32>,
     /// Tasks that must succeed, in order, before a new task definition is rolled out. They never
-    /// run on a scale, a restart or a rollback.
+    /// run on a scale or a restart, or for a revision that has served before.
     #[schemars(length(max = 10))]
     #[schemars(transform = keyed_by_name)]
     #[serde(default)]
@@ -63,6 +70,32 @@ impl EcsServiceSpec {
     pub fn pre_deploy(&self) -> &[PreDeploy] {
         self.deployment.as_ref().map_or(&[], |deployment| &deployment.pre_deploy)
     }
+
+    pub fn after(&self) -> &[Dependency] {
+        self.deployment.as_ref().map_or(&[], |deployment| &deployment.after)
+    }
+
+    pub fn is_promoted_by_hand(&self) -> bool {
+        self.deployment.as_ref().is_some_and(|deployment| deployment.promotion == Some(Promotion::Manual))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Promotion {
+    Automatic,
+    Manual,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(transform = rule("has(self.service) != has(self.job)", "set either service or job"))]
+pub struct Dependency {
+    /// An EcsService, which has to have rolled out its present spec.
+    #[schemars(length(min = 1, max = 63))]
+    pub service: Option<String>,
+    /// An EcsJob, which has to be Complete.
+    #[schemars(length(min = 1, max = 63))]
+    pub job: Option<String>,
 }
 
 #[derive(

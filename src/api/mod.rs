@@ -1,4 +1,4 @@
-//! The two Kubernetes kinds, as users write them and as the operator reports on them.
+//! The Kubernetes kinds, as users write them and as the operator reports on them.
 //!
 //! Doc comments on fields become the descriptions that `kubectl explain` prints. Optional fields
 //! are `Option` or `Vec`, so that [`compact`] leaves them out and adding one changes no hash.
@@ -7,6 +7,7 @@ mod container;
 pub mod crd;
 mod deployment;
 mod environment;
+mod job;
 mod linux;
 mod meta;
 mod route;
@@ -19,8 +20,9 @@ mod volume;
 pub use container::*;
 pub use deployment::*;
 pub use environment::*;
+pub use job::*;
 pub use linux::*;
-pub use meta::Metadata;
+pub use meta::{Metadata, is_read};
 pub use route::*;
 pub use service::*;
 pub use status::*;
@@ -37,6 +39,15 @@ pub mod annotation {
     pub const RESTART: &str = "ecs-operator.dev/restart";
     pub const REPLICAS: &str = "ecs-operator.dev/replicas";
     pub const TAKE_OVER: &str = "ecs-operator.dev/take-over";
+    pub const ROLLBACK_TO: &str = "ecs-operator.dev/rollback-to";
+    pub const PROMOTE: &str = "ecs-operator.dev/promote";
+    pub const ABORT: &str = "ecs-operator.dev/abort";
+    /// On a job: what has been run. The operator sets it.
+    pub const RUNS: &str = "ecs-operator.dev/runs";
+    /// On a cron job: up to when its schedule has been followed. The operator sets it.
+    pub const SCHEDULED: &str = "ecs-operator.dev/scheduled";
+    /// On a job that a schedule has made: the time for which it did.
+    pub const SCHEDULED_FOR: &str = "ecs-operator.dev/scheduled-for";
 }
 
 /// A map of strings in a stable order.

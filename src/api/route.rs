@@ -7,6 +7,13 @@ use strum::IntoStaticStr;
 
 pub const DEFAULT_ROUTE: &str = "http";
 pub const DEFAULT_LOAD_BALANCER: &str = "public";
+/// How the name of a route's preview ends. No name that a user gives has a dot.
+const PREVIEW_SUFFIX: &str = ".preview";
+
+/// The route that the route with this name is the preview of, if it is one.
+pub fn previewed_by(route: &str) -> Option<&str> {
+    route.strip_suffix(PREVIEW_SUFFIX)
+}
 
 /// A route. An exact host wins over a wildcard, which wins over no host; then the longest path wins.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,6 +55,9 @@ pub struct Route {
     /// How long a stopping task may finish its requests. Default: 30.
     #[schemars(range(min = 0, max = 3600))]
     pub deregistration_delay_seconds: Option<i32>,
+    /// Further hosts, which reach the new tasks before any traffic shifts to them, and otherwise the
+    /// tasks that serve. Not with the Rolling strategy.
+    pub preview: Option<Preview>,
     /// Someone else's target group. Only the tasks are attached to it, so only `name` and `port`
     /// may be set beside it.
     pub target_group_arn: Option<String>,
@@ -63,6 +73,25 @@ impl Route {
         let name = self.load_balancer.as_deref().unwrap_or(DEFAULT_LOAD_BALANCER);
         self.target_group_arn.is_none().then_some(name)
     }
+
+    pub(super) fn as_preview(&self) -> Option<Self> {
+        let (name, hosts) = (format!("{}{PREVIEW_SUFFIX}", self.name()), self.preview.as_ref()?.hosts.clone());
+        Some(Self { name: Some(name), hosts, preview: None, ..self.clone() })
+    }
+
+    /// The field that has its hosts, for the route with this index.
+    pub fn hosts_field(&self, index: usize) -> String {
+        let field = if previewed_by(self.name()).is_some() { "preview.hosts" } else { "hosts" };
+        format!("spec.routes[{index}].{field}")
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Preview {
+    /// Host names. They have the route's path, certificates and DNS setting.
+    #[schemars(length(min = 1, max = 3))]
+    pub hosts: Vec<String>,
 }
 
 #[derive(

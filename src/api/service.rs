@@ -1,5 +1,7 @@
 //! `EcsService`: the top of its spec, with networking, roles, logs and scaling.
 
+use std::borrow::Cow;
+
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -67,7 +69,7 @@ pub struct EcsServiceSpec {
     /// else 0.
     #[schemars(range(min = 0))]
     pub health_check_grace_period_seconds: Option<i32>,
-    /// Allows `aws ecs execute-command`, and gives the task role what that needs. It reaches only
+    /// Allows `ecs-operator exec`, and gives the task role what that needs. It reaches only
     /// tasks started afterwards.
     pub enable_execute_command: Option<bool>,
     /// How tasks are spread over container instances. Not on Fargate.
@@ -113,6 +115,7 @@ pub struct EcsServiceSpec {
     /// The containers of each task.
     #[schemars(length(min = 1, max = 10))]
     #[schemars(transform = keyed_by_name)]
+    #[serde(default)]
     pub containers: Vec<Container>,
     /// How requests reach the service. Without routes there is no load balancer.
     #[schemars(length(max = 20))]
@@ -139,6 +142,12 @@ pub struct EcsServiceSpec {
     pub tags: Option<StringMap>,
     /// Takes over a service that already runs in the environment's cluster. Immutable.
     pub adopt: Option<Adopt>,
+    /// The service that this one replaces, to rename it or move it to another namespace. It takes over
+    /// the hosts, paths and discovery name of that one, which has to agree with `movedTo`.
+    pub moved_from: Option<ServiceReference>,
+    /// The service that replaces this one. Once that serves, this one's resources are removed, apart
+    /// from its logs.
+    pub moved_to: Option<ServiceReference>,
     /// What deleting this object does in AWS. Default: Retain when adopted, else the environment's.
     pub deletion_policy: Option<DeletionPolicy>,
     /// Stops all AWS writes for this service, deletion included. Status is still reported.
@@ -173,6 +182,13 @@ impl EcsServiceSpec {
     pub fn has_own_security_group(&self) -> bool {
         self.network_mode() == NetworkMode::Awsvpc
             && self.network.as_ref().is_none_or(|network| network.create_security_group != Some(false))
+    }
+
+    /// Each route with its index, and then their previews, which are routes of their own to the same tasks.
+    pub fn routes_with_previews(&self) -> impl Iterator<Item = (usize, Cow<'_, Route>)> {
+        let routes = self.routes.iter().enumerate();
+        let previews = routes.clone().filter_map(|(index, route)| Some((index, Cow::Owned(route.as_preview()?))));
+        routes.map(|(index, route)| (index, Cow::Borrowed(route))).chain(previews)
     }
 
     pub fn is_daemon(&self) -> bool {

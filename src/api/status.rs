@@ -1,6 +1,6 @@
 //! What the operator reports.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
@@ -27,6 +27,14 @@ pub struct EcsServiceStatus {
     pub load_balancers: Vec<LoadBalancerStatus>,
     /// The stage of a BlueGreen, Canary or Linear deployment in progress, as ECS names it.
     pub deployment_stage: Option<String>,
+    /// How far that deployment is with moving the traffic.
+    pub shift: Option<ShiftStatus>,
+    /// The latest tasks of pre-deploy steps, oldest first.
+    #[serde(default)]
+    pub steps: Vec<StepStatus>,
+    /// A digest of the ConfigMaps, and of the annotations promote, abort and rollback-to, that the
+    /// conditions describe. A change to these leaves the generation as it is.
+    pub observed_inputs: Option<String>,
     /// The AWS resources that the service uses.
     #[serde(default)]
     pub resources: Vec<ResourceStatus>,
@@ -38,6 +46,32 @@ pub struct EcsServiceStatus {
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     #[serde(default)]
     pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ShiftStatus {
+    /// The share of the traffic that the new tasks have.
+    #[schemars(range(min = 0, max = 100))]
+    pub percent: f64,
+    /// When it was first seen at this stage and share.
+    pub since: Time,
+    /// About when its waits and its bake time will be over. It is absent while that depends on tasks
+    /// that start, or on a promotion.
+    pub expected_end: Option<Time>,
+    /// While it waits for a promotion: the value of the promote annotation that counts only for this pause.
+    pub pause: Option<String>,
+    /// When ECS rolls it back unless it has been promoted.
+    pub expires: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StepStatus {
+    /// The step's name.
+    pub name: String,
+    /// Its task.
+    pub task_arn: String,
 }
 
 /// What the operator last saw in AWS.
@@ -60,6 +94,8 @@ pub struct EcsEnvironmentStatus {
     pub cluster_name: Option<String>,
     /// How many EcsServices name this environment.
     pub services: Option<i32>,
+    /// How many EcsCronJobs and unfinished EcsJobs use it, if any do.
+    pub jobs: Option<i32>,
     /// The load balancers that its services use, and those that it keeps for a while after them.
     #[serde(default)]
     pub load_balancers: Vec<LoadBalancerStatus>,
@@ -122,6 +158,7 @@ pub enum Kind {
     Discovery,
     TaskDefinition,
     PreDeploy,
+    Task,
     Standby,
     Service,
     Autoscaling,
@@ -176,6 +213,8 @@ pub enum Reason {
     Ready,
     Serving,
     Passed,
+    Complete,
+    Pinned,
     // On the way.
     Pending,
     Creating,
@@ -188,6 +227,9 @@ pub enum Reason {
     Retrying,
     Throttled,
     NotServing,
+    Running,
+    WaitingForDependency,
+    AwaitingPromotion,
     // In need of a person.
     InvalidSpec,
     EnvironmentNotFound,
@@ -203,6 +245,11 @@ pub enum Reason {
     NotConverging,
     RolloutFailed,
     RolledBack,
+    DependencyFailed,
+    TaskNotStarted,
+    BackoffLimitExceeded,
+    DeadlineExceeded,
+    Moved,
     DeletionBlocked,
     Suspended,
     // Worth knowing.

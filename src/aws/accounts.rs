@@ -64,6 +64,11 @@ impl Accounts {
         Self::new(base, 0.5, Timing::default(), Arc::default(), Fence::closed())
     }
 
+    /// For `exec`, whose session counts as a write.
+    pub fn for_sessions(base: SdkConfig) -> Self {
+        Self::new(base, 0.5, Timing::default(), Arc::default(), Fence::open())
+    }
+
     /// The account of an environment, for a command. The user's own credentials are used if they are
     /// for it, since the environment's role may trust only the operator.
     pub async fn reach(&self, spec: &EcsEnvironmentSpec, status: &EcsEnvironmentStatus) -> Result<Account> {

@@ -68,6 +68,7 @@ calls! {
         update_service::UpdateServiceFluentBuilder -> UpdateServiceOutput: ServiceWrite;
         delete_service::DeleteServiceFluentBuilder -> DeleteServiceOutput: ServiceWrite;
         stop_service_deployment::StopServiceDeploymentFluentBuilder -> StopServiceDeploymentOutput: ServiceWrite;
+        continue_service_deployment::ContinueServiceDeploymentFluentBuilder -> ContinueServiceDeploymentOutput: ServiceWrite;
         describe_services::DescribeServicesFluentBuilder -> DescribeServicesOutput: ServiceRead;
         list_services::ListServicesFluentBuilder -> ListServicesOutput: ServiceRead, pages(set_next_token, next_token);
         describe_service_deployments::DescribeServiceDeploymentsFluentBuilder -> DescribeServiceDeploymentsOutput: DeploymentRead;
@@ -79,6 +80,7 @@ calls! {
         list_task_definitions::ListTaskDefinitionsFluentBuilder -> ListTaskDefinitionsOutput: DefinitionRead, pages(set_next_token, next_token);
         run_task::RunTaskFluentBuilder -> RunTaskOutput: TaskWrite;
         stop_task::StopTaskFluentBuilder -> StopTaskOutput: TaskWrite;
+        execute_command::ExecuteCommandFluentBuilder -> ExecuteCommandOutput: TaskWrite;
         describe_tasks::DescribeTasksFluentBuilder -> DescribeTasksOutput: TaskRead;
         list_tasks::ListTasksFluentBuilder -> ListTasksOutput: TaskRead, pages(set_next_token, next_token);
         tag_resource::TagResourceFluentBuilder -> TagResourceOutput: EcsTagWrite;

@@ -200,8 +200,13 @@ mod tests {
         "route53:ListHostedZonesByName",
     ];
     /// The first needs no permission, and the rest are made by commands with the user's own credentials.
-    const NOT_THE_OPERATORS: &[&str] =
-        &["sts:GetCallerIdentity", "iam:ListRoles", "logs:FilterLogEvents", "route53:ListHostedZones"];
+    const NOT_THE_OPERATORS: &[&str] = &[
+        "sts:GetCallerIdentity",
+        "ecs:ExecuteCommand",
+        "iam:ListRoles",
+        "logs:FilterLogEvents",
+        "route53:ListHostedZones",
+    ];
 
     fn example(assumed_roles: &[String]) -> Value {
         let location =

@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
-    let crds = [crd::environment(), crd::service()];
+    let crds = crd::all();
     match args.output {
         ManifestFormat::Json => host.print_json(&json!({"apiVersion": "v1", "kind": "List", "items": crds}))?,
         ManifestFormat::Yaml => {

@@ -3,6 +3,9 @@
 use std::env;
 use std::io::{self, Read, Write};
 use std::net::{IpAddr, SocketAddr};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::anyhow;
 use aws_config::SdkConfig;
@@ -28,6 +31,10 @@ pub trait Host {
     fn serve(&self, addresses: Vec<SocketAddr>, routes: axum::Router) -> LocalBoxFuture<'_, io::Result<()>>;
     /// The future ends when the command is asked to stop, at any time after this call.
     fn stop_signal(&self) -> io::Result<LocalBoxFuture<'static, ()>>;
+    /// Looks on the PATH.
+    fn find_program(&self, name: &str) -> Option<PathBuf>;
+    /// Gives the terminal to a program, whose exit status becomes the command's.
+    fn hand_over_to(&self, program: &Path, arguments: &[String]) -> io::Result<()>;
 }
 
 /// This process, with Kubernetes and AWS configured in the usual ways.
@@ -91,6 +98,15 @@ impl Host for Process {
                 _ = interrupt.recv() => {}
             }
         }))
+    }
+
+    fn find_program(&self, name: &str) -> Option<PathBuf> {
+        which::which(name).ok()
+    }
+
+    /// It replaces this process, so that Ctrl-C reaches the program alone.
+    fn hand_over_to(&self, program: &Path, arguments: &[String]) -> io::Result<()> {
+        Err(Command::new(program).args(arguments).exec())
     }
 }
 

@@ -3,19 +3,25 @@
 mod completions;
 mod crds;
 mod doctor;
+mod exec;
 mod flags;
+mod history;
 mod host;
 mod iam_policy;
 mod import;
 mod logs;
+mod names;
 mod orphans;
 mod output;
 mod plan;
 mod plugin;
+mod release;
+mod rollback;
 mod run;
 mod setup;
 mod status;
 mod target;
+mod task;
 mod validate;
 
 use std::ffi::OsString;
@@ -28,7 +34,7 @@ pub use self::flags::KubernetesFlags;
 pub use self::host::Host;
 use self::plugin::Invocation;
 
-/// Runs Amazon ECS services from Kubernetes manifests.
+/// Runs Amazon ECS services and jobs from Kubernetes manifests.
 #[derive(Parser)]
 #[command(version, after_help = "Exit status: 0 fine, 1 error, 2 wrong usage.")]
 struct Cli {
@@ -48,6 +54,13 @@ enum Command {
     Plan(plan::Args),
     Status(status::Args),
     Logs(logs::Args),
+    History(history::Args),
+    Rollback(rollback::Args),
+    Promote(release::PromoteArgs),
+    Abort(release::AbortArgs),
+    Restart(release::RestartArgs),
+    Task(task::Args),
+    Exec(exec::Args),
     Import(import::Args),
     Completions(completions::Args),
 }
@@ -73,9 +86,14 @@ pub fn execute(arguments: Vec<OsString>, host: &dyn Host) -> LocalBoxFuture<'_, 
 
 async fn dispatch(arguments: Vec<OsString>, host: &dyn Host) -> anyhow::Result<ExitCode> {
     let invocation = Invocation::of(&arguments);
+    let words: Vec<_> = arguments.iter().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     if invocation == Invocation::PluginCompletion {
-        let words: Vec<_> = arguments[1..].iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        host.print(plugin::completions(Cli::command(), &words))?;
+        let names = names::complete(Cli::command(), &words, host).await;
+        host.print(plugin::completions(Cli::command(), &words, names))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some((_, typed)) = words.split_first().filter(|(first, _)| *first == names::REQUEST) {
+        names::complete(Cli::command(), typed, host).await.iter().flatten().try_for_each(|name| host.print(name))?;
         return Ok(ExitCode::SUCCESS);
     }
     let matches = invocation.name(Cli::command()).try_get_matches_from(arguments);
@@ -99,6 +117,13 @@ async fn dispatch(arguments: Vec<OsString>, host: &dyn Host) -> anyhow::Result<E
         Command::Plan(args) => plan::run(&args, host).await,
         Command::Status(args) => status::run(&args, host).await,
         Command::Logs(args) => logs::run(&args, host).await,
+        Command::History(args) => history::run(&args, host).await,
+        Command::Rollback(args) => rollback::run(&args, host).await,
+        Command::Promote(args) => release::promote(&args, host).await,
+        Command::Abort(args) => release::abort(&args, host).await,
+        Command::Restart(args) => release::restart(&args, host).await,
+        Command::Task(args) => task::run(&args, host).await,
+        Command::Exec(args) => exec::run(&args, host).await,
         Command::Completions(args) => completions::run(&args, host),
         Command::Import(args) => import::run(&args, host).await,
     }

@@ -5,15 +5,16 @@ use anyhow::{Context, ensure};
 use itertools::Itertools;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{ApiResource, DynamicObject};
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
 
 use super::Host;
 use super::flags::{self, KubernetesFlags};
 use super::output::{self, Format, FormatFlag};
-use crate::api::{DEFAULT_ENVIRONMENT, EcsEnvironment, EcsEnvironmentSpec, EcsEnvironmentStatus, EcsService, Kind};
+use crate::api::{DEFAULT_ENVIRONMENT, EcsEnvironment, EcsEnvironmentSpec, EcsEnvironmentStatus, Kind};
 use crate::aws::Accounts;
-use crate::model::names::{Owner, ServiceName};
+use crate::controller::lookup;
+use crate::model::names::{Owner, WorkloadKind, WorkloadName};
 use crate::resources::registry;
 use crate::resources::search::{self, Claims, Scope, Unclaimed, search};
 
@@ -52,6 +53,12 @@ struct Orphans {
     installation: String,
     environment: String,
     service: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    job: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cron_job: Option<String>,
+    #[serde(skip)]
+    workload: Option<WorkloadName>,
     /// The UID of its `kube-system`, if that is not this cluster's.
     other_holder: Option<String>,
     resources: Vec<Listed>,
@@ -91,7 +98,7 @@ pub async fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
         findings.orphans.push(Orphans::new(owner, resources.collect(), is_ours, this_cluster.as_ref()));
     }
     // Services have to go before what they share.
-    findings.orphans.sort_by_key(|orphans| orphans.service.is_none());
+    findings.orphans.sort_by_key(|orphans| orphans.workload.is_none());
 
     match args.output.format {
         Format::Json => host.print_json(&findings)?,
@@ -104,7 +111,7 @@ pub async fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
 /// Untyped, since an object claims its resources even if its spec cannot be read.
 struct Objects {
     environments: Vec<DynamicObject>,
-    services: Vec<DynamicObject>,
+    workloads: Vec<(WorkloadKind, DynamicObject)>,
 }
 
 type Place = (EcsEnvironmentSpec, EcsEnvironmentStatus);
@@ -120,7 +127,13 @@ fn place_of(environment: &DynamicObject) -> Option<search::Place> {
 
 impl Objects {
     async fn read(client: &Client) -> anyhow::Result<Self> {
-        Ok(Self { environments: list::<EcsEnvironment>(client).await?, services: list::<EcsService>(client).await? })
+        let mut workloads = Vec::new();
+        for kind in WorkloadKind::ALL {
+            let objects = list(lookup::api(client, kind, &None), kind.into()).await?;
+            workloads.extend(objects.into_iter().map(|object| (kind, object)));
+        }
+        let environments = Api::all_with(client.clone(), &ApiResource::erase::<EcsEnvironment>(&()));
+        Ok(Self { environments: list(environments, "EcsEnvironment").await?, workloads })
     }
 
     /// An object belongs to the installation that its environment names, and failing that to each of `assumed`.
@@ -130,12 +143,13 @@ impl Objects {
             let installations = environment.and_then(installation_of).map_or_else(|| assumed.clone(), |id| [id].into());
             installations.iter().map(|id| (Owner::environment(id, name), environment.and_then(place_of))).collect_vec()
         };
-        let of_services = self.services.iter().flat_map(|service| {
-            let name = ServiceName::new(&service.namespace().unwrap_or_default(), &service.name_any());
-            let environment = service.data["spec"]["environmentName"].as_str().unwrap_or(DEFAULT_ENVIRONMENT);
-            owners(environment).into_iter().map(move |(owner, place)| (owner.with_service(name.clone()), place))
+        let of_workloads = self.workloads.iter().flat_map(|(kind, object)| {
+            let name = WorkloadName::new(*kind, &object.namespace().unwrap_or_default(), &object.name_any());
+            let spec = object.data.pointer("/spec/jobTemplate/spec").unwrap_or(&object.data["spec"]);
+            let environment = spec["environmentName"].as_str().unwrap_or(DEFAULT_ENVIRONMENT);
+            owners(environment).into_iter().map(move |(owner, place)| (owner.with_workload(name.clone()), place))
         });
-        Claims(self.environments.iter().flat_map(|it| owners(&it.name_any())).chain(of_services).collect())
+        Claims(self.environments.iter().flat_map(|it| owners(&it.name_any())).chain(of_workloads).collect())
     }
 
     /// What says where each environment is, and last a blank for the user's own account and region.
@@ -149,10 +163,10 @@ impl Objects {
 }
 
 /// None if the kind's CRD is gone.
-async fn list<K: Resource<DynamicType = ()>>(client: &Client) -> anyhow::Result<Vec<DynamicObject>> {
-    match Api::all_with(client.clone(), &ApiResource::erase::<K>(&())).list(&Default::default()).await {
+async fn list(api: Api<DynamicObject>, kind: &str) -> anyhow::Result<Vec<DynamicObject>> {
+    match api.list(&Default::default()).await {
         Err(kube::Error::Api(status)) if status.code == 404 => Ok(Vec::new()),
-        listed => Ok(listed.with_context(|| format!("listing every {}", K::kind(&())))?.items),
+        listed => Ok(listed.with_context(|| format!("listing every {kind}"))?.items),
     }
 }
 
@@ -184,9 +198,9 @@ impl Findings {
     fn print(&self, host: &dyn Host) -> std::io::Result<()> {
         for orphans in &self.orphans {
             let Orphans { installation, environment, .. } = orphans;
-            let title = match &orphans.service {
-                Some(service) => {
-                    format!("EcsService {service} (environment {environment}, installation {installation})")
+            let title = match &orphans.workload {
+                Some(name) => {
+                    format!("{} {} (environment {environment}, installation {installation})", name.kind, name.path())
                 }
                 None => format!("EcsEnvironment {environment} (installation {installation})"),
             };
@@ -207,7 +221,10 @@ impl Findings {
 impl Orphans {
     fn new(owner: Owner, resources: Vec<Unclaimed>, is_ours: bool, this_cluster: Option<&String>) -> Self {
         let other_holder = resources.iter().filter_map(|it| it.holder.clone()).find(|it| Some(it) != this_cluster);
-        let remedy = match owner.service {
+        let remedy = match &owner.workload {
+            Some(name) if !name.kind.is_service() => {
+                "Apply the job again with suspend: true, so that it does not run; then delete it with deletionPolicy: Delete."
+            }
             Some(_) => {
                 "Apply the service again to manage these; then delete it with deletionPolicy: Delete to remove them."
             }
@@ -224,10 +241,14 @@ impl Orphans {
             ),
             None => remedy.into(),
         };
+        let path_of = |kind| owner.workload.as_ref().filter(|name| name.kind == kind).map(WorkloadName::path);
         Self {
+            service: path_of(WorkloadKind::Service),
+            job: path_of(WorkloadKind::Job),
+            cron_job: path_of(WorkloadKind::CronJob),
             installation: owner.installation,
             environment: owner.environment,
-            service: owner.service.map(|service| service.to_string()),
+            workload: owner.workload,
             other_holder,
             // Kinds are declared in the order of creation, so this is one in which they can be deleted.
             resources: resources.into_iter().rev().map(|it| Listed { kind: it.kind, id: it.id }).collect(),

@@ -7,9 +7,12 @@ use std::fmt::{self, Display, Write as _};
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use itertools::Itertools;
 use serde::Serialize;
+use serde_json::json;
 
 use super::Host;
+use crate::model::policy;
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
@@ -57,6 +60,22 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Columns that are as wide as their longest cell, under their headings.
+pub fn table<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows = rows.map(|row| row.map(|cell| escaped(cell).to_string()));
+    let rows = [headings.map(String::from)].into_iter().chain(rows).collect_vec();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
+    let line = |row: &[String; N]| row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}", width(at))).join("  ");
+    rows.iter().map(|row| line(row).trim_end().to_owned()).join("\n")
+}
+
+/// The grants that a refusal by policy asks for, as YAML to paste into the environment.
+pub fn grants(message: &str) -> Option<String> {
+    let grants = Some(policy::grants_in(message)).filter(|grants| !grants.is_empty())?;
+    let yaml = serde_saphyr::to_string(&json!({"spec": {"policy": {"grants": grants}}})).ok()?;
+    Some(format!("# To allow it, add this to the EcsEnvironment:\n{}", escaped_data(yaml.trim_end())))
+}
+
 impl dyn Host + '_ {
     /// Writes `text` and a line break to standard output.
     pub(super) fn print(&self, text: impl Display) -> io::Result<()> {
@@ -71,6 +90,10 @@ impl dyn Host + '_ {
     /// Writes `text` and a line break to standard error.
     pub(super) fn remark(&self, text: impl Display) -> io::Result<()> {
         write_line(self.stderr(), text).map(drop)
+    }
+
+    pub(super) fn warn(&self, message: impl Display) -> io::Result<()> {
+        self.remark(format_args!("{}: {}", styled(WARNING, "warning"), escaped(message)))
     }
 
     pub(super) fn print_json(&self, value: &impl Serialize) -> io::Result<()> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Host;
 use super::flags::{InstallationFlags, KubernetesFlags};
-use super::output::{BAD, FAINT, Format, FormatFlag, GOOD, STRONG, WARNING, count, escaped, styled};
+use super::output::{self, BAD, FAINT, Format, FormatFlag, GOOD, STRONG, WARNING, count, escaped, styled};
 use crate::aws::Accounts;
 use crate::manifest::{Finding, Manifests};
 use crate::plan::{self, Action, Field, Object, Step};
@@ -50,7 +50,9 @@ pub async fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
     if !errors.is_empty() {
         match args.output.format {
             Format::Json => host.print_json(&json!({"hasChanges": false, "objects": [], "findings": errors}))?,
-            Format::Text => host.remark(errors.iter().map(super::validate::line).format("\n"))?,
+            Format::Text => host.remark(
+                errors.iter().map(super::validate::line).chain(super::validate::grants(&errors)).format("\n"),
+            )?,
         }
         return Ok(ExitCode::FAILURE);
     }
@@ -92,6 +94,7 @@ fn section(object: &Object) -> String {
     let mut lines = vec![heading];
     lines.extend(object.changes.iter().flat_map(step));
     lines.extend(object.problem.iter().map(|it| format!("  {}: {}", styled(BAD, it.reason), escaped(&it.message))));
+    lines.extend(object.problem.iter().filter_map(|it| output::grants(&it.message)));
     lines.extend(object.warnings.iter().map(|it| format!("  {}: {}", styled(WARNING, "warning"), escaped(it))));
     lines.extend(object.restarts_tasks.then(|| format!("  {}", styled(WARNING, "Its tasks will restart."))));
     lines.extend(object.notes.iter().map(|note| format!("  {}", escaped(note))));

@@ -39,7 +39,8 @@ impl Invocation {
 }
 
 /// The answer that kubectl expects: a candidate for the last of `words` on each line, then a directive.
-pub fn completions(mut root: Command, words: &[String]) -> String {
+/// `names` is set where the name of an object goes.
+pub fn completions(mut root: Command, words: &[String], names: Option<Vec<String>>) -> String {
     const FILES: &str = ":0";
     const NO_FILES: &str = ":4";
     root.build();
@@ -64,9 +65,9 @@ pub fn completions(mut root: Command, words: &[String]) -> String {
             flags().filter_map(|it| Some(described(spellings(it).next()?, it.get_help()))).collect()
         }
         (_, None) => root.get_subcommands().map(|it| described(it.get_name().into(), it.get_about())).collect(),
-        _ => Vec::new(),
+        _ => names.clone().unwrap_or_default(),
     };
-    let directive = if candidates.is_empty() { FILES } else { NO_FILES };
+    let directive = if candidates.is_empty() && names.is_none() { FILES } else { NO_FILES };
     let matching = candidates.into_iter().filter(|it| it.starts_with(word));
     matching.chain([directive.into()]).collect::<Vec<_>>().join("\n")
 }

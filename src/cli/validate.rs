@@ -6,13 +6,13 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::Host;
-use super::output::{BAD, Format, FormatFlag, GOOD, STRONG, WARNING, count, escaped, styled};
+use super::output::{self, BAD, Format, FormatFlag, GOOD, STRONG, WARNING, count, escaped, styled};
 use crate::manifest::{Finding, Manifests, Severity};
 
 /// Check manifests offline
 ///
-/// Applies the schema, the CEL rules and the operator's own checks to each EcsService and
-/// EcsEnvironment. A service is also checked against its environment's policy, its Namespace and
+/// Applies the schema, the CEL rules and the operator's own checks to each EcsService, EcsJob,
+/// EcsCronJob and EcsEnvironment. A service or job is also checked against its environment's policy, its Namespace and
 /// its ConfigMaps and Secrets, where those are among the files. Other kinds are passed over.
 ///
 /// A file may be 16 MiB large and 64 levels deep. The exit status is 1 if there is an error;
@@ -42,7 +42,7 @@ pub fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
     if findings.is_empty() && manifests.checked == 0 {
         let names = args.files.iter().map(|file| file.display().to_string());
         let files = names.map(|name| if name == "-" { "<stdin>".into() } else { name }).join(", ");
-        let why = "there is no EcsService or EcsEnvironment here, so nothing was checked";
+        let why = "there is no EcsService, EcsJob, EcsCronJob or EcsEnvironment here, so nothing was checked";
         findings.push(Finding { severity: Severity::Warning, ..Finding::error(&files, None, why) });
     }
     let valid = !findings.iter().any(Finding::is_error);
@@ -59,7 +59,7 @@ pub fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
                 let (label, name) = (styled(STRONG, "note"), escaped(name));
                 format!("{label}: policy was not checked, since the EcsEnvironment {name} is not among the files, or cannot be read")
             });
-            let lines = findings.iter().map(line).chain(unchecked);
+            let lines = findings.iter().map(line).chain(grants(&findings)).chain(unchecked);
             host.print(lines.chain([summary(&manifests, &findings)]).format("\n"))?
         }
     }
@@ -76,6 +76,10 @@ pub fn line(finding: &Finding) -> String {
         styled(style, finding.severity),
         escaped(parts.format(": ").to_string())
     )
+}
+
+pub fn grants(findings: &[Finding]) -> Option<String> {
+    output::grants(&findings.iter().map(|finding| &finding.message).unique().join("\n"))
 }
 
 fn summary(manifests: &Manifests, findings: &[Finding]) -> String {

@@ -9,13 +9,14 @@ use k8s_openapi::api::core::v1::{Namespace, ObjectReference};
 use k8s_openapi::api::events::v1::Event;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use kube::api::{DynamicObject, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::api::{DeleteParams, DynamicObject, ObjectMeta, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::ApiResource;
 use kube::{Api, Client, Resource};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use crate::api::{FINALIZER, Metadata};
+use crate::api::{self, EcsJob, FINALIZER, Metadata, compact};
+use crate::planner::JobObject;
 use crate::planner::status::shorten;
 use crate::runtime::{Clock, Fence};
 
@@ -42,10 +43,17 @@ pub fn scoped<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(cli
     scope.as_ref().map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
 }
 
+/// A job's spec is held in that of a service, whose other fields the API server would not know.
+pub async fn create_job(client: &Client, job: &EcsJob, params: &PostParams) -> kube::Result<DynamicObject> {
+    let object = serde_json::from_value(compact(job)).map_err(kube::Error::SerdeError)?;
+    let namespace = job.metadata.namespace.as_deref().unwrap_or(client.default_namespace());
+    Api::namespaced_with(client.clone(), namespace, &ApiResource::erase::<EcsJob>(&())).create(params, &object).await
+}
+
 /// Drops the parts that are large and never read.
 pub(super) fn slim(meta: &mut ObjectMeta) {
     meta.managed_fields = None;
-    meta.annotations.iter_mut().for_each(|all| all.retain(|name, _| name.starts_with("ecs-operator.dev/")));
+    meta.annotations.iter_mut().for_each(|all| all.retain(|name, _| api::is_read(name)));
 }
 
 pub struct ApiServer {
@@ -138,12 +146,38 @@ impl ApiServer {
         let others =
             handle.meta.finalizers.iter().flatten().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
         let finalizers: Vec<_> = others.chain(present.then_some(FINALIZER)).collect();
-        let patch = Patch::Merge(
-            json!({"metadata": {"resourceVersion": handle.meta.resource_version, "finalizers": finalizers}}),
-        );
+        self.patch_metadata(handle, json!({"finalizers": finalizers})).await
+    }
+
+    pub async fn annotate(&self, handle: &mut ObjectHandle, name: &str, value: Option<String>) -> Result<()> {
+        self.patch_metadata(handle, json!({"annotations": {name: value}})).await
+    }
+
+    async fn patch_metadata(&self, handle: &mut ObjectHandle, mut metadata: Value) -> Result<()> {
+        metadata["resourceVersion"] = json!(handle.meta.resource_version);
+        let patch = Patch::Merge(json!({"metadata": metadata}));
         let patched = self.write(self.api(handle).patch(handle.meta.name(), &params(), &patch)).await?;
         handle.refresh(patched.metadata);
         Ok(())
+    }
+
+    /// Its name stands for its time, so one that exists already will do.
+    pub async fn create_job(&self, job: &EcsJob) -> Result<()> {
+        let params = PostParams { field_manager: Some(MANAGER.into()), ..Default::default() };
+        match self.write(create_job(&self.client, job, &params)).await {
+            Err(error) if !is_status(&error, &[409]) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// It fails if the job has changed, since it may have started meanwhile.
+    pub async fn delete_job(&self, meta: &ObjectMeta) -> Result<()> {
+        let preconditions = Preconditions { uid: meta.uid.clone(), resource_version: meta.resource_version.clone() };
+        let params = DeleteParams::background().preconditions(preconditions);
+        match self.write(scoped::<JobObject>(&self.client, &meta.namespace).delete(meta.name(), &params)).await {
+            Err(error) if !is_status(&error, &[404]) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     pub async fn set_status(&self, handle: &ObjectHandle, status: Value) -> Result<()> {

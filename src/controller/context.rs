@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kube::Resource;
 use parking_lot::Mutex;
 
 use super::api_server::ApiServer;
+use super::jobs::JobRecords;
 use super::objects::Objects;
 use super::queue::WorkQueue;
 use super::revisions::Revisions;
 use super::sources::Sources;
 use crate::api::Metadata;
 use crate::aws::Accounts;
-use crate::model::names::ServiceName;
-use crate::planner::{Peer, Peers, ServiceObject, SharedProgress};
+use crate::model::names::{WorkloadKind, WorkloadName};
+use crate::planner::{Peer, Peers, SharedProgress, WorkloadObject};
 use crate::runtime::{Metrics, Timing};
 
 #[derive(Clone, Debug)]
@@ -39,7 +39,9 @@ pub struct Context {
     pub objects: Objects,
     pub revisions: Revisions,
     pub sources: Sources,
-    pub services: Arc<WorkQueue<ServiceName>>,
+    pub job_records: JobRecords,
+    /// By their kind.
+    pub(super) workloads: [Arc<WorkQueue<WorkloadName>>; WorkloadKind::ALL.len()],
     pub environments: Arc<WorkQueue<String>>,
     /// By environment.
     pub shared: Mutex<BTreeMap<String, Arc<SharedProgress>>>,
@@ -49,17 +51,30 @@ pub struct Context {
 }
 
 impl Context {
-    fn peer(&self, object: Arc<ServiceObject>) -> Peer {
-        Peer { history: self.revisions.of(object.meta().uid()), object }
+    pub fn queue(&self, kind: WorkloadKind) -> &Arc<WorkQueue<WorkloadName>> {
+        &self.workloads[kind as usize]
+    }
+
+    pub fn wake(&self, name: WorkloadName) {
+        self.queue(name.kind).wake(name);
+    }
+
+    fn peer(&self, object: WorkloadObject) -> Peer {
+        let record = self.job_records.of(&object, self.api.clock.now());
+        Peer { history: self.revisions.of(object.meta().uid()), record, object }
     }
 }
 
 impl Peers for Context {
-    fn get(&self, name: &ServiceName) -> Option<Peer> {
-        self.objects.service(name).map(|object| self.peer(object))
+    fn get(&self, name: &WorkloadName) -> Option<Peer> {
+        self.objects.workload(name).map(|object| self.peer(object))
     }
 
     fn all(&self) -> Vec<Peer> {
-        self.objects.services().into_iter().map(|object| self.peer(object)).collect()
+        self.objects.workloads(&WorkloadKind::ALL, None).into_iter().map(|object| self.peer(object)).collect()
+    }
+
+    fn among(&self, kind: WorkloadKind, namespace: &str) -> Vec<Peer> {
+        self.objects.workloads(&[kind], Some(namespace)).into_iter().map(|object| self.peer(object)).collect()
     }
 }

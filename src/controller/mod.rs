@@ -6,6 +6,8 @@
 pub mod api_server;
 mod context;
 mod environment;
+mod jobs;
+pub mod lookup;
 mod objects;
 mod queue;
 mod reconcile;
@@ -13,6 +15,7 @@ pub mod revisions;
 mod service;
 pub mod sources;
 mod watches;
+mod workload;
 
 use std::sync::Arc;
 
@@ -22,6 +25,7 @@ use self::api_server::ApiServer;
 use self::context::Context;
 pub use self::context::Options;
 use self::environment::EnvironmentReconciler;
+use self::jobs::{CronJobReconciler, JobReconciler};
 use self::objects::Objects;
 use self::revisions::Revisions;
 use self::service::ServiceReconciler;
@@ -43,7 +47,8 @@ pub async fn run(
         revisions: Revisions::load(&api.client, &options.namespaces).await?,
         accounts: Accounts::new(aws, options.rate_factor, options.timing, metrics.clone(), fence),
         sources: Default::default(),
-        services: Default::default(),
+        job_records: Default::default(),
+        workloads: Default::default(),
         environments: Default::default(),
         shared: Default::default(),
         exclusive: Default::default(),
@@ -56,7 +61,9 @@ pub async fn run(
     tasks.spawn(watches::run(writers, context.clone()));
     context.objects.ready().await;
     tasks.spawn(reconcile::run::<EnvironmentReconciler>(context.clone()));
-    tasks.spawn(reconcile::run::<ServiceReconciler>(context));
+    tasks.spawn(reconcile::run::<ServiceReconciler>(context.clone()));
+    tasks.spawn(reconcile::run::<JobReconciler>(context.clone()));
+    tasks.spawn(reconcile::run::<CronJobReconciler>(context));
     tasks.join_all().await;
     Ok(())
 }

@@ -18,10 +18,10 @@ use serde_json::Value;
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::api_server::{ObjectHandle, is_status};
+use super::api_server::{ApiServer, ObjectHandle, is_status};
 use super::context::Context;
 use super::queue::WorkQueue;
-use crate::api::{Metadata, Reason, compact};
+use crate::api::{Metadata, Reason, annotation, compact};
 use crate::aws::{Access, Account, Caller};
 use crate::executor;
 use crate::inventory::{Eventually, NotYet, Snapshot, Subscription};
@@ -120,6 +120,7 @@ pub async fn run<R: Reconciler>(context: Arc<Context>) {
                 let mut known = idle.remove(&name);
                 if let Some(gone) = known.take_if(|state| object.as_ref().is_none_or(|object| object.meta().uid() != state.uid)) {
                     context.revisions.forget(&gone.uid);
+                    context.job_records.forget(&gone.uid);
                     gone.reconciler.forget(context);
                 }
                 let Some(object) = object else { continue };
@@ -199,12 +200,13 @@ impl<R: Reconciler> ObjectState<R> {
             lock = Some(context.exclusive.lock().await);
             decision = self.decide(pass);
         }
-        let Decision { updates, writes, readiness, status, mut wake, .. } = decision;
+        let Decision { updates, writes, readiness, status, mut wake, is_final, .. } = decision;
         self.subscriptions.truncate(usize::from(readiness.is_none()));
         self.subscriptions.push(pass.subscription.clone());
         if readiness.is_some() || wake.is_none() {
-            self.counted = readiness
-                .map(|readiness| context.metrics.count(&readiness.as_metric(R::KIND, self.reconciler.environment())));
+            self.counted = readiness.map(|readiness| {
+                context.metrics.count(&readiness.as_metric(R::KIND, self.reconciler.environment(), is_final))
+            });
         }
         self.store(pass, updates).await?;
         self.reconciler.note_writes(context, &writes, self.memory.retries.get_mut());
@@ -250,14 +252,14 @@ impl<R: Reconciler> ObjectState<R> {
     }
 
     async fn store(&mut self, pass: &mut Pass<'_, R>, updates: Vec<Update>) -> Result<()> {
-        let Context { api, revisions, metrics, environments, .. } = pass.context;
+        let Context { api, revisions, job_records, metrics, environments, .. } = pass.context;
         let handle = &mut pass.handle;
         for update in updates {
             match update {
                 Update::AddFinalizer | Update::RemoveFinalizer => {
                     let version = handle.meta.resource_version.clone();
                     api.set_finalizer(handle, update == Update::AddFinalizer).await?;
-                    self.replaced.push(version);
+                    self.replaced.extend((version != handle.meta.resource_version).then_some(version));
                 }
                 Update::SaveRevision(entry) => {
                     let before = revisions.of(&self.uid).needs();
@@ -266,12 +268,52 @@ impl<R: Reconciler> ObjectState<R> {
                         environments.wake(self.reconciler.environment().into());
                     }
                 }
-                Update::RemoveRevision(hash) => revisions.remove(api, handle, &hash).await?,
+                Update::RemoveRevision(hash) => {
+                    revisions.remove(api, handle, &hash).await?;
+                    if revisions.of(&self.uid).newest().is_none() {
+                        environments.wake(self.reconciler.environment().into());
+                    }
+                }
+                Update::Annotate(name, value) => self.annotate(api, handle, name, value).await?,
+                Update::SaveJobRecord(record) => {
+                    self.annotate(api, handle, annotation::RUNS, Some(record.to_annotation())).await?;
+                    job_records.put(&self.uid, record);
+                }
+                Update::CreateJob(job) => {
+                    let (created, name) = (api.create_job(&job).await, job.metadata.name());
+                    match &created {
+                        Ok(()) => {
+                            api.publish_event(handle, false, "Created", &format!("Created the EcsJob {name}")).await
+                        }
+                        Err(error) if is_status(error, &[400, 403, 422]) => {
+                            api.publish_event(handle, true, "FailedCreate", &format!("{error:#}")).await
+                        }
+                        Err(_) => {}
+                    }
+                    created?
+                }
+                Update::DeleteJob(meta) => api.delete_job(&meta).await?,
+                Update::JobEnded(outcome) => metrics.job_ended(outcome),
                 Update::Event { is_warning, reason, message } => {
                     api.publish_event(handle, is_warning, &reason, &message).await
                 }
                 Update::RolloutEnded(outcome) => metrics.rollout_ended(outcome),
             }
+        }
+        Ok(())
+    }
+
+    async fn annotate(
+        &mut self,
+        api: &ApiServer,
+        handle: &mut ObjectHandle,
+        name: &str,
+        value: Option<String>,
+    ) -> Result<()> {
+        if handle.meta.annotation(name) != value {
+            let version = handle.meta.resource_version.clone();
+            api.annotate(handle, name, value).await?;
+            self.replaced.push(version);
         }
         Ok(())
     }

@@ -1,10 +1,11 @@
-//! Each service's history, kept in ControllerRevisions. The leader is their only writer, so it reads
+//! Each workload's history, kept in ControllerRevisions. The leader is their only writer, so it reads
 //! them once and writes through.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use k8s_openapi::api::apps::v1::ControllerRevision;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use k8s_openapi::apimachinery::pkg::runtime::RawExtension;
@@ -19,7 +20,7 @@ use crate::api::{Metadata, compact};
 use crate::model::names::digest;
 use crate::rollout::history::{Attempt, Content, Entry, FORMAT, History, Stored};
 
-/// The UID of the EcsService.
+/// The UID of the service, job or cron job.
 const OWNER_LABEL: &str = "ecs-operator.dev/service-uid";
 /// What became of the revision. It is an annotation because a revision's data is immutable.
 const ATTEMPT_ANNOTATION: &str = "ecs-operator.dev/attempt";
@@ -70,10 +71,10 @@ impl Revisions {
     }
 
     pub(super) async fn save(&self, api: &ApiServer, handle: &ObjectHandle, entry: Entry) -> Result<()> {
-        let (revisions, name) = (api_for(api, handle), object_name(handle, &entry.attempt.hash));
+        let (revisions, name) = (api_for(api, handle), object_name(&handle.meta, &entry.attempt.hash));
         let attempt = compact(&entry.attempt).to_string();
         let patch =
-            Patch::Merge(json!({"metadata": {"annotations": {ATTEMPT_ANNOTATION: attempt}}, "revision": entry.number}));
+            Patch::Merge(json!({"metadata": {"annotations": {ATTEMPT_ANNOTATION: attempt}}, "revision": entry.order}));
         let params = PatchParams::default();
         let update = || api.write(revisions.patch(&name, &params, &patch));
         let create = async || {
@@ -81,7 +82,7 @@ impl Revisions {
             let object = ControllerRevision {
                 metadata: metadata(handle, &name, &attempt),
                 data: Some(pack(&content.stored)),
-                revision: entry.number,
+                revision: entry.order,
             };
             api.write(revisions.create(&PostParams::default(), &object)).await
         };
@@ -96,7 +97,7 @@ impl Revisions {
     }
 
     pub(super) async fn remove(&self, api: &ApiServer, handle: &ObjectHandle, hash: &str) -> Result<()> {
-        match api.write(api_for(api, handle).delete(&object_name(handle, hash), &DeleteParams::default())).await {
+        match api.write(api_for(api, handle).delete(&object_name(&handle.meta, hash), &DeleteParams::default())).await {
             Err(error) if !is_status(&error, &[404]) => return Err(error),
             _ => self.edit(handle.meta.uid(), |history| history.remove(hash)),
         }
@@ -116,8 +117,35 @@ fn api_for(api: &ApiServer, handle: &ObjectHandle) -> Api<ControllerRevision> {
     scoped(&api.client, &handle.meta.namespace)
 }
 
-fn object_name(handle: &ObjectHandle, hash: &str) -> String {
-    format!("{}-{}", handle.meta.name(), digest(&(handle.meta.uid(), hash), 10))
+fn object_name(owner: &ObjectMeta, hash: &str) -> String {
+    format!("{}-{}", owner.name(), digest(&(owner.uid(), hash), 10))
+}
+
+/// The content of the revision with this number, which is in memory only while it is in use.
+pub async fn stored(
+    client: &Client,
+    owner: &ObjectMeta,
+    history: &History,
+    number: i64,
+) -> Result<Option<Arc<Stored>>> {
+    let Some(entry) = history.numbered(number) else {
+        return Ok(None);
+    };
+    let mut content = entry.content.clone();
+    if content.is_none() {
+        let api = scoped::<ControllerRevision>(client, &owner.namespace);
+        let found = read(api.get_opt(&object_name(owner, &entry.attempt.hash))).await?;
+        content = found.and_then(|object| parse(object).ok()?.content);
+    }
+    Ok(content.map(|content| content.stored))
+}
+
+/// All of one workload's revisions that can be read, each with its content, oldest first.
+pub async fn list(client: &Client, owner: &ObjectMeta) -> Result<Vec<Entry>> {
+    let params = ListParams::default().labels(&format!("{OWNER_LABEL}={}", owner.uid()));
+    let objects = read(scoped::<ControllerRevision>(client, &owner.namespace).list(&params)).await;
+    let entries = objects.context("listing ControllerRevisions")?.into_iter().filter_map(|object| parse(object).ok());
+    Ok(entries.sorted_by_key(|entry| entry.order).collect())
 }
 
 fn metadata(handle: &ObjectHandle, name: &str, attempt: &str) -> ObjectMeta {
@@ -160,5 +188,5 @@ fn parse(object: ControllerRevision) -> Result<Entry> {
     let mut stored = unpack(&object.data.context("it has no data")?)?;
     stored.revision.group_names.clone_from(&attempt.target_groups);
     anyhow::ensure!(stored.format <= FORMAT, "its format {} is newer than this release", stored.format);
-    Ok(Entry { number: object.revision, attempt, content: Some(Content::new(stored)) })
+    Ok(Entry { order: object.revision, attempt, content: Some(Content::new(stored)) })
 }

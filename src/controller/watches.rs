@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, join_all, ready};
-use futures::{FutureExt, Stream, StreamExt};
+use futures::{FutureExt, Stream, StreamExt, stream};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::core::PartialObjectMeta;
@@ -15,17 +15,25 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
-use super::api_server::{Scope, scoped, slim};
+use super::api_server::{Scope, scoped, scopes, slim};
 use super::context::Context;
 use super::objects::Writers;
+use crate::api::Metadata;
 use crate::model::config::SourceKind;
-use crate::planner::{EnvironmentObject, ServiceObject, name_of};
+use crate::model::names::{WorkloadKind, WorkloadName};
+use crate::planner::{EnvironmentObject, Peer, Peers, WorkloadObject};
 
 pub async fn run(writers: Writers, context: Arc<Context>) {
     let context = &*context;
     let mut watches = vec![environments(writers.environments, context), namespaces(writers.namespaces, context)];
-    for (scope, writer) in writers.services {
-        watches.push(services(&scope, writer, context));
+    watches.extend(
+        writers.services.into_iter().map(|it| workloads(WorkloadKind::Service, WorkloadObject::Service, it, context)),
+    );
+    watches.extend(writers.jobs.into_iter().map(|it| workloads(WorkloadKind::Job, WorkloadObject::Job, it, context)));
+    watches.extend(
+        writers.cron_jobs.into_iter().map(|it| workloads(WorkloadKind::CronJob, WorkloadObject::CronJob, it, context)),
+    );
+    for scope in scopes(&context.options.namespaces) {
         watches.push(sources::<ConfigMap>(SourceKind::ConfigMap, &scope, context));
         if context.options.read_secrets {
             watches.push(sources::<Secret>(SourceKind::Secret, &scope, context));
@@ -34,13 +42,17 @@ pub async fn run(writers: Writers, context: Arc<Context>) {
     join_all(watches).await;
 }
 
+fn lacks_crd(error: &watcher::Error) -> bool {
+    matches!(error, watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 404)
+}
+
 /// Watches for ever.
 fn watch<K>(api: Api<K>) -> impl Stream<Item = Result<Event<K>, watcher::Error>> + Send + use<K>
 where
     K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
 {
     let log = |event: &Result<_, watcher::Error>| match event {
-        Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) if status.code == 404 => {
+        Err(error) if lacks_crd(error) => {
             tracing::warn!("the cluster lacks the CRDs; run `ecs-operator crds | kubectl apply --server-side -f -`")
         }
         Err(error) => tracing::warn!(%error, "a watch failed, and starts again"),
@@ -61,40 +73,64 @@ fn on_each<'a, K>(
     handled.boxed()
 }
 
-fn wake_services(context: &Context, which: impl Fn(&ServiceObject) -> bool) {
-    for service in context.objects.services().iter().filter(|service| which(service)) {
-        context.services.wake(name_of(&**service));
-    }
+fn wake_workloads(context: &Context, which: impl Fn(&Peer) -> bool) {
+    context.all().iter().filter(|peer| which(peer)).for_each(|peer| context.wake(peer.name()));
 }
 
-fn services<'a>(scope: &Scope, writer: Writer<ServiceObject>, context: &'a Context) -> BoxFuture<'a, ()> {
+fn workloads<'a, K>(
+    kind: WorkloadKind,
+    as_workload: fn(Arc<K>) -> WorkloadObject,
+    (scope, writer): (Scope, Writer<K>),
+    context: &'a Context,
+) -> BoxFuture<'a, ()>
+where
+    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>
+        + Clone
+        + Debug
+        + DeserializeOwned
+        + Send
+        + Sync
+        + 'static,
+{
+    // A cluster that lacks the CRDs of jobs has none, and its services must not wait for them.
+    let mut may_be_missing = !kind.is_service();
+    let events = watch(scoped(&context.api.client, &scope)).flat_map(move |event| {
+        let is_missing = event.as_ref().is_err_and(lacks_crd) && std::mem::take(&mut may_be_missing);
+        stream::iter(if is_missing { vec![Ok(Event::Init), Ok(Event::InitDone)] } else { vec![event] })
+    });
     // These may have gone while nothing was watching.
     let mut earlier = Vec::new();
-    on_each(watch(scoped(&context.api.client, scope)).reflect(writer), move |event| match event {
-        Event::Apply(object) | Event::Delete(object) => {
-            context.services.wake(name_of(&object));
-            if let Ok(service) = &object.0
-                && service.status.as_ref().is_none_or(|status| status.conditions.is_empty())
-            {
-                context.environments.wake(service.spec.environment_name().into());
-            }
+    let names = move || Vec::from_iter(context.objects.workloads(&[kind], None).iter().map(WorkloadObject::name));
+    on_each(events.reflect(writer), move |event| match event {
+        Event::Apply(object) => wake_for(&as_workload(Arc::new(object)), context),
+        Event::Delete(object) => {
+            let object = as_workload(Arc::new(object));
+            context.job_records.forget(object.meta().uid());
+            wake_for(&object, context);
         }
-        Event::Init => earlier = context.objects.services().iter().map(|object| name_of(&**object)).collect(),
+        Event::Init => earlier = names(),
         Event::InitApply(_) => {}
         Event::InitDone => {
-            std::mem::take(&mut earlier).into_iter().for_each(|name| context.services.wake(name));
-            wake_services(context, |_| true);
+            std::mem::take(&mut earlier).into_iter().for_each(|name| context.wake(name));
+            wake_workloads(context, |peer| peer.object.kind() == kind || peer.object.kind() == WorkloadKind::CronJob);
             context.objects.environment_names().into_iter().for_each(|name| context.environments.wake(name));
         }
     })
 }
 
+fn wake_for(object: &WorkloadObject, context: &Context) {
+    let name = object.name();
+    if let Some((cron_job, _)) = object.meta().cron_job() {
+        context.wake(WorkloadName::new(WorkloadKind::CronJob, &name.namespace, cron_job));
+    }
+    if let Some(spec) = object.task_spec().filter(|_| object.conditions().is_empty()) {
+        context.environments.wake(spec.environment_name().into());
+    }
+    context.wake(name);
+}
+
 fn environments(writer: Writer<EnvironmentObject>, context: &Context) -> BoxFuture<'_, ()> {
-    let wake_users = |name: &str| {
-        wake_services(context, |service| {
-            service.0.as_ref().is_ok_and(|service| service.spec.environment_name() == name)
-        })
-    };
+    let wake_users = |name: &str| wake_workloads(context, |peer| peer.environment_among(context) == name);
     // What matters to the services of each. Most writes of its status leave that as it is.
     let mut seen = BTreeMap::new();
     let with_defaults = watch(Api::all(context.api.client.clone())).modify(|object: &mut EnvironmentObject| {
@@ -119,7 +155,7 @@ fn environments(writer: Writer<EnvironmentObject>, context: &Context) -> BoxFutu
         }
         Event::Init => {}
         Event::InitDone => {
-            wake_services(context, |_| true);
+            wake_workloads(context, |_| true);
             seen.keys().for_each(|name| context.environments.wake(name.clone()));
         }
     })
@@ -129,9 +165,9 @@ fn environments(writer: Writer<EnvironmentObject>, context: &Context) -> BoxFutu
 fn namespaces(writer: Writer<Namespace>, context: &Context) -> BoxFuture<'_, ()> {
     on_each(watch(Api::<Namespace>::all(context.api.client.clone())).reflect(writer), |event| match event {
         Event::Apply(namespace) => {
-            wake_services(context, |service| service.meta().namespace == namespace.metadata.name)
+            wake_workloads(context, |peer| peer.object.meta().namespace == namespace.metadata.name)
         }
-        Event::InitDone => wake_services(context, |_| true),
+        Event::InitDone => wake_workloads(context, |_| true),
         _ => {}
     })
 }

@@ -34,7 +34,7 @@ use crate::api::{Adopt, DEFAULT_ENVIRONMENT, EcsService, EcsServiceSpec, EnvVar,
 use crate::manifest::Manifests;
 use crate::manifest::document::Node;
 use crate::model::arn::{Arn, last_part};
-use crate::model::names::{Owner, ServiceName};
+use crate::model::names::{Owner, WorkloadName};
 use crate::model::task::LOAD_BALANCER_VARIABLE;
 use notes::Notes;
 
@@ -125,11 +125,12 @@ fn adopt(service: &wire::Service, spec: &mut EcsServiceSpec) -> anyhow::Result<(
 }
 
 fn already_managed(owner: Owner) -> Option<String> {
-    let ServiceName { namespace, name } = owner.service?;
+    let WorkloadName { namespace, name, kind } = owner.workload?;
     Some(format!(
-        "it already belongs to the EcsService {namespace}/{name} of the installation {}, whose manifest \
-         `kubectl get ecsservice -n {namespace} {name} -o yaml` prints",
-        owner.installation
+        "it already belongs to the {kind} {namespace}/{name} of the installation {}, whose manifest \
+         `kubectl get ecs{} -n {namespace} {name} -o yaml` prints",
+        owner.installation,
+        kind.word()
     ))
 }
 

@@ -10,15 +10,22 @@ use super::document::Node;
 use super::schema::Schema;
 use crate::api::crd;
 use crate::model::Problems;
+use crate::model::names::WorkloadKind;
 
 pub struct Admission {
     schema: Schema,
     rules: CompiledSchema,
 }
 
-pub fn service() -> &'static Admission {
+pub fn workload(kind: WorkloadKind) -> &'static Admission {
     static SERVICE: LazyLock<Admission> = LazyLock::new(|| Admission::new(crd::service()));
-    &SERVICE
+    static JOB: LazyLock<Admission> = LazyLock::new(|| Admission::new(crd::job()));
+    static CRON_JOB: LazyLock<Admission> = LazyLock::new(|| Admission::new(crd::cron_job()));
+    match kind {
+        WorkloadKind::Service => &SERVICE,
+        WorkloadKind::Job => &JOB,
+        WorkloadKind::CronJob => &CRON_JOB,
+    }
 }
 
 pub fn environment() -> &'static Admission {

@@ -9,15 +9,16 @@ use kube::ResourceExt;
 use super::assumed::{self, Certificates};
 use super::tenancy::{self, Namespace};
 use super::{Finding, Located, Manifests, Severity};
-use crate::api::{EcsEnvironment, EcsService, EcsServiceSpec};
+use crate::api::{EcsEnvironment, EcsJobSpec, EcsServiceSpec, Metadata};
 use crate::model::config::{self, Data, Source, SourceKind};
 use crate::model::environment::ResolvedEnvironment;
 use crate::model::limits::Usage;
-use crate::model::names::ServiceName;
+use crate::model::names::WorkloadName;
 use crate::model::needs::Needs;
 use crate::model::revision::{Overrides, Revision};
 use crate::model::service::{self, Steps};
-use crate::model::{Problems, validate, warnings};
+use crate::model::{Problems, dependencies, validate, warnings};
+use crate::planner::WorkloadObject;
 
 impl Manifests {
     /// Every finding, those from reading included, by file and line.
@@ -27,9 +28,8 @@ impl Manifests {
             let problems = validate::environment(&object.spec).err();
             findings.extend(origin.findings(Severity::Error, problems.unwrap_or_default()));
         }
-        for Located { object, origin } in &self.services {
-            let mut warnings = warnings::service(&object.spec);
-            let errors = self.check_service(object, &mut warnings);
+        for Located { object, origin } in &self.workloads {
+            let (errors, warnings) = self.check_workload(object);
             findings.extend(origin.findings(Severity::Error, errors));
             findings.extend(origin.findings(Severity::Warning, warnings));
         }
@@ -39,17 +39,65 @@ impl Manifests {
 
     /// The environments that services name and the files lack, so that their policy is not checked.
     pub fn missing_environments(&self) -> Vec<&str> {
-        let named = self.services.iter().map(|it| it.object.spec.environment_name());
+        let with_tasks = self.workloads.iter().filter(|it| it.object.runs_from().is_none());
+        let named = with_tasks.filter_map(|it| it.object.task_spec()).map(EcsServiceSpec::environment_name);
         named.filter(|name| self.environment(name).is_none()).sorted().dedup().collect()
     }
 
-    fn check_service(&self, service: &EcsService, warnings: &mut Problems) -> Problems {
-        let spec = &service.spec;
-        let overrides = Overrides::of(spec, service.annotations());
-        let overrides = match (validate::service(spec), overrides) {
-            (Ok(()), Ok(overrides)) => overrides,
-            (a, b) => return merged([a.err(), b.err()]),
+    /// Its errors and its warnings.
+    fn check_workload(&self, object: &WorkloadObject) -> (Problems, Problems) {
+        let Some(spec) = object.task_spec() else {
+            return Default::default();
         };
+        let mut warnings = warnings::service(spec);
+        let annotations = object.service().map(|service| service.annotations().clone()).unwrap_or_default();
+        let valid = match (object.job(), object.cron_job()) {
+            (Some(job), _) => validate::job(&job.spec),
+            (_, Some(cron_job)) => validate::cron_job(&cron_job.spec),
+            _ => validate::service(spec),
+        };
+        let path = if object.cron_job().is_some() { validate::JOB_TEMPLATE } else { "spec" };
+        let errors = match (valid, Overrides::of(spec, &annotations)) {
+            (Ok(()), Ok(_)) if object.runs_from().is_some() => self.check_source(object).under(path),
+            (Ok(()), Ok(overrides)) => self.check_tasks(object, spec, &overrides, &mut warnings).under(path),
+            (a, b) => merged([a.err(), b.err()]),
+        };
+        let waits_for = |name: &WorkloadName| {
+            let service = self.workload(name).and_then(WorkloadObject::service);
+            service.map(|service| dependencies::of(&service.spec, &name.namespace)).unwrap_or_default()
+        };
+        let cycle =
+            dependencies::cycle(&object.name(), waits_for).map(|cycle| Problems::one("spec.deployment.after", cycle));
+        let mut warnings = warnings.under(path);
+        warnings.0.extend(object.job().map(|job| warnings::job(&job.metadata)).unwrap_or_default().0);
+        (merged([Some(errors), cycle]), warnings)
+    }
+
+    /// For a job with `fromService`, if that service is among the files.
+    fn check_source(&self, object: &WorkloadObject) -> Problems {
+        let service = object.runs_from().and_then(|name| self.workload(&name)?.service());
+        let (mut problems, job) = (Problems::default(), object.job_spec());
+        if let (Some(service), Some(EcsJobSpec { from_service: Some(from), task, .. })) = (service, job) {
+            let container = validate::deciding_container(&service.spec, from.container.as_deref());
+            problems.take("spec.fromService.container", container);
+            let theirs = service.spec.environment_name();
+            if task.environment_name.as_ref().is_some_and(|ours| ours != theirs) {
+                problems.add(
+                    "spec.environmentName",
+                    format!("the EcsService {} is in the environment {theirs}", from.name),
+                );
+            }
+        }
+        problems
+    }
+
+    fn check_tasks(
+        &self,
+        object: &WorkloadObject,
+        spec: &EcsServiceSpec,
+        overrides: &Overrides,
+        warnings: &mut Problems,
+    ) -> Problems {
         let environment = self
             .environment(spec.environment_name())
             .map(|found| &found.object)
@@ -57,7 +105,7 @@ impl Manifests {
         let with_valid_balancers = environment.filter(|found| validate::load_balancers(&found.spec).is_ok());
         let build = |certificates| {
             let setting = assumed::setting(spec, with_valid_balancers, certificates);
-            self.build(service, &setting, &overrides).err()
+            self.build(object, spec, &setting, overrides).err()
         };
         // Only what is wrong either way is certain.
         let unbuildable = build(Certificates::Present).map(|Problems(mut problems)| {
@@ -65,44 +113,46 @@ impl Manifests {
             problems.retain(|it| otherwise.0.iter().any(|other| other.field == it.field));
             Problems(problems)
         });
-        let denied = environment.and_then(|it| self.check_policy(service, it, warnings).err());
+        let denied = environment.and_then(|it| self.check_policy(object, spec, it, warnings).err());
         merged([unbuildable, denied])
     }
 
     fn build(
         &self,
-        service: &EcsService,
+        object: &WorkloadObject,
+        spec: &EcsServiceSpec,
         setting: &ResolvedEnvironment,
         overrides: &Overrides,
     ) -> Result<(), Problems> {
-        let (spec, namespace) = (&service.spec, service.metadata.namespace.as_deref());
-        let name = ServiceName::new(namespace.unwrap_or("default"), &service.name_any());
-        let owner = setting.owner.with_service(name);
+        let namespace = object.meta().namespace.as_deref();
+        let name = WorkloadName::new(object.kind(), namespace.unwrap_or("default"), object.meta().name());
+        let owner = setting.owner.with_workload(name);
         let mut sources = assumed_sources(spec);
         sources.extend(self.sources(namespace, spec));
         let (config, _) = config::resolve(&owner, spec, &sources)?;
         let revision = Revision::new(owner, spec, setting, config)?;
         service::stack(&revision, overrides, Steps::Run)?;
         let usage = Usage::of(overrides.most_tasks().unwrap_or(1), [(&revision, &Needs::of(&revision))]);
-        tenancy::check_limits(usage, &setting.spec, self.namespace_of(service))
+        tenancy::check_limits(usage, &setting.spec, self.namespace_of(object))
     }
 
-    fn namespace_of<'a>(&'a self, service: &'a EcsService) -> Namespace<'a> {
-        let name = service.metadata.namespace.as_deref();
+    fn namespace_of<'a>(&'a self, object: &'a WorkloadObject) -> Namespace<'a> {
+        let name = object.meta().namespace.as_deref();
         let labels = name.and_then(|name| self.namespace_labels(name)).filter(|_| !self.is_beside_a_cluster);
         Namespace { name, labels }
     }
 
     fn check_policy(
         &self,
-        service: &EcsService,
+        object: &WorkloadObject,
+        spec: &EcsServiceSpec,
         environment: &EcsEnvironment,
         warnings: &mut Problems,
     ) -> Result<(), Problems> {
         let reported = self.environment(&environment.name_any()).and_then(|found| found.origin.status("accountId"));
         let mut environment = environment.spec.clone();
         environment.account_id = environment.account_id.or(reported.map(Into::into));
-        let uncertain = tenancy::check(&service.spec, &environment, self.namespace_of(service))?;
+        let uncertain = tenancy::check(spec, &environment, self.namespace_of(object))?;
         warnings.0.extend(uncertain.0);
         Ok(())
     }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use data_encoding::BASE64;
 use itertools::Itertools;
 use kube::Resource;
+use kube::core::DeserializeGuard;
 use serde::de::DeserializeOwned;
 
 use super::admission::{self, Admission};
@@ -17,7 +18,9 @@ use super::document::{self, Dialect, Node};
 use super::{Finding, Severity, suggest};
 use crate::api::{EcsEnvironment, EcsService, EcsServiceSpec, StringMap};
 use crate::model::config::{self, Data, Source, SourceKind};
+use crate::model::names::{WorkloadKind, WorkloadName};
 use crate::model::{Problem, Problems};
+use crate::planner::WorkloadObject;
 
 /// An object, and the text that it came from.
 pub struct Located<T> {
@@ -70,7 +73,7 @@ impl Origin {
 pub struct Manifests {
     pub(super) is_beside_a_cluster: bool,
     /// Those that the API server would accept, with its defaults.
-    pub services: Vec<Located<EcsService>>,
+    pub workloads: Vec<Located<WorkloadObject>>,
     pub environments: Vec<Located<EcsEnvironment>>,
     /// Files that cannot be read, and objects that the API server would refuse.
     pub findings: Vec<Finding>,
@@ -91,10 +94,10 @@ impl Manifests {
         Self { is_beside_a_cluster: true, ..self }
     }
 
-    /// Those of its services, ConfigMaps and Secrets.
+    /// Those of its services, jobs, ConfigMaps and Secrets.
     pub fn named_namespaces(&self) -> Vec<String> {
-        let of_services = self.services.iter().map(|it| &it.object.metadata.namespace);
-        of_services.chain(self.sources.keys().map(|(namespace, _)| namespace)).flatten().unique().cloned().collect()
+        let of_workloads = self.workloads.iter().map(|it| &it.object.meta().namespace);
+        of_workloads.chain(self.sources.keys().map(|(namespace, _)| namespace)).flatten().unique().cloned().collect()
     }
 
     /// Reads files, folders and `-`. Objects that name no namespace get `namespace`.
@@ -117,6 +120,10 @@ impl Manifests {
 
     pub fn environment(&self, name: &str) -> Option<&Located<EcsEnvironment>> {
         (self.environments.iter()).rfind(|it| it.object.metadata.name.as_deref() == Some(name))
+    }
+
+    pub fn workload(&self, name: &WorkloadName) -> Option<&WorkloadObject> {
+        self.workloads.iter().map(|it| &it.object).rfind(|object| object.name() == *name)
     }
 
     /// The labels of a Namespace that is among the files.
@@ -153,11 +160,11 @@ impl Manifests {
         let ours = version == Some(&EcsService::api_version(&()));
         match (version, kind.unwrap_or_default(), origin.metadata("name")) {
             (_, "EcsService", _) if ours => {
-                let service = self.admit::<EcsService>(admission::service(), &namespace, origin);
-                if let Some(mut service) = service {
-                    service.object.metadata.namespace = namespace;
-                    self.services.push(service);
-                }
+                self.add_workload(WorkloadKind::Service, WorkloadObject::Service, namespace, origin)
+            }
+            (_, "EcsJob", _) if ours => self.add_workload(WorkloadKind::Job, WorkloadObject::Job, namespace, origin),
+            (_, "EcsCronJob", _) if ours => {
+                self.add_workload(WorkloadKind::CronJob, WorkloadObject::CronJob, namespace, origin)
             }
             (_, "EcsEnvironment", _) if ours => {
                 let environment = self.admit(admission::environment(), &None, origin);
@@ -181,6 +188,19 @@ impl Manifests {
                 self.passed_over += 1;
             }
             _ => self.pass_over(&origin),
+        }
+    }
+
+    fn add_workload<K: Resource + DeserializeOwned>(
+        &mut self,
+        kind: WorkloadKind,
+        as_workload: fn(Arc<DeserializeGuard<K>>) -> WorkloadObject,
+        namespace: Option<String>,
+        origin: Origin,
+    ) {
+        if let Some(Located { mut object, origin }) = self.admit::<K>(admission::workload(kind), &namespace, origin) {
+            object.meta_mut().namespace = namespace;
+            self.workloads.push(Located { object: as_workload(Arc::new(DeserializeGuard(Ok(object)))), origin });
         }
     }
 
@@ -227,7 +247,7 @@ impl Manifests {
 
 /// Catches a document that is meant to be one of ours, and would be passed over for a typo.
 fn mistyped_kind_or_version(origin: &Origin) -> Option<(&'static str, String)> {
-    const KINDS: [&str; 2] = ["EcsService", "EcsEnvironment"];
+    const KINDS: [&str; 4] = ["EcsService", "EcsJob", "EcsCronJob", "EcsEnvironment"];
     let (group, wanted) = (EcsService::group(&()), EcsService::api_version(&()));
     let kind = origin.text("kind").unwrap_or_default();
     let version = origin.text("apiVersion").unwrap_or_default();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::names::{Owner, ServiceName};
+use super::names::{Owner, WorkloadName};
 use super::needs::{Address, BalancerNeeds, Needs, RecordNeed, User};
 use super::routing;
 use crate::api::{LoadBalancer, Protocol, Reason, Route};
@@ -27,7 +27,9 @@ pub struct Neighbours<'a> {
     /// they share a load balancer with it.
     pub users: &'a [User],
     /// The routes in a service's spec, which may be ahead of its revisions.
-    pub routes_of: &'a dyn Fn(&ServiceName) -> Option<Vec<Route>>,
+    pub routes_of: &'a dyn Fn(&WorkloadName) -> Option<Vec<Route>>,
+    /// The service that has agreed to hand all that it has to the newcomer.
+    pub predecessor: Option<&'a WorkloadName>,
     /// By name, the rules on the load balancers that the newcomer needs.
     pub rules: BTreeMap<String, Vec<LiveRule>>,
     /// Those that the environment declares, with their own certificates.
@@ -56,7 +58,7 @@ pub struct Refusal {
 }
 
 pub fn check(owner: &Owner, needs: &Needs, neighbours: &Neighbours) -> Result<(), Refusal> {
-    let Some(service) = &owner.service else {
+    let Some(service) = &owner.workload else {
         return Ok(());
     };
     let claimant = Claimant { owner, service, needs, neighbours };
@@ -75,39 +77,43 @@ pub fn check(owner: &Owner, needs: &Needs, neighbours: &Neighbours) -> Result<()
 
 struct Claimant<'a> {
     owner: &'a Owner,
-    service: &'a ServiceName,
+    service: &'a WorkloadName,
     needs: &'a Needs,
     neighbours: &'a Neighbours<'a>,
 }
 
 impl Claimant<'_> {
-    fn all_needs(&self) -> impl Iterator<Item = (&ServiceName, &Needs)> {
+    fn all_needs(&self) -> impl Iterator<Item = (&WorkloadName, &Needs)> {
         let all =
-            self.neighbours.users.iter().flat_map(|user| user.needs.iter().map(|needs| (&user.service, &**needs)));
+            self.neighbours.users.iter().flat_map(|user| user.needs.iter().map(|needs| (&user.workload, &**needs)));
         all.filter(|(_, needs)| needs.placement.location == self.needs.placement.location)
     }
 
     /// Everyone's needs of one of the newcomer's load balancers.
-    fn on(&self, ours: &BalancerNeeds) -> impl Iterator<Item = (&ServiceName, &BalancerNeeds)> {
+    fn on(&self, ours: &BalancerNeeds) -> impl Iterator<Item = (&WorkloadName, &BalancerNeeds)> {
         self.all_needs().filter_map(|(service, needs)| Some((service, needs.of_balancer(&ours.name_in_aws)?)))
     }
 
-    fn in_environment(&self) -> impl Iterator<Item = (&ServiceName, &Needs)> {
+    fn in_environment(&self) -> impl Iterator<Item = (&WorkloadName, &Needs)> {
         self.all_needs().filter(|(_, needs)| needs.environment == self.needs.environment)
     }
 
     /// Whether the spec of a service has given up an address that it still has. It is handed over once the
     /// service has moved, and if that had to come first, two could never swap.
-    fn is_leaving(&self, holder: &ServiceName, Address { host, path, .. }: &Address) -> bool {
+    fn is_leaving(&self, holder: &WorkloadName, Address { host, path, .. }: &Address) -> bool {
         let has_it = |route: &Route| {
             routing::paths(route).contains(path)
                 && host.as_ref().map_or(route.hosts.is_empty(), |host| routing::hosts(route).contains(host))
         };
-        (self.neighbours.routes_of)(holder).is_some_and(|routes| !routes.iter().any(has_it))
+        self.replaces(holder) || (self.neighbours.routes_of)(holder).is_some_and(|routes| !routes.iter().any(has_it))
+    }
+
+    fn replaces(&self, holder: &WorkloadName) -> bool {
+        self.neighbours.predecessor == Some(holder)
     }
 
     /// Whether the spec of a service asks for a host on this load balancer alone.
-    fn is_moving(&self, holder: &ServiceName, host: &String, balancer: &str) -> bool {
+    fn is_moving(&self, holder: &WorkloadName, host: &String, balancer: &str) -> bool {
         let routes = (self.neighbours.routes_of)(holder).unwrap_or_default();
         let balancers = routes.iter().filter(|route| routing::hosts(route).contains(host)).map(Route::load_balancer);
         balancers.dedup().eq([Some(balancer)])
@@ -120,7 +126,7 @@ impl Claimant<'_> {
             .rules
             .values()
             .flatten()
-            .filter_map(|rule| Some((rule.owner.as_ref()?.service.as_ref()?, rule)));
+            .filter_map(|rule| Some((rule.owner.as_ref()?.workload.as_ref()?, rule)));
         let on_our_balancers = self.needs.balancers.values().flat_map(|ours| self.on(ours));
         let held = (self.in_environment().flat_map(|(service, needs)| needs.hosts().map(move |host| (service, host))))
             .chain(on_our_balancers.flat_map(|(service, theirs)| {
@@ -129,6 +135,7 @@ impl Claimant<'_> {
             .chain(in_aws.flat_map(|(service, rule)| {
                 rule.addresses.iter().filter_map(move |it| Some((service, it.host.as_ref()?)))
             }));
+        let held = held.filter(|(service, _)| !self.replaces(service));
         let (ours, theirs): (Vec<_>, Vec<_>) =
             held.partition(|(service, _)| service.namespace == self.service.namespace);
         let mut new_hosts = self.needs.hosts().unique().filter(|host| ours.iter().all(|(_, held)| held != host));
@@ -169,6 +176,7 @@ impl Claimant<'_> {
         for (holder, theirs) in self.in_environment().filter(|(holder, _)| *holder != self.service) {
             if let Some((namespace, name)) = &self.needs.discovery
                 && self.needs.discovery == theirs.discovery
+                && !self.replaces(holder)
             {
                 return Some(format!(
                     "the discovery name {name}.{namespace} belongs to {holder}; choose another discovery.name"
@@ -200,7 +208,7 @@ impl Claimant<'_> {
                 let is_leaving = |owner: &Owner| {
                     owner.installation == self.owner.installation
                         && self.on(ours).any(|(holder, _)| {
-                            owner.service.as_ref() == Some(holder) && self.is_leaving(holder, address)
+                            owner.workload.as_ref() == Some(holder) && self.is_leaving(holder, address)
                         })
                 };
                 let rule = others
@@ -231,7 +239,7 @@ impl Claimant<'_> {
         let live = self.neighbours.rules.get(name).map_or(&[][..], Vec::as_slice);
         let is_counted = |owner: &Owner| {
             owner.installation == self.owner.installation
-                && owner.service.as_ref().is_some_and(|service| rules.contains_key(service))
+                && owner.workload.as_ref().is_some_and(|service| rules.contains_key(service))
         };
         let strangers = live.iter().filter(|rule| !rule.owner.as_ref().is_some_and(is_counted)).count();
         groups.extend(live.iter().flat_map(|rule| &rule.target_groups));

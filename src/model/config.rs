@@ -9,7 +9,7 @@ use itertools::Either;
 use super::names::{Owner, digest};
 use super::revision::Config;
 use super::{Problems, task};
-use crate::api::{Container, EcsServiceSpec, KeyReference, StringMap};
+use crate::api::{Container, EcsServiceSpec, KeyReference, StringMap, annotation};
 
 const MAX_COPY_BYTES: usize = 64 * 1024;
 
@@ -40,6 +40,15 @@ pub fn fingerprint(owner: &Owner, document: &str) -> String {
 }
 
 impl SecretCopy {
+    fn of(owner: &Owner, values: &StringMap) -> Option<Self> {
+        let document = serde_json::json!(values).to_string();
+        (!values.is_empty()).then(|| Self {
+            version: String::new(),
+            fingerprint: fingerprint(owner, &document),
+            document,
+        })
+    }
+
     pub fn assign(&mut self, version: String, config: &mut Config) {
         config.copy_version = Some(version.clone());
         self.version = version;
@@ -136,6 +145,14 @@ pub fn sources(spec: &EcsServiceSpec) -> BTreeSet<Source> {
     uses.map(|it| it.source).collect()
 }
 
+/// A digest of what changes a service without changing its generation. Secrets are no part of it, since it is public.
+pub fn inputs_digest(found: &BTreeMap<Source, Arc<Data>>, annotations: Option<&StringMap>) -> Option<String> {
+    let config_maps = found.iter().filter(|(source, _)| source.0 == SourceKind::ConfigMap);
+    let config_maps = Vec::from_iter(config_maps.map(|(source, data)| (&source.1, data)));
+    let requests = [annotation::PROMOTE, annotation::ABORT, annotation::ROLLBACK_TO].map(|name| annotations?.get(name));
+    (!config_maps.is_empty() || requests.iter().any(Option::is_some)).then(|| digest(&(config_maps, requests), 10))
+}
+
 /// `found` holds those of [`sources`] that exist.
 pub fn resolve(
     owner: &Owner,
@@ -156,8 +173,7 @@ pub fn resolve(
                     (&mut config.values, value.to_owned())
                 }
                 SourceKind::Secret => {
-                    // No Secret's name has an underscore, so these cannot collide.
-                    let key = format!("{object}_{key}");
+                    let key = key_in_copy(&object, key);
                     copy.entry(key.clone()).or_insert_with(|| value.to_owned());
                     (&mut config.copied, key)
                 }
@@ -165,16 +181,37 @@ pub fn resolve(
             map.entry(container.name.clone()).or_default().insert(variable, value);
         }
     }
-    let document = serde_json::json!(copy).to_string();
-    if document.len() > MAX_COPY_BYTES {
+    let copy = SecretCopy::of(owner, &copy);
+    if copy.as_ref().is_some_and(|copy| copy.document.len() > MAX_COPY_BYTES) {
         faults
             .invalid
             .add("spec.containers", format!("the Secrets' values exceed Secrets Manager's {MAX_COPY_BYTES} bytes"));
     }
-    let fingerprint = fingerprint(owner, &document);
-    let copy = (!copy.is_empty()).then(|| SecretCopy { version: String::new(), fingerprint, document });
     config.copy_version = copy.as_ref().map(|copy| copy.version.clone());
     faults.or((config, copy))
+}
+
+/// The copy with today's values of the keys that an earlier revision had, if all of them are still there.
+pub fn copy_of_keys(
+    owner: &Owner,
+    spec: &EcsServiceSpec,
+    copied: &BTreeMap<String, StringMap>,
+    found: &BTreeMap<Source, Arc<Data>>,
+) -> Option<SecretCopy> {
+    let secrets = sources(spec).into_iter().filter(|source| source.0 == SourceKind::Secret);
+    let mut values = StringMap::new();
+    for source in secrets {
+        let data = found.get(&source).into_iter().flat_map(|data| data.iter());
+        values.extend(data.filter_map(|(key, value)| Some((key_in_copy(&source.1, key), value.clone()?))));
+    }
+    let keys = copied.values().flat_map(StringMap::values);
+    let copy: StringMap = keys.map(|key| Some((key.clone(), values.get(key)?.clone()))).collect::<Option<_>>()?;
+    SecretCopy::of(owner, &copy)
+}
+
+/// No Secret's name has an underscore, so these cannot collide.
+fn key_in_copy(secret: &str, key: &str) -> String {
+    format!("{secret}_{key}")
 }
 
 fn too_large() -> String {

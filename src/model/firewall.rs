@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use ipnet::IpNet;
 
-use super::names::ServiceName;
 use super::revision::Revision;
 use super::routing::Backend;
 use super::stack::{Id, Stack};
@@ -38,11 +37,10 @@ pub fn from_balancer(backend: &Backend, groups: &[Id]) -> Vec<Ingress> {
 
 /// The rules for `network.allowFrom`. The groups that they name are added to `stack`.
 pub fn allowed(revision: &Revision, stack: &mut Stack) -> BTreeSet<Ingress> {
-    let own_namespace = revision.owner.service.as_ref().map_or("", |service| &service.namespace);
     let mut rules = BTreeSet::new();
     for from in revision.spec.network.iter().flat_map(|network| &network.allow_from) {
-        let source = if let Some(peer) = &from.service {
-            Source::Peer(ServiceName::new(peer.namespace.as_deref().unwrap_or(own_namespace), &peer.name))
+        let source = if let (Some(peer), Some(own)) = (&from.service, &revision.owner.workload) {
+            Source::Peer(own.referring_to(peer))
         } else if let Some(id) = &from.security_group_id {
             Source::Group(stack.external(Kind::SecurityGroup, id).id())
         } else if let Some(Ok(range)) = from.cidr.as_deref().map(cidr) {

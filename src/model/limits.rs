@@ -1,4 +1,4 @@
-//! How much of an environment the services of one namespace may use.
+//! How much of an environment the services and jobs of one namespace may use.
 
 use std::ops::Add;
 
@@ -17,6 +17,10 @@ pub struct Usage {
 }
 
 impl Usage {
+    pub fn of_task(cpu: u64) -> Self {
+        Self { tasks: 1, cpu, listener_rules: 0 }
+    }
+
     /// Of `tasks` tasks that may be of any of these revisions.
     pub fn of<'a>(tasks: i32, revisions: impl IntoIterator<Item = (&'a Revision, &'a Needs)>) -> Self {
         let mut usage = Self::default();
@@ -42,7 +46,7 @@ impl Add for Usage {
 }
 
 /// Outside Fargate a task need not have a size, and then reserves what its containers do.
-fn task_cpu(revision: &Revision) -> u64 {
+pub fn task_cpu(revision: &Revision) -> u64 {
     let containers = revision.spec.containers.iter().filter_map(|container| container.cpu);
     match size::of(&revision.spec).ok().and_then(|size| size.cpu) {
         Some(cpu) => cpu.into(),

@@ -4,6 +4,7 @@
 pub mod arn;
 pub mod claims;
 pub mod config;
+pub mod dependencies;
 pub mod environment;
 mod firewall;
 pub mod installation;
@@ -19,6 +20,7 @@ mod reserved;
 pub mod revision;
 pub mod roles;
 pub mod routing;
+pub mod schedule;
 pub mod secret_versions;
 pub mod service;
 pub mod service_config;

@@ -9,7 +9,7 @@ use data_encoding::BASE32_DNSSEC;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::api::compact;
+use crate::api::{ServiceReference, compact};
 
 /// A lower-case digest of `value`'s JSON form, whatever the order of its fields.
 pub fn digest(value: &impl Serialize, length: usize) -> String {
@@ -20,51 +20,121 @@ pub fn digest(value: &impl Serialize, length: usize) -> String {
     text
 }
 
+/// The kinds of object that run tasks.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+)]
+pub enum WorkloadKind {
+    #[default]
+    #[strum(serialize = "EcsService")]
+    Service,
+    #[strum(serialize = "EcsJob")]
+    Job,
+    #[strum(serialize = "EcsCronJob")]
+    CronJob,
+}
+
+impl WorkloadKind {
+    pub const ALL: [Self; 3] = [Self::Service, Self::Job, Self::CronJob];
+
+    pub fn is_service(&self) -> bool {
+        *self == Self::Service
+    }
+
+    /// How it is written before a name, as in `job/migrate`.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Service => "service",
+            Self::Job => "job",
+            Self::CronJob => "cronjob",
+        }
+    }
+}
+
 #[derive(Eq, Hash, PartialOrd, Ord, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct ServiceName {
+pub struct WorkloadName {
     pub namespace: String,
     pub name: String,
+    /// A service's is left out of the digests in its names.
+    #[serde(default, skip_serializing_if = "WorkloadKind::is_service")]
+    pub kind: WorkloadKind,
 }
 
-impl ServiceName {
-    pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
+impl WorkloadName {
+    pub fn new(kind: WorkloadKind, namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into(), kind }
+    }
+
+    pub fn service(namespace: &str, name: &str) -> Self {
+        Self::new(WorkloadKind::Service, namespace, name)
+    }
+
+    /// The service that this one's spec refers to.
+    pub fn referring_to(&self, other: &ServiceReference) -> Self {
+        Self::service(other.namespace.as_deref().unwrap_or(&self.namespace), &other.name)
+    }
+
+    /// `namespace/name`, whatever its kind.
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
     }
 }
 
-impl Display for ServiceName {
+impl Display for WorkloadName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
+        match self.kind {
+            WorkloadKind::Service => write!(f, "{}/{}", self.namespace, self.name),
+            kind => write!(f, "{}/{}/{}", self.namespace, kind.word(), self.name),
+        }
     }
 }
 
-/// Who a resource belongs to: an environment, or one service in it.
+/// Who a resource belongs to: an environment, or one service, job or cron job in it.
 #[derive(Eq, Hash, PartialOrd, Ord, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Owner {
     pub installation: String,
     pub environment: String,
-    pub service: Option<ServiceName>,
+    #[serde(rename = "service")]
+    pub workload: Option<WorkloadName>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OwnerKind {
     Environment,
     Service,
+    /// Or a cron job.
+    Job,
 }
 
 impl Owner {
     pub fn kind(&self) -> OwnerKind {
-        if self.service.is_some() { OwnerKind::Service } else { OwnerKind::Environment }
+        match &self.workload {
+            None => OwnerKind::Environment,
+            Some(workload) if workload.kind.is_service() => OwnerKind::Service,
+            Some(_) => OwnerKind::Job,
+        }
     }
 
     pub fn environment(installation: &str, environment: &str) -> Self {
-        Self { installation: installation.into(), environment: environment.into(), service: None }
+        Self { installation: installation.into(), environment: environment.into(), workload: None }
     }
 
-    pub fn with_service(&self, service: ServiceName) -> Self {
-        Self { service: Some(service), ..self.clone() }
+    pub fn with_workload(&self, workload: WorkloadName) -> Self {
+        Self { workload: Some(workload), ..self.clone() }
     }
 
     pub fn shared(&self) -> Self {
@@ -79,7 +149,7 @@ impl Owner {
 impl Display for Owner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.installation, self.environment)?;
-        self.service.iter().try_for_each(|service| write!(f, "/{service}"))
+        self.workload.iter().try_for_each(|workload| write!(f, "/{workload}"))
     }
 }
 
@@ -129,7 +199,7 @@ impl Names<'_> {
 
     /// The start of the name of each of this owner's load balancers or target groups.
     pub fn balancing_prefix(&self) -> String {
-        let own = self.owner.service.as_ref().map_or(&self.owner.environment, |service| &service.name);
+        let own = self.owner.workload.as_ref().map_or(&self.owner.environment, |service| &service.name);
         // ELB reserves the prefix `internal-`.
         let readable = own.strip_prefix("internal").map_or_else(|| own.clone(), |rest| format!("int{rest}"));
         self.fitted(&readable, BALANCING_PREFIX)
@@ -141,8 +211,8 @@ impl Names<'_> {
     }
 
     fn readable(&self) -> String {
-        match &self.owner.service {
-            Some(service) => format!("{}-{}", service.namespace, service.name),
+        match &self.owner.workload {
+            Some(workload) => format!("{}-{}", workload.namespace, workload.name),
             None => self.owner.environment.clone(),
         }
     }

@@ -118,7 +118,7 @@ impl Needs {
 /// The needs of one service: those of the revision that serves, then those of the one on its way.
 #[derive(Clone, Debug, PartialEq)]
 pub struct User {
-    pub service: super::names::ServiceName,
+    pub workload: super::names::WorkloadName,
     pub needs: Vec<std::sync::Arc<Needs>>,
     /// False until a revision has been rolled out. What a retained or lost object left may serve meanwhile.
     pub is_rolled_out: bool,

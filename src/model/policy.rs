@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
-use serde_json::json;
+use serde_json::{Value, json};
 use wildmatch::WildMatchPattern;
 
 use super::arn::{Arn, Location};
@@ -13,6 +13,7 @@ use super::{Problems, references, reserved, roles, routing};
 use crate::api::{EcsEnvironmentSpec, EcsServiceSpec, Effect, Grant, NetworkMode, Policy, StringMap};
 
 pub(super) const NAMESPACE: &str = "{namespace}";
+const ADVICE: &str = "add this to the environment's policy.grants";
 
 /// A service's namespace, and where its names and ids point.
 pub struct Tenant<'a> {
@@ -70,12 +71,12 @@ impl<'a> Permit<'a> {
         let Tenant { location, cluster, namespace, .. } = *self.tenant;
         let mut problems = Problems::default();
         let mut asked = Vec::new();
-        for (index, route) in spec.routes.iter().enumerate() {
+        for (index, route) in spec.routes_with_previews() {
             let Some(balancer) = route.load_balancer() else {
                 continue;
             };
-            let field = format!("spec.routes[{index}].hosts");
-            for host in routing::hosts(route) {
+            let field = route.hosts_field(index);
+            for host in routing::hosts(&route) {
                 problems.take(&field, routing::check_not_a_balancer(&host));
                 asked.extend(self.request_for_host(Some(&host), balancer).map(|request| (field.clone(), request)));
             }
@@ -294,7 +295,16 @@ fn denial(request: &Request, namespace: &str, guards_hosts: bool) -> String {
         Request::Host(_) | Request::AnyHost if !guards_hosts => " (every route then needs a granted host)",
         _ => "",
     };
-    format!("{lead} add this to the environment's policy.grants{caution}: {grant}")
+    format!("{lead} {ADVICE}{caution}: {grant}")
+}
+
+/// The grants that the denials in a message ask for. A message has only one line, so there they are JSON.
+pub fn grants_in(message: &str) -> Vec<Value> {
+    let grant = |rest: &str| {
+        let (_, json) = rest.split_once(": ")?;
+        serde_json::Deserializer::from_str(json).into_iter().next()?.ok()
+    };
+    message.split(ADVICE).skip(1).filter_map(grant).collect()
 }
 
 pub(super) fn validate(policy: &Policy, problems: &mut Problems) {

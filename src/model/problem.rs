@@ -48,6 +48,16 @@ impl Problems {
         result.map_err(|message| self.add(field, message)).ok()
     }
 
+    /// The same problems, for a spec that is at `path`.
+    pub fn under(mut self, path: &str) -> Self {
+        for problem in &mut self.0 {
+            if let Some(rest) = problem.field.strip_prefix("spec") {
+                problem.field = format!("{path}{rest}");
+            }
+        }
+        self
+    }
+
     pub fn or<T>(self, value: T) -> Result<T, Self> {
         if self.0.is_empty() { Ok(value) } else { Err(self) }
     }

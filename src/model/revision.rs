@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::environment::{Balancer, Placement, ResolvedEnvironment};
@@ -9,7 +10,7 @@ use super::names::{Names, Owner, digest};
 use super::problem::choices;
 use super::tags::Tags;
 use super::{Problems, network, routing, tags};
-use crate::api::{Autoscaling, EcsServiceSpec, Logs, NetworkMode, StringMap, annotation};
+use crate::api::{Autoscaling, Deployment, EcsServiceSpec, Logs, NetworkMode, StringMap, annotation};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -65,6 +66,8 @@ pub struct Overrides {
     pub autoscaling: Option<Autoscaling>,
     /// A digest of the `restart` annotation.
     pub restart: Option<String>,
+    /// The count of the service that this one takes over from.
+    pub inherited_count: Option<i32>,
 }
 
 impl Overrides {
@@ -83,6 +86,7 @@ impl Overrides {
             pinned_replicas,
             autoscaling: spec.autoscaling.clone(),
             restart: annotations.get(annotation::RESTART).map(|value| digest(value, 12)),
+            inherited_count: None,
         })
     }
 
@@ -97,7 +101,10 @@ impl Overrides {
     }
 
     pub fn initial_count(&self) -> i32 {
-        self.count().or(self.autoscaling.as_ref().map(|scaling| scaling.min_replicas)).unwrap_or(1)
+        let (least, most) =
+            self.autoscaling.as_ref().map(|scaling| (scaling.min_replicas, scaling.max_replicas)).unzip();
+        let inherited = self.inherited_count.map(|count| count.min(most.unwrap_or(count)));
+        self.count().or(inherited.max(least)).unwrap_or(1)
     }
 }
 
@@ -118,7 +125,7 @@ impl Revision {
 
         let mut balancers = BTreeMap::new();
         let (mut zones, mut further_zones) = (StringMap::new(), Vec::new());
-        for (index, route) in spec.routes.iter().enumerate() {
+        for (index, route) in spec.routes_with_previews() {
             let Some(name) = route.load_balancer() else {
                 continue;
             };
@@ -127,7 +134,7 @@ impl Revision {
                 setting.balancer(name).ok_or_else(|| format!("the environment has no {name:?}; {}", known()));
             let balancer = problems.take(format!("spec.routes[{index}].loadBalancer"), balancer);
             balancers.extend(balancer.map(|balancer| (name.to_owned(), balancer)));
-            for host in routing::hosts(route).filter(|_| route.dns != Some(false)) {
+            for host in routing::hosts(&route).filter(|_| route.dns != Some(false)) {
                 // A host's records point to the load balancer of its first route.
                 if !zones.contains_key(&host) {
                     let mut found =
@@ -150,6 +157,7 @@ impl Revision {
         let tags: Tags = setting.spec.tags.iter().chain(&spec.tags).flat_map(Tags::clone).collect();
         tags::validate(&tags, &mut problems);
 
+        problems.0 = problems.0.into_iter().unique().collect();
         let revision = problems.or(Self {
             spec: without_live_fields(spec),
             owner,
@@ -203,7 +211,7 @@ impl Revision {
     /// The name in the environment's discovery namespace.
     pub fn discovery_name(&self) -> Option<String> {
         let discovery = self.spec.discovery.as_ref().filter(|_| self.discovery_namespace.is_some())?;
-        discovery.name.clone().or_else(|| Some(self.owner.service.as_ref()?.name.clone()))
+        discovery.name.clone().or_else(|| Some(self.owner.workload.as_ref()?.name.clone()))
     }
 }
 
@@ -212,13 +220,19 @@ pub fn service_name(spec: &EcsServiceSpec, names: Names) -> String {
     spec.adopt.as_ref().map_or_else(|| names.base(), |adopt| adopt.service_name.clone())
 }
 
-fn without_live_fields(spec: &EcsServiceSpec) -> EcsServiceSpec {
+/// The part of a spec that belongs to a revision.
+pub fn without_live_fields(spec: &EcsServiceSpec) -> EcsServiceSpec {
+    let mut deployment = spec.deployment.clone().map(|deployment| Deployment { after: Vec::new(), ..deployment });
+    deployment.take_if(|rest| *rest == Deployment::default() && !spec.after().is_empty());
     let logs = spec.logs.clone().map(|logs| Logs { retain_on_delete: None, ..logs });
     EcsServiceSpec {
         replicas: None,
         autoscaling: None,
         suspend: None,
         deletion_policy: None,
+        moved_from: None,
+        moved_to: None,
+        deployment,
         logs: logs.filter(|logs| *logs != Logs::default()),
         ..spec.clone()
     }

@@ -13,7 +13,8 @@ use super::probe::{ProbedPort, probed_port};
 use super::problem::choices;
 use super::wanted::TargetHealthCheck;
 use crate::api::{
-    EcsServiceSpec, NetworkMode, Priorities, Protocol, ProtocolVersion, Route, Strategy, Tls, Transport, units,
+    EcsServiceSpec, NetworkMode, Priorities, Protocol, ProtocolVersion, Route, Strategy, Tls, Transport, previewed_by,
+    units,
 };
 
 /// Each depth of path has its own band of priorities, so there has to be a deepest.
@@ -121,7 +122,8 @@ pub fn endpoint(spec: &EcsServiceSpec, reference: Option<&IntOrString>) -> Resul
 /// Routes whose load balancer is not among `balancers` are passed over.
 pub fn resolve(spec: &EcsServiceSpec, balancers: &BTreeMap<String, Balancer>) -> Result<Routing, Problems> {
     let (mut problems, mut routing) = (Problems::default(), Routing::default());
-    for (index, route) in spec.routes.iter().enumerate() {
+    for (index, route) in spec.routes_with_previews() {
+        let route = &*route;
         let field = format!("spec.routes[{index}]");
         let Some(endpoint) = problems.take(format!("{field}.port"), endpoint(spec, route.port.as_ref())) else {
             continue;
@@ -136,6 +138,8 @@ pub fn resolve(spec: &EcsServiceSpec, balancers: &BTreeMap<String, Balancer>) ->
         }
     }
     routing.check(spec, &mut problems);
+    // A preview has the faults of its route.
+    problems.0 = problems.0.into_iter().unique().collect();
     problems.or(routing)
 }
 
@@ -342,7 +346,8 @@ impl Routing {
         let mut clash = |message: String| problems.add("spec.routes", message);
         for (a, b) in self.served.iter().array_combinations().map(|[a, b]| (a, b)) {
             let both = format!("{:?} and {:?}", a.name, b.name);
-            if a.backend.same_group(&b.backend) && shifts {
+            let has_preview = previewed_by(&a.name).or(previewed_by(&b.name)).is_some();
+            if a.backend.same_group(&b.backend) && shifts && !has_preview {
                 clash(format!(
                     "{both} share a target group, since they have the same port and load balancer, but outside the \
                      Rolling strategy ECS shifts only one rule for each; give each its own container port, or use Rolling"

@@ -13,7 +13,7 @@ use super::stack::{Id, Output, Stack};
 use super::task::{self, TaskDefinition};
 use super::wanted::{self, Ingress, Metric, RuleAction, ScalingPolicy, Source, Want, listener_id};
 use super::{Problems, firewall, shared, tags};
-use crate::api::{Kind, NetworkMode, Ownership, Protocol, Strategy, Tls};
+use crate::api::{Kind, NetworkMode, Ownership, Protocol, Strategy, Tls, previewed_by};
 
 /// Whether a revision's pre-deploy steps are part of its stack. A rollback skips them.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,6 +50,15 @@ pub fn stack(revision: &Revision, overrides: &Overrides, steps: Steps) -> Result
     Ok(builder.finish())
 }
 
+/// What the tasks of a job or a cron job need.
+pub fn for_jobs(revision: &Revision) -> Result<Stack, Problems> {
+    let mut builder = Builder::new(revision);
+    builder.add_subnets_and_cluster();
+    builder.add_network();
+    builder.add_task_definition(&Routing::default())?;
+    Ok(builder.finish())
+}
+
 /// The stack that keeps an adopted service as it was found.
 pub fn as_found(revision: &Revision, found: &ServiceConfig, overrides: &Overrides) -> Stack {
     let mut builder = Builder::new(revision);
@@ -65,6 +74,19 @@ pub fn as_found(revision: &Revision, found: &ServiceConfig, overrides: &Override
     builder.add_service(overrides);
     builder.add_autoscaling(overrides, &Routing::default());
     builder.finish()
+}
+
+/// How and where a revision's tasks run.
+pub fn launch(revision: &Revision) -> ServiceConfig {
+    let (spec, base) = (&revision.spec, revision.names().base());
+    let named = spec.network.iter().flat_map(|network| &network.security_group_ids).unique().cloned();
+    let network = TaskNetwork {
+        subnets: revision.subnets.iter().cloned().collect(),
+        security_groups: spec.has_own_security_group().then(|| base.clone()).into_iter().chain(named).collect(),
+        public_ip: revision.assign_public_ip,
+    };
+    let network = (spec.network_mode() == NetworkMode::Awsvpc).then_some(network);
+    ServiceConfig { task_definition: base, network, ..ServiceConfig::of(spec) }
 }
 
 /// The stack that only sets the count.
@@ -111,13 +133,7 @@ impl<'a> Builder<'a> {
     fn new(revision: &'a Revision) -> Self {
         let stack =
             Stack { tags: tags::managed(&revision.owner, &revision.tags), ..Stack::empty(revision.owner.clone()) };
-        Self {
-            revision,
-            stack,
-            config: ServiceConfig::of(&revision.spec),
-            ingress: BTreeSet::new(),
-            before_service: Vec::new(),
-        }
+        Self { revision, stack, config: launch(revision), ingress: BTreeSet::new(), before_service: Vec::new() }
     }
 
     fn finish(mut self) -> Stack {
@@ -222,15 +238,22 @@ impl<'a> Builder<'a> {
             if route.tls == Tls::Redirect {
                 add_rule(80, RuleAction::RedirectToHttps { port: route.port }, Some(forward.clone()));
             }
+            // ECS refuses a target group that no rule refers to.
+            self.before_service.push(forward.clone());
+            if previewed_by(&route.name).is_some() {
+                let of_route = self.config.attachments.iter_mut().filter(|it| it.target_group == target.name);
+                of_route
+                    .filter_map(|it| it.shift.as_mut())
+                    .for_each(|shift| shift.test_rule = Some(forward.name.clone()));
+                continue;
+            }
             let shift = alternate.as_ref().map(|alternate| {
                 let role = roles::deployment(revision);
                 let role = self.stack.own(Kind::DeploymentRole, &role.name.clone(), role).id().name;
-                Shift { alternate: alternate.name.clone(), rule: forward.name.clone(), role }
+                Shift { alternate: alternate.name.clone(), rule: forward.name.clone(), role, test_rule: None }
             });
             let routing::Endpoint { container, port } = backend.endpoint.clone();
             self.attach(Attachment { target_group: target.name.clone(), container, port, shift });
-            // ECS refuses a target group that no rule refers to.
-            self.before_service.push(forward);
         }
         for host in route.hosts.iter().sorted().filter(|_| route.dns) {
             for (id, record) in wanted::DnsRecord::all(host, &revision.zones_of(host), &load_balancer) {
@@ -247,23 +270,18 @@ impl<'a> Builder<'a> {
 
     fn add_network(&mut self) {
         let revision = self.revision;
-        if revision.spec.network_mode() != NetworkMode::Awsvpc {
+        if self.config.network.is_none() {
             return;
         }
-        let given = revision.spec.network.clone().unwrap_or_default();
-        let mut security_groups = Vec::new();
-        if given.create_security_group != Some(false) {
+        if revision.spec.has_own_security_group() {
             let mut ingress = firewall::allowed(revision, &mut self.stack);
             ingress.append(&mut self.ingress);
             let name = revision.names().base();
             self.stack.own(Kind::SecurityGroup, &name, wanted::SecurityGroup { name: name.clone(), ingress });
-            security_groups.push(name);
         }
-        security_groups.extend(
-            given.security_group_ids.iter().unique().map(|id| self.stack.external(Kind::SecurityGroup, id).id().name),
-        );
-        let subnets = revision.subnets.iter().cloned().collect();
-        self.config.network = Some(TaskNetwork { subnets, security_groups, public_ip: revision.assign_public_ip });
+        for id in revision.spec.network.iter().flat_map(|network| &network.security_group_ids) {
+            self.stack.external(Kind::SecurityGroup, id);
+        }
     }
 
     fn add_role(&mut self, kind: Kind, provision: Provision) -> Option<Id> {
@@ -316,7 +334,6 @@ impl<'a> Builder<'a> {
             copy,
             ..TaskDefinition::of(revision, log_group.as_ref().map(|(id, _)| id.name.as_str()))?
         };
-        self.config.task_definition = definition.family.clone();
         self.stack
             .own(Kind::TaskDefinition, &self.config.task_definition, definition)
             .after(log_group.map(|(id, _)| id));

@@ -60,6 +60,9 @@ pub struct Shift {
     pub alternate: String,
     pub rule: String,
     pub role: String,
+    /// The rule of the route's preview.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_rule: Option<String>,
 }
 
 /// The tasks' place in Cloud Map.
@@ -86,6 +89,9 @@ pub struct Rollout {
     pub alarms: Vec<String>,
     pub circuit_breaker: bool,
     pub rolls_back: bool,
+    /// Whether ECS waits for a promotion before each shift.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pauses: bool,
 }
 
 impl Rollout {
@@ -110,12 +116,23 @@ impl Rollout {
             alarms,
             circuit_breaker: true,
             rolls_back: spec.on_failure() == OnFailure::Rollback,
+            pauses: spec.is_promoted_by_hand(),
         }
     }
 
     /// How many of `desired` tasks have to serve at all times.
     pub fn minimum_tasks(&self, desired: i32) -> i32 {
         (desired * self.minimum_percent.min(100) + 99) / 100
+    }
+
+    /// How many minutes of waiting are left when the new tasks get `percent` of the traffic.
+    pub fn minutes_left_at(&self, percent: f64) -> i64 {
+        let steps = |step: f64| match self.strategy {
+            Strategy::Linear => ((100.0 - percent) / step.max(1.0)).ceil() as i64,
+            _ => i64::from(percent < 100.0),
+        };
+        let shifting = self.step.map_or(0, |(step, minutes)| steps(step) * i64::from(minutes));
+        shifting + i64::from(self.bake_minutes.unwrap_or_default())
     }
 
     /// How long a deployment waits on purpose.
@@ -168,12 +185,13 @@ impl ServiceConfig {
         references.extend(groups.map(|group| (Kind::SecurityGroup, group)));
         for attachment in &mut self.attachments {
             references.push((Kind::TargetGroup, &mut attachment.target_group));
-            if let Some(Shift { alternate, rule, role }) = &mut attachment.shift {
+            if let Some(Shift { alternate, rule, role, test_rule }) = &mut attachment.shift {
                 references.extend([
                     (Kind::TargetGroup, alternate),
                     (Kind::ListenerRule, rule),
                     (Kind::DeploymentRole, role),
                 ]);
+                references.extend(test_rule.iter_mut().map(|rule| (Kind::ListenerRule, rule)));
             }
         }
         references.extend(self.registration.iter_mut().map(|it| (Kind::Discovery, &mut it.registry)));

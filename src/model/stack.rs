@@ -114,7 +114,7 @@ impl Stack {
     /// That of what its owner writes.
     pub fn ownership(&self) -> Ownership {
         match self.owner.kind() {
-            OwnerKind::Service => Ownership::Owned,
+            OwnerKind::Service | OwnerKind::Job => Ownership::Owned,
             OwnerKind::Environment => Ownership::Shared,
         }
     }

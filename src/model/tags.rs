@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Problems;
-use super::names::{Owner, ServiceName, digest};
+use super::names::{Owner, WorkloadKind, WorkloadName, digest};
 use crate::api::StringMap;
 
 pub type Tags = StringMap;
@@ -12,6 +12,8 @@ pub const PREFIX: &str = "ecs-operator.dev/";
 pub const INSTALLATION: &str = "ecs-operator.dev/installation";
 pub const ENVIRONMENT: &str = "ecs-operator.dev/environment";
 pub const SERVICE: &str = "ecs-operator.dev/service";
+pub const JOB: &str = "ecs-operator.dev/job";
+pub const CRON_JOB: &str = "ecs-operator.dev/cron-job";
 pub const CREATED_BY: &str = "ecs-operator.dev/created-by";
 pub const HOLDER: &str = "ecs-operator.dev/holder";
 /// A digest of the `take-over` value that set the holder, so that no value works twice.
@@ -28,6 +30,8 @@ pub const DEFINITION: &str = "ecs-operator.dev/definition";
 pub const PRE_DEPLOYED: &str = "ecs-operator.dev/pre-deployed";
 /// On the task of a pre-deploy step: its time-out.
 pub const TIMEOUT: &str = "ecs-operator.dev/timeout-seconds";
+/// On the task of a pre-deploy step: the step's name.
+pub const STEP: &str = "ecs-operator.dev/step";
 /// How far an ECS service is with the `restart` annotation.
 pub const RESTART: &str = "ecs-operator.dev/restart";
 /// On an ECS service whose platform version was pinned, since LATEST may read back as a number too.
@@ -40,25 +44,40 @@ pub const UNUSED_SINCE: &str = "ecs-operator.dev/unused-since";
 /// AWS allows 50, and the rest are kept for the operator's own.
 pub const MAX_USER_TAGS: usize = 40;
 
+fn key_of(kind: WorkloadKind) -> &'static str {
+    match kind {
+        WorkloadKind::Service => SERVICE,
+        WorkloadKind::Job => JOB,
+        WorkloadKind::CronJob => CRON_JOB,
+    }
+}
+
+/// Whether these tags name a service, a job or a cron job.
+pub fn name_a_workload(tags: &Tags) -> bool {
+    WorkloadKind::ALL.into_iter().any(|kind| tags.contains_key(key_of(kind)))
+}
+
 impl Owner {
     pub fn tags(&self) -> Tags {
         let mut tags = Tags::from([
             (INSTALLATION.into(), self.installation.clone()),
             (ENVIRONMENT.into(), self.environment.clone()),
         ]);
-        tags.extend(self.service.iter().map(|service| (SERVICE.into(), service.to_string())));
+        tags.extend(self.workload.iter().map(|workload| (key_of(workload.kind).into(), workload.path())));
         tags
     }
 
     pub fn from_tags(tags: &Tags) -> Option<Self> {
-        let service = match tags.get(SERVICE) {
-            Some(path) => Some(path.split_once('/').map(|(namespace, name)| ServiceName::new(namespace, name))?),
+        let workload = match WorkloadKind::ALL.into_iter().find_map(|kind| Some((kind, tags.get(key_of(kind))?))) {
+            Some((kind, path)) => {
+                Some(path.split_once('/').map(|(namespace, name)| WorkloadName::new(kind, namespace, name))?)
+            }
             None => None,
         };
         Some(Self {
             installation: tags.get(INSTALLATION)?.clone(),
             environment: tags.get(ENVIRONMENT)?.clone(),
-            service,
+            workload,
         })
     }
 

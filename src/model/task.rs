@@ -129,6 +129,7 @@ pub fn uses_default_logging(spec: &EcsServiceSpec) -> bool {
 }
 
 /// Where in CloudWatch a container's tasks write.
+#[derive(Clone, PartialEq)]
 pub struct LogStreams {
     pub group: String,
     /// Without one, the service's.

@@ -183,7 +183,7 @@ pub enum Source {
     Cidr(String),
     Group(Id),
     /// The group of another service, which counts only while it exists.
-    Peer(super::names::ServiceName),
+    Peer(super::names::WorkloadName),
     /// The groups of the load balancer in front of someone else's target group, by that one's ARN.
     BalancerOf(String),
 }

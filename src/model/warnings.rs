@@ -3,12 +3,13 @@
 
 use std::sync::LazyLock;
 
+use kube::api::ObjectMeta;
 use regex::Regex;
 
 use super::Problems;
 use super::service_config::Rollout;
 use super::task::uses_default_logging;
-use crate::api::{Container, EcsServiceSpec, Logs, NetworkMode, Strategy, Transport};
+use crate::api::{Container, EcsServiceSpec, Logs, Metadata, NetworkMode, Strategy, Transport};
 
 /// SSH, Docker and the ECS agent.
 const RESERVED_HOST_PORTS: [i32; 6] = [22, 2375, 2376, 51678, 51679, 51680];
@@ -25,6 +26,16 @@ pub fn service(spec: &EcsServiceSpec) -> Problems {
         reserved_ports(spec, &field, container, &mut warnings);
     }
     warnings
+}
+
+/// Helm waits for no hook but a Job or a Pod, so to Helm any other has succeeded as soon as it exists.
+pub fn job(meta: &ObjectMeta) -> Problems {
+    let policy = meta.annotation("helm.sh/hook-delete-policy").unwrap_or_default();
+    if !policy.contains("hook-succeeded") {
+        return Problems::default();
+    }
+    let why = "with hook-succeeded, Helm deletes an EcsJob before it has run; use before-hook-creation";
+    Problems::one("metadata.annotations[helm.sh/hook-delete-policy]", why)
 }
 
 fn scaling(spec: &EcsServiceSpec, warnings: &mut Problems) {

@@ -7,23 +7,21 @@ use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::api::ListParams;
+use kube::api::{ListParams, ObjectMeta};
 use kube::core::DeserializeGuard;
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 use serde_json::Value;
 
-use crate::api::{
-    ConditionDetail, EcsEnvironment, EcsEnvironmentStatus, EcsService, EcsServiceSpec, Metadata, Reason, StringMap,
-    compact,
-};
-use crate::controller::api_server::{is_status, read};
-use crate::controller::revisions::Revisions;
-use crate::controller::sources;
-use crate::manifest::Manifests;
+use crate::api::{ConditionDetail, EcsEnvironment, EcsEnvironmentStatus, EcsServiceSpec, Metadata, Reason, StringMap};
+use crate::controller::api_server::{Scope, is_status, read};
+use crate::controller::revisions::{self, Revisions};
+use crate::controller::{lookup, sources};
+use crate::manifest::{Manifests, admission};
 use crate::model::config::{self, Data, Source, SourceKind};
-use crate::model::names::ServiceName;
-use crate::planner::{Peer, ServiceObject, name_of};
-use crate::rollout::history::History;
+use crate::model::names::{WorkloadKind, WorkloadName};
+use crate::planner::service::requested_revision;
+use crate::planner::{Peer, WorkloadObject};
+use crate::rollout::history::Stored;
 
 const READS_IN_FLIGHT: usize = 8;
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -31,8 +29,8 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub struct Cluster {
     client: Client,
     environments: BTreeMap<String, EcsEnvironment>,
-    pub services: BTreeMap<ServiceName, Peer>,
-    /// False if some services may not, or cannot, be read.
+    pub workloads: BTreeMap<WorkloadName, Peer>,
+    /// False if some of them may not, or cannot, be read.
     pub sees_all: bool,
     /// The UID of `kube-system`, if that may be read.
     pub holder: Option<String>,
@@ -45,26 +43,25 @@ pub struct Environment {
     pub is_edited: bool,
 }
 
-/// A service as it would be, with all that it refers to.
+/// A service, a job or a cron job as it would be, with all that it refers to.
 pub struct Candidate {
-    pub object: EcsService,
+    pub peer: Peer,
+    /// The revision that a service's `rollback-to` names.
+    pub requested: Option<Arc<Stored>>,
     pub in_files: bool,
     /// Why applying it would fail.
     pub refusal: Option<ConditionDetail>,
     pub sources: BTreeMap<Source, Arc<Data>>,
     /// The sources that its copied Secrets come from today. None if they may not be read.
     pub cluster_sources: Option<BTreeMap<Source, Arc<Data>>>,
-    pub history: Arc<History>,
 }
 
-impl Candidate {
-    pub fn name(&self) -> ServiceName {
-        name_of(&self.object)
+async fn list(client: &Client, scope: &Scope) -> Result<Vec<WorkloadObject>> {
+    let mut all = Vec::new();
+    for kind in WorkloadKind::ALL {
+        all.extend(lookup::list(client, kind, scope).await?);
     }
-}
-
-async fn list(api: Api<DeserializeGuard<EcsService>>) -> Result<Vec<DeserializeGuard<EcsService>>> {
-    Ok(read(api.list(&ListParams::default())).await?.items)
+    Ok(all)
 }
 
 impl Cluster {
@@ -74,26 +71,25 @@ impl Cluster {
         let environments = read(api.list(&ListParams::default())).await.context("listing EcsEnvironments")?;
         let namespaces = manifests.named_namespaces();
         let (listed, revisions, is_everything) =
-            match tokio::try_join!(list(Api::all(client.clone())), Revisions::load(&client, &[])) {
+            match tokio::try_join!(list(&client, &None), Revisions::load(&client, &[])) {
                 Err(error) if is_status(&error, &[403]) && !namespaces.is_empty() => {
                     let mut listed = Vec::new();
                     for namespace in &namespaces {
-                        listed.extend(list(Api::namespaced(client.clone(), namespace)).await?);
+                        listed.extend(list(&client, &Some(namespace.clone())).await?);
                     }
                     (listed, Revisions::load(&client, &namespaces).await?, false)
                 }
-                all => all.map(|(listed, revisions)| (listed, revisions, true)).context("listing EcsServices")?,
+                all => all.map(|(listed, revisions)| (listed, revisions, true)).context("listing services and jobs")?,
             };
         let holder = match read(Api::<Namespace>::all(client.clone()).get_metadata("kube-system")).await {
             Err(error) if is_status(&error, &[403]) => None,
             namespace => namespace.context("reading the namespace kube-system")?.metadata.uid,
         };
-        let peer =
-            |object: ServiceObject| Peer { history: revisions.of(object.meta().uid()), object: Arc::new(object) };
+        let peer = |object: WorkloadObject| Peer::new(object.clone(), revisions.of(object.meta().uid()));
         Ok(Self {
             environments: environments.into_iter().filter_map(|it| it.0.ok()).map(|it| (it.name_any(), it)).collect(),
-            sees_all: is_everything && listed.iter().all(|it| it.0.is_ok()),
-            services: listed.into_iter().map(peer).map(|peer| (peer.name(), peer)).collect(),
+            sees_all: is_everything && listed.iter().all(|it| it.task_spec().is_some()),
+            workloads: listed.into_iter().map(peer).map(|peer| (peer.name(), peer)).collect(),
             client,
             holder,
         })
@@ -114,46 +110,46 @@ impl Cluster {
         Some(Environment { object, in_files: given.is_some(), is_edited })
     }
 
-    /// The services in the files, and those whose environment, ConfigMaps or Secrets are.
+    /// The workloads in the files, and those whose environment, ConfigMaps or Secrets are.
     pub async fn candidates(&self, manifests: &Manifests) -> Result<Vec<Candidate>> {
-        let is_affected = |service: &&EcsService| {
-            self.environment(service.spec.environment_name(), manifests)
-                .is_some_and(|environment| environment.is_edited)
-                || !manifests.sources(service.metadata.namespace.as_deref(), &service.spec).is_empty()
+        let is_affected = |peer: &&Peer| {
+            let (meta, Some(spec)) = (peer.object.meta(), peer.object.task_spec()) else {
+                return false;
+            };
+            let is_edited = self.environment(spec.environment_name(), manifests).is_some_and(|it| it.is_edited);
+            // A job that exists is not run again for either.
+            peer.object.kind() != WorkloadKind::Job
+                && !meta.is_deleted()
+                && (is_edited || !manifests.sources(meta.namespace.as_deref(), spec).is_empty())
         };
-        let staying = self.services.values().filter_map(Peer::service).filter(|service| !service.metadata.is_deleted());
-        let affected = staying.filter(is_affected).map(|service| (name_of(service), (service, false)));
-        let given = manifests.services.iter().map(|given| (name_of(&given.object), (&given.object, true)));
+        let affected = self.workloads.values().filter(is_affected).map(|peer| (peer.name(), (&peer.object, false)));
+        let given = manifests.workloads.iter().map(|given| (given.object.name(), (&given.object, true)));
         let all = BTreeMap::from_iter(affected.chain(given));
         let candidates =
-            all.into_values().map(|(service, in_files)| self.candidate(service, in_files, manifests)).collect_vec();
+            all.into_values().map(|(given, in_files)| self.candidate(given, in_files, manifests)).collect_vec();
         futures::stream::iter(candidates).buffered(READS_IN_FLIGHT).try_collect().await
     }
 
-    async fn candidate(&self, service: &EcsService, in_files: bool, manifests: &Manifests) -> Result<Candidate> {
-        let name = name_of(service);
-        let (namespace, peer) = (name.namespace.as_str(), self.services.get(&name));
-        let mut sources = manifests.sources(Some(namespace), &service.spec);
-        for source in
-            config::sources(&service.spec).into_iter().filter(|source| !sources.contains_key(source)).collect_vec()
-        {
+    async fn candidate(&self, given: &WorkloadObject, in_files: bool, manifests: &Manifests) -> Result<Candidate> {
+        let (name, spec) = (given.name(), given.task_spec().context("a manifest cannot be read")?);
+        let (namespace, peer) = (name.namespace.as_str(), self.workloads.get(&name));
+        let mut sources = manifests.sources(Some(namespace), spec);
+        for source in config::sources(spec).into_iter().filter(|source| !sources.contains_key(source)).collect_vec() {
             let data = sources::fetch(&self.client, namespace, &source).await;
             let data = data.with_context(|| format!("reading the {} {namespace}/{}", source.0, source.1))?;
             sources.extend(data.map(|data| (source, data)));
         }
-        let live = peer.and_then(Peer::service);
-        let mut object = live.unwrap_or(service).clone();
-        object.spec.clone_from(&service.spec);
-        object.metadata.uid.get_or_insert("(the new object's UID)".into());
-        object.metadata.generation =
-            Some(object.metadata.generation() + i64::from(live.is_none_or(|live| live.spec != service.spec)));
-        *object.annotations_mut() = live.map(annotations_set_by_hand).unwrap_or_default();
-        object.annotations_mut().extend(service.annotations().clone());
+        let live = peer.map(|peer| &peer.object).filter(|live| live.task_spec().is_some());
+        let object = as_applied(given, live)?;
         let history = peer.map(|peer| peer.history.clone()).unwrap_or_default();
-        let spec_today = history.latest_revision().map_or(&service.spec, |revision| &revision.spec);
+        let spec_today = history.latest_revision().map_or(spec, |revision| &revision.spec);
         let cluster_sources = self.secret_sources(namespace, spec_today).await?;
-        let refusal = live.filter(|_| in_files).and_then(|live| check_update(service, live).err());
-        Ok(Candidate { object, in_files, refusal, sources, cluster_sources, history })
+        let refusal = live.filter(|_| in_files).and_then(|live| check_update(given, live).err());
+        let requested = match requested_revision(object.meta()) {
+            Some(number) => revisions::stored(&self.client, object.meta(), &history, number).await?,
+            None => None,
+        };
+        Ok(Candidate { peer: Peer::new(object, history), requested, in_files, refusal, sources, cluster_sources })
     }
 
     /// The labels that each of these namespaces would have.
@@ -194,23 +190,35 @@ impl Cluster {
     }
 }
 
-fn check_update(given: &EcsService, live: &EcsService) -> Result<(), ConditionDetail> {
-    if live.metadata.deletion_timestamp.is_some() {
+/// The object that applying `given` would leave.
+fn as_applied(given: &WorkloadObject, live: Option<&WorkloadObject>) -> Result<WorkloadObject> {
+    let mut meta = live.unwrap_or(given).meta().clone();
+    let (mut object, spec) = (live.unwrap_or(given).to_json(), given.to_json()["spec"].take());
+    meta.uid.get_or_insert("(the new object's UID)".into());
+    meta.generation = Some(meta.generation() + i64::from(live.is_none() || object["spec"] != spec));
+    let by_hand = live.map(|live| annotations_set_by_hand(live.meta())).into_iter().flatten();
+    meta.annotations = Some(by_hand.chain(given.meta().annotations.clone().into_iter().flatten()).collect());
+    (object["metadata"], object["spec"]) = (serde_json::to_value(meta)?, spec);
+    Ok(WorkloadObject::from_json(given.kind(), object)?)
+}
+
+fn check_update(given: &WorkloadObject, live: &WorkloadObject) -> Result<(), ConditionDetail> {
+    if live.meta().is_deleted() {
         return Err(ConditionDetail::new(Reason::Deleting, "it is being deleted; apply it once it has gone"));
     }
-    (crate::manifest::admission::service().check_rules(&compact(given), Some(&compact(live)))).map_err(|problems| {
+    admission::workload(given.kind()).check_rules(&given.to_json(), Some(&live.to_json())).map_err(|problems| {
         ConditionDetail::new(Reason::InvalidSpec, format!("the API server would refuse it: {problems}"))
     })
 }
 
 /// Applying keeps these, and removes what an earlier manifest set and this one does not.
-fn annotations_set_by_hand(live: &EcsService) -> StringMap {
-    let last: Value = live.annotations().get(LAST_APPLIED).and_then(|text| text.parse().ok()).unwrap_or_default();
-    let applied = live.managed_fields().iter().filter(|it| it.operation.as_deref() == Some("Apply"));
+fn annotations_set_by_hand(live: &ObjectMeta) -> StringMap {
+    let last: Value = live.annotation(LAST_APPLIED).and_then(|text| text.parse().ok()).unwrap_or_default();
+    let applied = live.managed_fields.iter().flatten().filter(|it| it.operation.as_deref() == Some("Apply"));
     let applied = applied.filter_map(|it| it.fields_v1.as_ref()).collect_vec();
     let was_applied = |name: &String| {
         last["metadata"]["annotations"].get(name).is_some()
             || applied.iter().any(|it| it.0["f:metadata"]["f:annotations"].get(format!("f:{name}")).is_some())
     };
-    live.annotations().clone().into_iter().filter(|(name, _)| !was_applied(name)).collect()
+    live.annotations.clone().into_iter().flatten().filter(|(name, _)| !was_applied(name)).collect()
 }

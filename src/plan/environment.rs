@@ -7,12 +7,12 @@ use kube::ResourceExt;
 use super::{Action, Object, Preview, check_complete, steps};
 use crate::api::{EcsEnvironment, EcsEnvironmentStatus, Kind, Ownership, Reason};
 use crate::inventory::{Eventually, NotYet, Snapshot};
-use crate::model::names::ServiceName;
+use crate::model::names::WorkloadName;
 use crate::planner::environment::{self, EnvironmentInputs};
 use crate::planner::{Memory, Peer, Report};
 
 /// `going` has the ARNs and ids of what the services would remove.
-pub async fn plan(preview: &Preview<'_>, peers: &BTreeMap<ServiceName, Peer>, going: BTreeSet<String>) -> Object {
+pub async fn plan(preview: &Preview<'_>, peers: &BTreeMap<WorkloadName, Peer>, going: BTreeSet<String>) -> Object {
     let (environment, location) = (&preview.environment, &preview.account.aws.location);
     let object = Object {
         kind: "EcsEnvironment",
@@ -51,7 +51,7 @@ pub async fn plan(preview: &Preview<'_>, peers: &BTreeMap<ServiceName, Peer>, go
 
 async fn decide(
     preview: &Preview<'_>,
-    peers: &BTreeMap<ServiceName, Peer>,
+    peers: &BTreeMap<WorkloadName, Peer>,
     mut going: BTreeSet<String>,
 ) -> Eventually<Report> {
     let EcsEnvironment { mut metadata, spec, status } = preview.resumed_environment();

@@ -6,17 +6,15 @@ mod cluster;
 mod environment;
 mod fields;
 mod replacements;
-mod service;
 mod steps;
+mod workload;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use anyhow::Context;
 use itertools::Itertools;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
-use kube::core::DeserializeGuard;
 use serde::Serialize;
 
 use self::cluster::Cluster;
@@ -28,10 +26,10 @@ use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::manifest::Manifests;
 use crate::model::installation::Installation;
 use crate::planner::status::Readiness;
-use crate::planner::{Decision, Inputs, Mode, Peer, Peers, ResourceState};
+use crate::planner::{Decision, Inputs, Mode, Peers, ResourceState};
 use crate::runtime::Timing;
 
-/// What would become of one EcsService or EcsEnvironment.
+/// What would become of one object.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Object {
@@ -66,7 +64,7 @@ impl From<ConditionDetail> for Problem {
     }
 }
 
-/// Each environment concerned, followed by its services.
+/// Each environment concerned, followed by its services and jobs.
 pub async fn make(
     manifests: &Manifests,
     client: kube::Client,
@@ -75,29 +73,27 @@ pub async fn make(
 ) -> anyhow::Result<Vec<Object>> {
     let cluster = Cluster::read(client, manifests).await?;
     let candidates = cluster.candidates(manifests).await?;
-    let given = manifests.environments.iter().map(|given| given.object.name_any());
-    let names: BTreeSet<_> =
-        given.chain(candidates.iter().map(|candidate| candidate.object.spec.environment_name().into())).collect();
-    let mut peers = cluster.services.clone();
+    let mut peers = cluster.workloads.clone();
     for candidate in candidates.iter().filter(|candidate| candidate.refusal.is_none()) {
-        let object = Arc::new(DeserializeGuard(Ok(candidate.object.clone())));
-        peers.insert(candidate.name(), Peer { object, history: candidate.history.clone() });
+        peers.insert(candidate.peer.name(), candidate.peer.clone());
     }
-    let concerned = peers.iter().filter(|(_, peer)| peer.environment().is_some_and(|name| names.contains(name)));
+    let by_environment = candidates.iter().into_group_map_by(|candidate| candidate.peer.environment_among(&peers));
+    let given = manifests.environments.iter().map(|given| given.object.name_any());
+    let names: BTreeSet<_> = given.chain(by_environment.keys().cloned()).collect();
+    let concerned = peers.iter().filter(|(_, peer)| names.contains(&peer.environment_among(&peers)));
     let namespace_labels =
         cluster.namespace_labels(concerned.map(|(name, _)| name.namespace.clone()).collect(), manifests).await?;
 
     let mut objects = Vec::new();
     for name in &names {
-        let services =
-            candidates.iter().filter(|candidate| candidate.object.spec.environment_name() == name).collect_vec();
+        let services = by_environment.get(name).map_or(&[][..], Vec::as_slice);
         let Some(mut environment) = cluster.environment(name, manifests) else {
             let message = format!("the EcsEnvironment {name} is neither in the cluster nor among the files");
             let missing = ConditionDetail::new(Reason::EnvironmentNotFound, message);
             objects.extend(
                 services
                     .iter()
-                    .map(|candidate| Object { problem: Some(missing.clone().into()), ..service::object(candidate) }),
+                    .map(|candidate| Object { problem: Some(missing.clone().into()), ..workload::object(candidate) }),
             );
             continue;
         };
@@ -109,7 +105,7 @@ pub async fn make(
         let account = account.with_context(|| format!("reaching the account of the EcsEnvironment {name}"))?;
         let preview =
             Preview { cluster: &cluster, environment, installation, account, namespace_labels: &namespace_labels };
-        let (services, removed) = service::plan(&preview, &services, &mut peers).await;
+        let (services, removed) = workload::plan(&preview, services, &mut peers).await;
         objects.push(environment::plan(&preview, &peers, removed).await);
         objects.extend(services);
     }
@@ -179,11 +175,13 @@ fn check_complete<Status>(decision: &Decision<Status>) -> Eventually<()> {
         }
     }
     match decision.readiness.as_ref().ok_or(NotYet::Reading)? {
+        _ if decision.is_final => Ok(()),
+        Readiness::Reconciling(ConditionDetail { reason: Reason::Running, .. }) => Ok(()),
         // These tell of the past, not of what the files would do.
         readiness
             if matches!(
                 readiness.detail().reason,
-                Reason::RolledBack | Reason::RollingBack | Reason::RolloutFailed
+                Reason::RolledBack | Reason::RollingBack | Reason::RolloutFailed | Reason::Moved
             ) =>
         {
             Ok(())

@@ -21,7 +21,7 @@ pub enum Action {
     Change,
     Replace,
     Destroy,
-    /// A pre-deploy task.
+    /// The task of a pre-deploy step or of a job.
     Run,
 }
 
@@ -52,7 +52,8 @@ pub fn of(report: &Report, ownership: Ownership) -> Vec<Step> {
     let written = wanted().filter_map(|resource| {
         let action = resource.action.as_ref()?;
         Some(if action.verb == Verb::Create {
-            let verb = if resource.id.kind == Kind::PreDeploy { Action::Run } else { Action::Create };
+            let verb =
+                if [Kind::PreDeploy, Kind::Task].contains(&resource.id.kind) { Action::Run } else { Action::Create };
             step(verb, resource, fields::between("", &Value::Null, &action.description))
         } else {
             let fields = action.changes.iter().flat_map(|change| {

@@ -13,7 +13,7 @@ pub(super) fn other_installation<'a>(environment: &'a EcsEnvironment, ours: &str
 }
 
 fn is_in_use(status: &EcsEnvironmentStatus) -> bool {
-    status.services.is_some_and(|count| count > 0) || owns_anything(status)
+    status.services.max(status.jobs) > Some(0) || owns_anything(status)
 }
 
 /// Whether `ours` may act on an environment. It takes one from another only if it has business there.

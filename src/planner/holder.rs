@@ -26,7 +26,7 @@ fn other_holder<'a>(tags: &'a Tags, cx: &PlanContext) -> Option<&'a String> {
 pub fn check(cx: &PlanContext) -> Eventually<()> {
     let cluster = LiveCluster::at(cx);
     let mut tags: Vec<Tags> = match cx.owner().kind() {
-        OwnerKind::Service => cx.own_service()?.iter().map(|service| service.tags.clone()).collect(),
+        OwnerKind::Service | OwnerKind::Job => cx.own_service()?.iter().map(|service| service.tags.clone()).collect(),
         OwnerKind::Environment => LiveBalancer::list_owned(cx)?.into_iter().map(|balancer| balancer.tags).collect(),
     };
     // A service's own tag is enough, so that one that runs never waits for a read of the cluster.

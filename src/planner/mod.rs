@@ -1,12 +1,14 @@
 //! Everything that the operator decides. Nothing here does I/O.
 //!
-//! [`service::decide`] and [`environment::decide`] take an object, its history and a snapshot of AWS, and return
-//! a [`Decision`]. The controller carries that out, and `plan` prints it.
+//! [`service::decide`], [`job::decide`], [`cron_job::decide`] and [`environment::decide`] take an object, its history
+//! and a snapshot of AWS, and return a [`Decision`]. The controller carries that out, and `plan` prints it.
 
 pub mod claim;
+pub mod cron_job;
 pub mod environment;
 mod graph;
 mod holder;
+pub mod job;
 mod peers;
 mod prune;
 mod repeats;
@@ -17,23 +19,26 @@ pub mod status;
 #[cfg(test)]
 mod tests;
 mod traffic;
+pub mod workload;
 
 use std::cell::RefCell;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::api::ObjectMeta;
 use tokio::time::Instant;
 
-pub use self::peers::{EnvironmentObject, Peer, Peers, ServiceObject, name_of};
+pub use self::peers::{CronJobObject, EnvironmentObject, JobObject, Peer, Peers, ServiceObject, WorkloadObject};
 pub use self::report::{Action, Report, ResourceReport, ResourceState, SharedProgress, Verb, Write};
 pub use self::retries::RetryTracker;
 use self::status::Readiness;
-use crate::api::{ConditionDetail, Metadata, Reason, annotation};
+use crate::api::{ConditionDetail, EcsJob, Metadata, Reason, annotation};
 use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::Problems;
 use crate::preflight::{Preflight, Verdict};
 use crate::rollout::history::Entry;
+use crate::rollout::run::job::JobRecord;
 use crate::runtime::Timing;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,6 +76,7 @@ pub struct Memory<Own> {
     check_since: Option<Instant>,
     /// What the object has been waiting for, and since when.
     waiting: Option<(ConditionDetail, Instant)>,
+    pub admission: workload::AdmissionMemory,
     pub own: Own,
 }
 
@@ -102,8 +108,15 @@ pub enum Update {
         reason: String,
         message: String,
     },
-    /// For the metrics.
+    /// Sets an annotation of the object, or removes it.
+    Annotate(&'static str, Option<String>),
+    SaveJobRecord(Arc<JobRecord>),
+    CreateJob(Box<EcsJob>),
+    /// Unless it has changed since it had this metadata.
+    DeleteJob(Box<ObjectMeta>),
+    /// These two are for the metrics.
     RolloutEnded(&'static str),
+    JobEnded(&'static str),
 }
 
 /// It is carried out in this order: the updates, the writes, the status.
@@ -118,6 +131,8 @@ pub struct Decision<Status> {
     pub wake: Option<Duration>,
     /// Whether it holds only if no other object's revisions change before its updates are stored.
     pub is_exclusive: bool,
+    /// Whether it is for a job that has finished.
+    pub is_final: bool,
     /// In a preview, what it has found of the resources that it means to write.
     pub reports: Vec<Report>,
     mode: Mode,
@@ -135,6 +150,7 @@ impl<Status> Decision<Status> {
             status: None,
             wake: None,
             is_exclusive: false,
+            is_final: false,
             reports: Vec::new(),
             warnings: None,
         }
@@ -152,6 +168,23 @@ impl<Status> Decision<Status> {
         }
         if self.mode == Mode::Preview {
             self.reports.push(report.clone());
+        }
+    }
+
+    /// The same decision, with only so much of its status.
+    pub fn map_status<Part>(self, part: impl FnOnce(Status) -> Part) -> Decision<Part> {
+        let Self { updates, writes, readiness, status, wake, is_exclusive, is_final, reports, mode, warnings } = self;
+        Decision {
+            updates,
+            writes,
+            readiness,
+            status: status.map(part),
+            wake,
+            is_exclusive,
+            is_final,
+            reports,
+            mode,
+            warnings,
         }
     }
 

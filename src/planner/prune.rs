@@ -15,7 +15,7 @@ use crate::model::tags;
 use crate::resources::registry::{self, AnyLive};
 use crate::resources::{Diff, Keep, OwnedBy, Phase, PlanContext};
 
-const USED_BY_TASKS: [Kind; 5] =
+pub(super) const USED_BY_TASKS: [Kind; 5] =
     [Kind::SecurityGroup, Kind::ExecutionRole, Kind::TaskRole, Kind::Secret, Kind::LogGroup];
 
 /// Why other resources keep a leftover. It is given the ARNs and ids of those that go before it.
@@ -254,5 +254,5 @@ impl Graph<'_> {
 
 /// A service that is only dropping what an earlier revision had must not read as if it were being deleted.
 fn reason_to_wait(cx: &PlanContext) -> Reason {
-    if cx.owner().service.is_some() && cx.phase != Phase::TearingDown { Reason::RollingOut } else { Reason::Deleting }
+    if cx.owner().workload.is_some() && cx.phase != Phase::TearingDown { Reason::RollingOut } else { Reason::Deleting }
 }

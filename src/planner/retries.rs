@@ -102,6 +102,11 @@ impl RetryTracker {
         self.failures.get(id).map_or(0, |failure| failure.count)
     }
 
+    /// The error with which it last has.
+    pub(super) fn last_error(&self, id: &Id) -> Option<AwsError> {
+        self.failures.get(id).map(|failure| failure.error.clone())
+    }
+
     /// The state of a resource whose last write was throttled.
     pub(super) fn throttled(&self, id: &Id, now: Instant, timing: Timing) -> Option<ResourceState> {
         let failure = self.failures.get(id).filter(|failure| failure.error.class() == Class::Throttled)?;

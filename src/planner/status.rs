@@ -36,6 +36,11 @@ pub fn shorten(text: &str, limit: usize) -> String {
     text
 }
 
+/// Kubernetes stores whole seconds, so a finer time would differ from the stored one in every pass.
+pub fn time(at: jiff::Timestamp) -> Time {
+    Time(jiff::Timestamp::from_second(at.as_second()).unwrap_or_default())
+}
+
 /// What keeps a resource from being ready, with a message that names it.
 fn complaint(subject: impl Display, state: &ResourceState) -> Option<Readiness> {
     let named = |detail: &ConditionDetail| ConditionDetail::new(detail.reason, format!("{subject} {}", detail.message));
@@ -130,6 +135,12 @@ impl Readiness {
         detail
     }
 
+    pub fn map_message(mut self, reword: impl FnOnce(&str) -> String) -> Self {
+        let (Self::Ready(detail) | Self::Reconciling(detail) | Self::Stalled(detail)) = &mut self;
+        detail.message = reword(&detail.message);
+        self
+    }
+
     /// Suspension changes nothing about what is true, but nothing that differs will be mended.
     pub fn while_suspended(self) -> Self {
         match self {
@@ -143,9 +154,11 @@ impl Readiness {
         }
     }
 
-    pub fn as_metric(&self, kind: &'static str, environment: &str) -> ObjectLabels {
+    /// `is_final` says that it is a job that has finished.
+    pub fn as_metric(&self, kind: &'static str, environment: &str, is_final: bool) -> ObjectLabels {
         let state = match self {
             _ if self.detail().reason == Reason::Suspended => "suspended",
+            Self::Stalled(_) if is_final => "failed",
             Self::Ready(_) => "ready",
             Self::Reconciling(_) => "reconciling",
             Self::Stalled(_) => "stalled",
@@ -177,7 +190,7 @@ impl<'a> Conditions<'a> {
     pub fn set(&mut self, name: &str, holds: bool, detail: &ConditionDetail) {
         let status = if holds { "True" } else { "False" };
         let unchanged = self.previous.iter().find(|it| it.type_ == name && it.status == status);
-        let now = || Time(jiff::Timestamp::from_second(self.now.as_second()).unwrap_or_default());
+        let now = || time(self.now);
         self.list.push(Condition {
             type_: name.into(),
             status: status.into(),
@@ -271,7 +284,7 @@ pub fn resources(report: Option<&Report>, previous: &[ResourceStatus]) -> Vec<Re
         return previous.to_vec();
     };
     let mut list = Vec::new();
-    for resource in report.resources().filter(|it| it.id.kind != Kind::PreDeploy) {
+    for resource in report.resources().filter(|it| ![Kind::PreDeploy, Kind::Task].contains(&it.id.kind)) {
         let entry = |name: &str, id: &str| ResourceStatus {
             kind: resource.id.kind,
             name: name.into(),
@@ -308,7 +321,7 @@ pub fn events(before: &[Condition], after: &[Condition]) -> Vec<Update> {
     let news = after.iter().filter(|now| before.iter().all(|earlier| key(earlier) != key(now)));
     let events = news.filter_map(|now| {
         let is_warning = match (now.type_.as_str(), now.status.as_str(), now.reason.as_str()) {
-            ("Ready", "True", _) => false,
+            ("Ready", "True", _) | ("Reconciling", _, "AwaitingPromotion") => false,
             ("Stalled", ..) | ("Reconciling", _, "DeletionBlocked" | "Retrying") | (_, _, "Warning") => true,
             _ => return None,
         };

@@ -13,7 +13,7 @@ use crate::api::{EcsEnvironmentSpec, EcsServiceSpec};
 use crate::aws::{Aws, AwsError, Class, Paged, Result};
 use crate::inventory::{Eventually, Record};
 use crate::model::arn::Arn;
-use crate::model::names::{Owner, ServiceName};
+use crate::model::names::{Owner, WorkloadName};
 use crate::model::roles;
 use crate::resources::common::read_keyed;
 
@@ -68,7 +68,7 @@ impl Preflight<'_> {
             question.tags.extend(spec.tags.clone().unwrap_or_default());
         }
         // One answer serves a whole fleet. A denial may be due to the made-up name, so it is asked again.
-        question.owner = self.owner.with_service(ServiceName::new("namespace", "name"));
+        question.owner = self.owner.with_workload(WorkloadName::service("namespace", "name"));
         match (self.snapshot.get::<Denials>(&question)?, service) {
             (Some(denials), Some((owner, _))) if !denials.by_own_policy.is_empty() => {
                 self.snapshot.get::<Denials>(&Question { owner: owner.clone(), ..question })

@@ -13,7 +13,7 @@ use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::Problems;
 use crate::model::arn::Arn;
 use crate::model::environment::Balancer;
-use crate::model::names::ServiceName;
+use crate::model::names::WorkloadName;
 use crate::model::revision::Revision;
 use crate::model::routing::Served;
 use crate::resources::listener::Listeners;
@@ -26,7 +26,7 @@ pub struct Warnings<'a> {
     pub revision: &'a Revision,
     pub environment: &'a EcsEnvironmentSpec,
     /// Whether a service is known to be on its way into the environment, with a security group.
-    pub is_coming: &'a dyn Fn(&ServiceName) -> bool,
+    pub is_coming: &'a dyn Fn(&WorkloadName) -> bool,
 }
 
 impl Warnings<'_> {
@@ -35,10 +35,10 @@ impl Warnings<'_> {
         let spec = &self.revision.spec;
         let mut found = Vec::new();
         let routes = self.revision.routes();
-        for (index, given) in spec.routes.iter().enumerate() {
+        for (index, given) in spec.routes_with_previews() {
             if let Some(route) = routes.iter().find(|route| route.name == given.name()) {
-                found.push((format!("spec.routes[{index}].hosts"), self.uncovered_hosts(route, &routes)));
-                found.push((format!("spec.routes[{index}].hosts"), Ok(self.hosts_without_zone(route))));
+                found.push((given.hosts_field(index), self.uncovered_hosts(route, &routes)));
+                found.push((given.hosts_field(index), Ok(self.hosts_without_zone(route))));
             }
             if let Some(arn) = &given.target_group_arn {
                 found.push((format!("spec.routes[{index}].targetGroupArn"), self.unadmitted_balancer(arn)));
@@ -48,8 +48,8 @@ impl Warnings<'_> {
             found.push((format!("spec.deployment.alarmNames[{index}]"), self.missing_alarm(name)));
         }
         for (index, from) in spec.network.iter().flat_map(|network| &network.allow_from).enumerate() {
-            if let (Some(peer), Some(own)) = (&from.service, &self.revision.owner.service) {
-                let peer = ServiceName::new(peer.namespace.as_deref().unwrap_or(&own.namespace), &peer.name);
+            if let (Some(peer), Some(own)) = (&from.service, &self.revision.owner.workload) {
+                let peer = own.referring_to(peer);
                 found.push((format!("spec.network.allowFrom[{index}].service"), self.missing_peer(&peer)));
             }
         }
@@ -98,12 +98,12 @@ impl Warnings<'_> {
         }))
     }
 
-    fn missing_peer(&self, peer: &ServiceName) -> Eventually<Option<String>> {
+    fn missing_peer(&self, peer: &WorkloadName) -> Eventually<Option<String>> {
         let Revision { owner, placement, .. } = self.revision;
-        if owner.service.as_ref() == Some(peer) {
+        if owner.workload.as_ref() == Some(peer) {
             return Ok(None);
         }
-        let name = owner.with_service(peer.clone()).names(&placement.location.region).base();
+        let name = owner.with_workload(peer.clone()).names(&placement.location.region).base();
         let has_group = self.snapshot.get::<LiveGroup>(&(placement.vpc_id.clone(), name))?.is_some();
         Ok((!has_group && !(self.is_coming)(peer)).then(|| {
             format!(

@@ -8,11 +8,12 @@ use jiff::Timestamp;
 use crate::inventory::{Eventually, Snapshot};
 use crate::model::config::SecretCopy;
 use crate::model::environment::Placement;
-use crate::model::names::{Names, Owner};
+use crate::model::names::{Names, Owner, OwnerKind};
 use crate::model::service_config::ServiceConfig;
 use crate::model::stack::{Id, Output, Stack};
 use crate::model::tags::{self, Tags};
 use crate::rollout::evidence::LiveService;
+use crate::rollout::promotion::Approval;
 use crate::runtime::Timing;
 
 #[derive(Clone)]
@@ -41,7 +42,7 @@ pub enum Phase {
 /// Who is writing.
 #[derive(Clone, Debug, Default)]
 pub struct Writer {
-    /// The object's UID, for a service.
+    /// The object's UID, unless it is an environment.
     pub uid: Option<String>,
     /// The Kubernetes cluster. It is empty in a plan that may not ask.
     pub holder: String,
@@ -71,6 +72,9 @@ pub struct Release {
     pub retry: Option<String>,
     /// A failed deployment from before this time is started afresh.
     pub redeploy_before: Option<Timestamp>,
+    pub approval: Approval,
+    /// The service that has agreed to hand over to this one.
+    pub predecessor: Option<Owner>,
     /// The environment's tags as they are today.
     pub environment_tags: Tags,
     /// Today's permissions boundary for roles.
@@ -176,6 +180,9 @@ impl PlanContext<'_> {
 
     /// The ECS service with the release's name, whoever owns it.
     pub fn service(&self) -> Eventually<Option<Arc<LiveService>>> {
+        if self.owner().kind() == OwnerKind::Job {
+            return Ok(None);
+        }
         self.snapshot.get::<LiveService>(&self.service_key())
     }
 

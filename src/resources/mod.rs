@@ -10,6 +10,7 @@ mod context;
 mod diff;
 pub mod discovery;
 pub mod dns;
+pub mod job_task;
 pub mod listener;
 pub mod load_balancer;
 pub mod log_group;

@@ -15,7 +15,7 @@ use super::{log_group, pre_deploy, role, rule, security_group, service};
 use crate::aws::permissions::Actions;
 use crate::aws::{Aws, Result};
 use crate::inventory::{Eventually, Expectations};
-use crate::model::names::OwnerKind::{self, Environment, Service};
+use crate::model::names::OwnerKind::{self, Environment, Job, Service};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
 use crate::model::{task, wanted};
@@ -30,17 +30,17 @@ static TIERS: &[&[Kind]] = &[
     &[Kind::of::<wanted::Standby>(&[Service]), Kind::of::<wanted::Listener>(&[Environment])],
     &[Kind::of::<wanted::LoadBalancer>(&[Environment])],
     &[
-        Kind::of::<task::TaskDefinition>(&[Service]),
+        Kind::of::<task::TaskDefinition>(&[Service, Job]),
         Kind::of::<wanted::FoundDefinition>(&[]),
         Kind::of::<wanted::TargetGroup>(&[Service]),
-        Kind::of::<security_group::WantedGroup>(&[Service, Environment]),
+        Kind::of::<security_group::WantedGroup>(&[Service, Job, Environment]),
         Kind::of::<wanted::Namespace>(&[Environment]),
         Kind::of::<wanted::Cluster>(&[Environment]),
         Kind::never_wanted::<log_group::ExpiredLogGroup>(&[Environment]),
     ],
     // Tasks hold their security group, so roles outlive them.
-    &[Kind::of::<role::WantedRole>(&[Service]), Kind::of::<wanted::Secret>(&[Service])],
-    &[Kind::of::<wanted::LogGroup>(&[Service])],
+    &[Kind::of::<role::WantedRole>(&[Service, Job]), Kind::of::<wanted::Secret>(&[Service, Job])],
+    &[Kind::of::<wanted::LogGroup>(&[Service, Job])],
     &[Kind::of::<wanted::SubnetTag>(&[Environment])],
 ];
 

@@ -22,9 +22,13 @@ pub fn seconds(spec: &EcsServiceSpec) -> i32 {
 }
 
 /// The clock starts once ECS has the deployment, so waiting for a rate limit or a load balancer does
-/// not count, and starts again with each step forward.
+/// not count, and starts again with each step forward. It stands still during a pause.
 fn clock_start(attempt: &Attempt) -> Option<Timestamp> {
-    let began = attempt.deployment.as_ref()?.created.max(attempt.started);
+    if attempt.promotion.paused_at.is_some() {
+        return None;
+    }
+    let began =
+        attempt.deployment.as_ref()?.created.max(attempt.started).max(attempt.promotion.resumed.unwrap_or_default());
     Some(attempt.progress.map_or(began, |progress| progress.at.max(began)))
 }
 

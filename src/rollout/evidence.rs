@@ -13,6 +13,8 @@ pub struct LiveService {
     pub draining: bool,
     /// CODE_DEPLOY or EXTERNAL.
     pub foreign_controller: Option<String>,
+    /// Whether it has lifecycle hooks that the operator did not give it.
+    pub has_foreign_hooks: bool,
     pub current_deployment: Option<String>,
     pub config: ServiceConfig,
     pub state: ServiceState,
@@ -70,8 +72,11 @@ pub struct Task {
     pub started_by: String,
     pub group: String,
     pub created: Timestamp,
+    /// The name of the pre-deploy step that it runs.
+    pub step: Option<String>,
     /// For a pre-deploy step, the time-out that it was started with.
     pub timeout_seconds: Option<i32>,
+    pub has_started: bool,
     pub stopped: bool,
     pub stop_code: String,
     pub stopped_reason: String,
@@ -84,6 +89,17 @@ pub struct ContainerExit {
     pub exit_code: Option<i32>,
     pub reason: String,
     pub unhealthy: bool,
+}
+
+impl Task {
+    /// Whether it has stopped, or has been told to.
+    pub fn is_ending(&self) -> bool {
+        self.stopped || !self.stopped_reason.is_empty()
+    }
+
+    pub fn exit_code_of(&self, container: &str) -> Option<i32> {
+        self.containers.iter().find(|it| it.name == container)?.exit_code
+    }
 }
 
 impl LiveService {

@@ -1,4 +1,4 @@
-//! The revisions of one service, and what became of each. The JSON form of [`Attempt`] and
+//! The revisions of one workload, and what became of each. The JSON form of [`Attempt`] and
 //! [`Stored`] is kept in ControllerRevisions, so later releases have to read it.
 
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::deadline::Progress;
 use super::evidence::DeploymentRef;
 use super::network::NetworkChoice;
+use super::promotion::Promotion;
 use crate::api::{ConditionDetail, Failure};
 use crate::model::limits::Usage;
 use crate::model::needs::Needs;
@@ -17,6 +18,8 @@ use crate::model::revision::{GroupNames, Revision};
 use crate::model::service_config::ServiceConfig;
 
 pub const FORMAT: u32 = 1;
+/// How many earlier revisions can still matter. More pile up only while nothing can be pruned.
+pub const MOST_SUPERSEDED: usize = 5;
 
 /// The part of a revision that never changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +70,26 @@ pub struct Attempt {
     pub supersedes_unknown: bool,
     #[serde(default, skip_serializing_if = "GroupNames::is_empty")]
     pub target_groups: GroupNames,
+    /// The number that it had at first, once it has been returned to.
+    pub number: Option<i64>,
+    /// Whether it has been rolled out before, so that its steps have run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_return: bool,
+    #[serde(default, skip_serializing_if = "Promotion::is_empty")]
+    pub promotion: Promotion,
+    /// The `abort` annotation, as it was last seen.
+    pub abort: Option<String>,
+    pub pin: Option<Box<Pin>>,
+}
+
+/// A `rollback-to` annotation that is being followed, with digests of what the object asked for when it was set.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pin {
+    pub number: i64,
+    pub spec: String,
+    /// Of the values from ConfigMaps, if those were all there.
+    pub values: Option<String>,
 }
 
 #[derive(Default, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,8 +124,8 @@ pub struct Failed {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
-    /// Higher is newer.
-    pub number: i64,
+    /// Higher is newer. A revision that is returned to gets a new one.
+    pub order: i64,
     pub attempt: Attempt,
     /// Held in memory only while the revision could be converged.
     pub content: Option<Content>,
@@ -125,7 +148,19 @@ impl Content {
     }
 }
 
+impl Entry {
+    /// What users know it by. It never changes.
+    pub fn number(&self) -> i64 {
+        self.attempt.number.unwrap_or(self.order)
+    }
+}
+
 impl Attempt {
+    /// Whether this try or an earlier one has been rolled out.
+    pub fn was_rolled_out(&self) -> bool {
+        self.outcome.is_rolled_out() || self.is_return
+    }
+
     pub fn supersedes_any(&self) -> bool {
         self.supersedes_unknown || !self.supersedes.is_empty()
     }
@@ -146,7 +181,7 @@ pub struct History(Vec<Entry>);
 
 impl FromIterator<Entry> for History {
     fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
-        let mut history = Self(entries.into_iter().sorted_by_key(|entry| entry.number).collect());
+        let mut history = Self(entries.into_iter().sorted_by_key(|entry| entry.order).collect());
         history.drop_unused_content();
         history
     }
@@ -163,6 +198,15 @@ impl History {
 
     pub fn find(&self, hash: &str) -> Option<&Entry> {
         self.0.iter().find(|entry| entry.attempt.hash == hash)
+    }
+
+    pub fn numbered(&self, number: i64) -> Option<&Entry> {
+        self.0.iter().find(|entry| entry.number() == number)
+    }
+
+    /// The revision that was rolled out last.
+    pub fn serving(&self) -> Option<(&Attempt, &Content)> {
+        self.active().into_iter().next().filter(|(attempt, _)| attempt.outcome.is_rolled_out())
     }
 
     /// The last good revision, or failing that the last whose deployment completed.
@@ -193,7 +237,7 @@ impl History {
             entries = vec![completed];
         }
         entries.extend(newest.iter().flat_map(|entry| &entry.attempt.supersedes).filter_map(|hash| self.find(hash)));
-        let entries = entries.into_iter().unique_by(|entry| entry.number);
+        let entries = entries.into_iter().unique_by(|entry| entry.order);
         entries.filter_map(|entry| Some((&entry.attempt, entry.content.as_ref()?))).collect()
     }
 
@@ -231,17 +275,24 @@ impl History {
         Usage::of(tasks, active.chain(new))
     }
 
+    /// The entry that makes a revision the newest. One that it has already keeps its number.
+    pub fn next_entry(&self, mut attempt: Attempt, revision: Revision) -> Entry {
+        let order = self.newest().map_or(1, |newest| newest.order + i64::from(newest.attempt.hash != attempt.hash));
+        attempt.number = self.find(&attempt.hash).map(Entry::number).filter(|number| *number != order);
+        Entry { order, attempt, content: Some(Content::new(Stored { format: FORMAT, revision, found: None })) }
+    }
+
     /// Adds an entry, or replaces the one with its hash.
     pub fn put(&mut self, entry: Entry) {
         self.remove(&entry.attempt.hash);
         self.0.reserve_exact(1);
-        self.0.insert(self.0.partition_point(|other| other.number <= entry.number), entry);
+        self.0.insert(self.0.partition_point(|other| other.order <= entry.order), entry);
         self.drop_unused_content();
     }
 
     fn drop_unused_content(&mut self) {
         let in_use = self.in_use();
-        self.0.iter_mut().filter(|entry| !in_use.contains(&entry.number)).for_each(|entry| entry.content = None);
+        self.0.iter_mut().filter(|entry| !in_use.contains(&entry.order)).for_each(|entry| entry.content = None);
     }
 
     pub fn remove(&mut self, hash: &str) {
@@ -250,18 +301,20 @@ impl History {
 
     /// The hashes of those that are older than the newest `limit` and not in use.
     pub fn beyond(&self, limit: usize) -> Vec<String> {
-        let in_use = self.in_use();
+        let mut in_use = self.in_use();
+        let pinned = self.newest().and_then(|entry| self.numbered(entry.attempt.pin.as_ref()?.number));
+        in_use.extend(pinned.map(|entry| entry.order));
         self.0
             .iter()
             .rev()
             .skip(limit)
-            .filter(|entry| !in_use.contains(&entry.number))
+            .filter(|entry| !in_use.contains(&entry.order))
             .map(|entry| entry.attempt.hash.clone())
             .collect()
     }
 
     fn in_use(&self) -> Vec<i64> {
         let active = self.active().into_iter().filter_map(|(attempt, _)| self.find(&attempt.hash));
-        active.chain(self.fallback()).chain(self.newest()).map(|entry| entry.number).collect()
+        active.chain(self.fallback()).chain(self.newest()).map(|entry| entry.order).collect()
     }
 }

@@ -5,7 +5,8 @@ pub mod diagnosis;
 pub mod evidence;
 pub mod history;
 pub mod network;
-pub mod step;
+pub mod promotion;
+pub mod run;
 #[cfg(test)]
 mod tests;
 
@@ -68,7 +69,10 @@ pub fn choose(history: &History, hash: &str, on_failure: OnFailure, signals: &Si
 /// What to do while the newest revision stays failed.
 pub fn after_failure(history: &History, on_failure: OnFailure) -> RolloutAction {
     let is_hopeless_first = |attempt: &Attempt| attempt.first && attempt.failed().is_some_and(|failed| !failed.blocked);
+    let failed = history.newest().and_then(|entry| entry.attempt.failed());
+    let is_aborted = failed.is_some_and(|failed| failed.failure.reason == diagnosis::Cause::Aborted.to_string());
     match on_failure {
+        _ if is_aborted && history.fallback().is_some() => RolloutAction::RollBack,
         OnFailure::Rollback if history.fallback().is_some() => RolloutAction::RollBack,
         OnFailure::Rollback if history.newest().is_some_and(|entry| is_hopeless_first(&entry.attempt)) => {
             RolloutAction::Undo

@@ -14,7 +14,7 @@ fn at(second: i64) -> Timestamp {
 fn history(outcome: Outcome, first: bool) -> History {
     let mut history = History::default();
     let attempt = Attempt { hash: "new".into(), first, outcome, ..Attempt::default() };
-    history.put(Entry { number: 1, attempt, content: None });
+    history.put(Entry { order: 1, attempt, content: None });
     history
 }
 
@@ -211,7 +211,7 @@ fn a_change_to_the_vpc_makes_no_new_revision() {
         let attempt = Attempt { hash: recorded.hash(), outcome, network: choice, ..Attempt::default() };
         let content = Content::new(Stored { format: 1, revision: recorded.clone(), found: None });
         let mut history = History::default();
-        history.put(Entry { number: 1, attempt, content: Some(content) });
+        history.put(Entry { order: 1, attempt, content: Some(content) });
 
         let mut setting = fixture::setting(after);
         change(Arc::make_mut(&mut setting.vpc));

@@ -28,7 +28,7 @@ struct TableLabels {
 pub struct ObjectLabels {
     pub kind: &'static str,
     pub environment: String,
-    /// ready, reconciling, stalled or suspended.
+    /// ready, reconciling, stalled, suspended, or for a job failed.
     pub state: &'static str,
     pub reason: String,
 }
@@ -40,6 +40,7 @@ pub struct Metrics {
     reconciles: Family<Labels<2>, Counter>,
     reconcile_seconds: Histograms,
     rollouts: Family<Labels<1>, Counter>,
+    jobs: Family<Labels<1>, Counter>,
     objects: Family<ObjectLabels, Gauge>,
     inventory_entries: Family<TableLabels, Gauge>,
     sweep_seconds: Family<TableLabels, Fraction>,
@@ -59,6 +60,9 @@ impl Default for Metrics {
             metric
         }
         let seconds = || Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(0.005, 4.0, 8)));
+        // `increase` would miss the first failure of a series that begins with it.
+        let jobs = Family::<Labels<1>, Counter>::default();
+        ["complete", "failed"].into_iter().for_each(|outcome| drop(jobs.get_or_create(&[("outcome", outcome)])));
         let mut registry = Registry::with_prefix("ecs_operator");
         let to = &mut registry;
         Self {
@@ -72,7 +76,8 @@ impl Default for Metrics {
                 seconds(),
             ),
             rollouts: add(to, "rollouts", "Rollouts that ended, by their outcome", Family::default()),
-            objects: add(to, "objects", "Services and environments, by state and reason", Family::default()),
+            jobs: add(to, "jobs", "Jobs that finished, by their outcome", jobs),
+            objects: add(to, "objects", "Services, jobs and environments, by state and reason", Family::default()),
             inventory_entries: add(to, "inventory_entries", "Entries that the last sweep read", Family::default()),
             sweep_seconds: add(to, "sweep_interval_seconds", "The time from one sweep to the next", Family::default()),
             sweep_stretch: add(to, "sweep_stretch_ratio", "That time over the configured interval", Family::default()),
@@ -95,6 +100,10 @@ impl Metrics {
 
     pub fn rollout_ended(&self, outcome: &'static str) {
         self.rollouts.get_or_create(&[("outcome", outcome)]).inc();
+    }
+
+    pub fn job_ended(&self, outcome: &'static str) {
+        self.jobs.get_or_create(&[("outcome", outcome)]).inc();
     }
 
     pub fn sweep(

@@ -19,6 +19,11 @@ pub struct Line {
     pub time: Timestamp,
     pub container: String,
     pub task: String,
+    /// The pre-deploy step that the task ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
     pub message: String,
 }
 
@@ -26,7 +31,7 @@ pub struct Line {
 pub struct Feed {
     aws: Aws,
     pub container: String,
-    streams: LogStreams,
+    pub streams: LogStreams,
     /// The earliest time that the next look asks for.
     start: i64,
     /// The time and id of each event that has been read and that the next look will find again.
@@ -82,6 +87,8 @@ impl Feed {
                         time: Timestamp::from_millisecond(time).unwrap_or_default(),
                         container: self.container.clone(),
                         task: last_part(&event.log_stream_name.unwrap_or_default()).into(),
+                        step: None,
+                        job: None,
                         message: event.message.unwrap_or_default(),
                     });
                 }

@@ -1,5 +1,6 @@
 mod live;
 mod snapshot;
+mod standing;
 mod text;
 
 use std::process::ExitCode;
@@ -10,23 +11,25 @@ use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
 use self::live::Live;
-use self::snapshot::{Snapshot, Standing};
+use self::snapshot::Snapshot;
+use self::standing::Standing;
 use super::Host;
-use super::output::{self, Format, FormatFlag, WARNING, escaped, styled};
-use super::target::{Target, TargetFlags};
-use crate::api::{EcsService, Kind};
+use super::output::{self, Format, FormatFlag};
+use super::target::{ANY_KIND, Target, TargetFlags};
+use crate::api::Kind;
 use crate::aws::{Accounts, Aws};
 use crate::controller::api_server::is_status;
 
 const POLL: Duration = Duration::from_secs(2);
 
-/// Show a service's resources, tasks and target health
+/// Show the resources, tasks and target health of a service, or how a job is doing
 ///
 /// The tree and its conditions come from Kubernetes. Deployments, tasks and targets are read from
 /// AWS with your own credentials, and are left out without them.
 #[derive(clap::Args)]
 #[command(after_long_help = "Examples:
   ecs-operator status web -n shop
+  ecs-operator status job/migrate --watch
   kubectl apply -f web.yaml && ecs-operator status web --watch --timeout 20m")]
 pub struct Args {
     /// Follow the rollout, and exit with 0 once it is Ready or with 1 if it stalls
@@ -42,13 +45,12 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
-    let observer = Observer { host, target: args.target.connect(host).await?, aws: OnceCell::new() };
-    let service = observer.target.service().await?;
+    let mut observer = Observer { host, target: args.target.connect(host, ANY_KIND).await?, aws: OnceCell::new() };
     if args.watch {
-        let watching = tokio::time::timeout(args.timeout.unwrap_or(Duration::MAX), watch(&observer, service, args));
+        let watching = tokio::time::timeout(args.timeout.unwrap_or(Duration::MAX), watch(&mut observer, args));
         return watching.await.map_err(|_| anyhow!("the rollout did not end within the time-out"))?;
     }
-    let snapshot = observer.snapshot(&service).await;
+    let snapshot = observer.snapshot().await;
     match args.output.format {
         Format::Json => host.print_json(&snapshot)?,
         Format::Text => host.print(text::tree(&snapshot, observer.time()))?,
@@ -57,11 +59,11 @@ pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
 }
 
 /// Prints a line for each change, which reads as well in a pipeline's log as on a terminal.
-async fn watch(observer: &Observer<'_>, mut service: EcsService, args: &Args) -> Result<ExitCode> {
+async fn watch(observer: &mut Observer<'_>, args: &Args) -> Result<ExitCode> {
     let host = observer.host;
-    let (uid, mut last) = (service.metadata.uid.clone(), None);
+    let mut last = None;
     loop {
-        let now = observer.snapshot(&service).await;
+        let now = observer.snapshot().await;
         let time = observer.time();
         let is_over = now.standing != Standing::Reconciling;
         match args.output.format {
@@ -78,27 +80,23 @@ async fn watch(observer: &Observer<'_>, mut service: EcsService, args: &Args) ->
             return Ok(ExitCode::from(u8::from(now.standing == Standing::Stalled)));
         }
         last = Some(now);
-        service = match next(host, &observer.target).await? {
-            Some(service) if service.metadata.uid == uid => service,
-            _ => bail!("the EcsService has been deleted"),
-        };
+        poll(host, &mut observer.target).await?;
     }
 }
 
-/// A rollout outlasts a restart of the API server, and so does watching it.
-async fn next(host: &dyn Host, target: &Target) -> Result<Option<EcsService>> {
+/// Reads the object again after a moment. A rollout outlasts a restart of the API server, and so does watching it.
+pub async fn poll(host: &dyn Host, target: &mut Target) -> Result<()> {
     let mut has_warned = false;
     loop {
         tokio::time::sleep(POLL).await;
-        match target.find().await {
-            Err(error) if !is_status(&error, &[401, 403]) => {
-                if !std::mem::replace(&mut has_warned, true) {
-                    let cause = escaped(format!("{error:#}"));
-                    host.remark(format_args!("{}: {cause}; trying again", styled(WARNING, "warning")))?;
-                }
-            }
-            found => return found,
+        match target.refresh().await {
+            Ok(true) => return Ok(()),
+            Ok(false) => bail!("the {} has been deleted", target.object.kind()),
+            Err(error) if is_status(&error, &[401, 403]) => return Err(error),
+            Err(error) if !has_warned => host.warn(format_args!("{error:#}; trying again"))?,
+            Err(_) => {}
         }
+        has_warned = true;
     }
 }
 
@@ -114,20 +112,23 @@ impl Observer<'_> {
         self.aws.get().map(|aws| aws.clock.clone()).unwrap_or_default().now()
     }
 
-    async fn snapshot(&self, service: &EcsService) -> Snapshot {
-        let resources = service.status.as_ref().map_or(&[][..], |status| &status.resources);
-        if !resources.iter().any(|it| it.kind == Kind::Service) {
-            return Snapshot::of(service, Ok(Live::default()));
-        }
-        let live = match self.aws.get_or_try_init(|| self.reach(service)).await {
-            Ok(aws) => Live::read(aws, resources).await.map_err(|error| error.to_string()),
-            Err(error) => Err(format!("{error:#}")),
-        };
-        Snapshot::of(service, live)
+    async fn snapshot(&self) -> Snapshot {
+        let has_seen_inputs = standing::has_seen_inputs(&self.target).await;
+        Snapshot::of(&self.target.object, has_seen_inputs, self.live().await.map_err(|error| format!("{error:#}")))
     }
 
-    async fn reach(&self, service: &EcsService) -> Result<Aws> {
-        let environment = self.target.environment(service).await?;
+    async fn live(&self) -> Result<Live> {
+        let status = self.target.object.service().and_then(|service| service.status.as_ref());
+        let resources = status.map_or(&[][..], |status| &status.resources);
+        if !resources.iter().any(|it| it.kind == Kind::Service) {
+            return Ok(Live::default());
+        }
+        let aws = self.aws.get_or_try_init(|| self.reach()).await?;
+        Live::read(aws, resources).await.map_err(|error| anyhow!("{error}"))
+    }
+
+    async fn reach(&self) -> Result<Aws> {
+        let environment = self.target.environment().await?;
         let accounts = Accounts::read_only(self.host.sdk_config().await);
         Ok(accounts.reach(&environment.spec, &environment.status.unwrap_or_default()).await?.aws)
     }

@@ -1,36 +1,31 @@
-//! A service at one moment, as a tree.
+//! A service, a job or a cron job at one moment, as a tree.
 
 use aws_sdk_ecs::types::{HealthStatus, Task};
 use aws_sdk_elasticloadbalancingv2::types::{TargetHealthDescription, TargetHealthStateEnum};
 use itertools::Itertools;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use kube::ResourceExt;
 use serde::Serialize;
 
 use super::live::Live;
+use super::standing::{Standing, standing};
 use crate::api::{
-    EcsService, EcsServiceStatus, Failure, Kind, LoadBalancerStatus, Ownership, Reason, ResourceStatus, annotation,
+    EcsServiceStatus, Failure, JobAttempt, Kind, LoadBalancerStatus, Ownership, Reason, ResourceStatus, ShiftStatus,
 };
 use crate::model::arn::last_part;
-use crate::model::revision::Overrides;
-use crate::model::tags;
+use crate::model::names::WorkloadKind;
+use crate::planner::WorkloadObject;
 use crate::resources::common::ecs;
-use crate::rollout::evidence::{Deployment, DeploymentState, LiveService};
+use crate::rollout::evidence::{Deployment, DeploymentState};
 
 /// Of a deployment that keeps failing, the latest few say it all.
 const STOPPED_TASKS_SHOWN: usize = 3;
 
-#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
-pub enum Standing {
-    Ready,
-    Reconciling,
-    Stalled,
-}
-
 #[derive(PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Snapshot {
+    #[serde(skip)]
+    pub kind: WorkloadKind,
     pub name: String,
     #[serde(rename = "state")]
     pub standing: Standing,
@@ -39,11 +34,31 @@ pub struct Snapshot {
     pub warnings: Vec<String>,
     pub url: Option<String>,
     pub images: Vec<String>,
+    /// Whether the tasks can serve, whatever a rollout is doing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub available: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shift: Option<ShiftStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<Schedule>,
     pub load_balancers: Vec<LoadBalancerStatus>,
     pub last_failure: Option<Failure>,
     /// Why deployments, tasks and targets are left out.
     pub aws_error: Option<String>,
     pub resources: Vec<Node>,
+}
+
+#[derive(PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Schedule {
+    pub schedule: String,
+    pub time_zone: String,
+    pub last: Option<Timestamp>,
+    pub last_success: Option<Timestamp>,
+    pub next: Option<Timestamp>,
+    pub active: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -88,16 +103,33 @@ impl Node {
 }
 
 impl Snapshot {
-    pub fn of(service: &EcsService, live: Result<Live, String>) -> Self {
-        let status = service.status.clone().unwrap_or_default();
+    pub fn of(object: &WorkloadObject, has_seen_inputs: bool, live: Result<Live, String>) -> Self {
+        let status = reported(object);
         let (live, aws_error) = live.map_or_else(|error| (Live::default(), Some(error)), |live| (live, None));
-        let (standing, reason, message) = standing(service, &status, live.service.as_ref());
+        let (standing, reason, message) = standing(object, &status, has_seen_inputs, live.service.as_ref());
         let tree = Tree { status: &status, live: &live, is_stalled: standing == Standing::Stalled };
-        let resources = tree.under(None).into_iter().chain(tree.missing()).collect();
+        let attempts = object.job().and_then(|job| job.status.as_ref()).into_iter().flat_map(|it| &it.attempts);
+        let resources = attempts.map(attempt).chain(tree.under(None)).chain(tree.missing()).collect();
+        let schedule = object.cron_job().map(|cron_job| {
+            let status = cron_job.status.clone().unwrap_or_default();
+            Schedule {
+                schedule: cron_job.spec.schedule.clone(),
+                time_zone: cron_job.spec.time_zone.clone().unwrap_or("UTC".into()),
+                last: status.last_schedule_time.map(|time| time.0),
+                last_success: status.last_successful_time.map(|time| time.0),
+                next: status.next_schedule_time.map(|time| time.0),
+                active: status.active,
+            }
+        });
         let warnings = status.conditions.iter().filter(|it| it.reason == Reason::Warning.to_string());
         Self {
             warnings: warnings.map(|it| it.message.clone()).collect(),
-            name: format!("{}/{}", service.namespace().unwrap_or_default(), service.name_any()),
+            kind: object.kind(),
+            name: object.name().path(),
+            available: status.conditions.iter().find(|it| it.type_ == "Available").map(|it| it.status == "True"),
+            stage: status.deployment_stage,
+            shift: status.shift,
+            schedule,
             url: status.url,
             images: status.images,
             load_balancers: status.load_balancers,
@@ -111,31 +143,23 @@ impl Snapshot {
     }
 }
 
-/// What the conditions say, unless they are about something older than what was last asked for.
-fn standing(service: &EcsService, status: &EcsServiceStatus, live: Option<&LiveService>) -> (Standing, String, String) {
-    let pending = |message: &str| (Standing::Reconciling, Reason::Pending.to_string(), message.into());
-    let retry = service.annotations().get(annotation::RECONCILE);
-    let is_current = status.observed_generation == service.metadata.generation
-        && retry.is_none_or(|_| retry == status.last_handled_reconcile.as_ref());
-    let holds = |name: &str| status.conditions.iter().find(|it| it.type_ == name && it.status == "True");
-    let found = [Standing::Stalled, Standing::Reconciling, Standing::Ready]
-        .into_iter()
-        .find_map(|standing| Some((standing, holds(&standing.to_string())?)));
-    match found.filter(|_| is_current) {
-        None => pending("The operator has yet to report on the latest change. If this lasts, check that it runs"),
-        Some((Standing::Ready, _)) if live.is_some_and(|live| !has_caught_up(service, live)) => {
-            pending("ECS has yet to finish the latest change")
-        }
-        Some((standing, condition)) => (standing, condition.reason.clone(), condition.message.clone()),
+/// What any kind reports, in the form in which a service does.
+fn reported(object: &WorkloadObject) -> EcsServiceStatus {
+    let mut status: EcsServiceStatus = serde_json::from_value(object.to_json()["status"].take()).unwrap_or_default();
+    if let Some(spec) = object.job_spec() {
+        status.images = spec.task.containers.iter().map(|container| container.image.clone()).collect();
     }
+    status
 }
 
-/// Annotations do not change the generation, so only ECS shows whether they have been acted on.
-fn has_caught_up(service: &EcsService, live: &LiveService) -> bool {
-    let asked = Overrides::of(&service.spec, service.annotations()).unwrap_or_default();
-    live.state.is_rolled_out()
-        && asked.restart.is_none_or(|token| live.tags.get(tags::RESTART) == Some(&token))
-        && asked.pinned_replicas.is_none_or(|count| count == live.state.desired)
+fn attempt(attempt: &JobAttempt) -> Node {
+    let name = attempt.task_arn.as_deref().map_or("(none)", last_part);
+    let (health, text) = match (&attempt.reason, &attempt.message) {
+        (None, _) => (Health::Busy, "not ended yet"),
+        _ if attempt.exit_code == Some(0) => (Health::Good, "exited with 0"),
+        (Some(reason), message) => (Health::Bad, message.as_ref().unwrap_or(reason).as_str()),
+    };
+    Node { id: attempt.task_arn.clone(), ..Node::new("Task", name, health, text) }
 }
 
 struct Tree<'a> {
@@ -151,7 +175,7 @@ impl Tree<'_> {
             |kind, separator| of_kind(kind).find(|it| child.name.starts_with(&format!("{}{separator}", it.name)));
         let only_balancer = || of_kind(Kind::LoadBalancer).exactly_one().ok();
         match child.kind {
-            Kind::Cluster | Kind::LoadBalancer | Kind::TargetGroup => None,
+            Kind::Cluster | Kind::LoadBalancer | Kind::TargetGroup | Kind::Task => None,
             Kind::Service | Kind::Standby => of_kind(Kind::Cluster).next(),
             Kind::Listener => named(Kind::LoadBalancer, ":"),
             Kind::ListenerRule => named(Kind::Listener, "/"),

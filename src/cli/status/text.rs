@@ -4,13 +4,20 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::snapshot::{Health, Node, Snapshot, Standing, State};
+use super::snapshot::{Health, Node, Schedule, Snapshot, State};
+use super::standing::Standing;
 use crate::api::{Kind, Ownership};
-use crate::cli::output::{BAD, FAINT, GOOD, STRONG, WARNING, escaped, styled};
+use crate::cli::output::{self, BAD, FAINT, GOOD, STRONG, WARNING, escaped, styled};
 
 pub fn tree(snapshot: &Snapshot, time: Timestamp) -> String {
-    let title = styled(STRONG, format!("EcsService {}", snapshot.name));
+    let title = styled(STRONG, format!("{} {}", snapshot.kind, snapshot.name));
     let mut lines = vec![format!("{title}: {}", verdict(snapshot)), escaped(&snapshot.message).to_string()];
+    lines.extend(output::grants(&snapshot.message));
+    if let Some(is_available) = snapshot.available.filter(|_| snapshot.standing != Standing::Ready) {
+        lines.push(format!("Available: {}", if is_available { styled(GOOD, "yes") } else { styled(BAD, "no") }));
+    }
+    lines.extend(shift(snapshot, time));
+    lines.extend(snapshot.schedule.iter().flat_map(schedule));
     lines.extend(snapshot.url.iter().map(|url| escaped(url).to_string()));
     for balancer in &snapshot.load_balancers {
         lines.push(format!("Load balancer {}: {}", escaped(&balancer.name), escaped(&balancer.dns_name)));
@@ -32,6 +39,27 @@ pub fn tree(snapshot: &Snapshot, time: Timestamp) -> String {
     }
     lines.extend(snapshot.aws_error.iter().map(|error| format!("\n{}", left_out(error))));
     lines.join("\n")
+}
+
+fn shift(snapshot: &Snapshot, time: Timestamp) -> Option<String> {
+    let shift = snapshot.shift.as_ref()?;
+    let minutes_until = |end: Timestamp| end.duration_since(time).as_secs().max(1).unsigned_abs().div_ceil(60);
+    let left = |end: Timestamp| humantime::format_duration(std::time::Duration::from_mins(minutes_until(end)));
+    let outlook = match (&shift.expected_end, &shift.expires) {
+        (Some(end), _) => format!(", about {} left", left(end.0)),
+        (_, Some(expires)) => format!(", rolled back in {} unless it is promoted", left(expires.0)),
+        _ => String::new(),
+    };
+    let stage = snapshot.stage.iter().map(|stage| format!(", at the stage {}", escaped(stage))).join("");
+    Some(format!("Shift: the new tasks have {}% of the traffic{stage}{outlook}", shift.percent))
+}
+
+fn schedule(schedule: &Schedule) -> Vec<String> {
+    let mut lines = vec![format!("Schedule: {} ({})", escaped(&schedule.schedule), escaped(&schedule.time_zone))];
+    let times = [("Last run", schedule.last), ("Last success", schedule.last_success), ("Next run", schedule.next)];
+    lines.extend(times.into_iter().filter_map(|(label, time)| Some(format!("{label}: {}", time?))));
+    lines.extend(schedule.active.iter().map(|job| format!("Active: job/{}", escaped(job))));
+    lines
 }
 
 fn left_out(error: &str) -> String {
@@ -101,6 +129,8 @@ pub fn progress(last: Option<&Snapshot>, now: &Snapshot, time: Timestamp) -> Vec
     if last.is_none_or(|last| (&last.reason, &last.message) != (&now.reason, &now.message)) {
         lines.push(format!("{}: {}", verdict(now), escaped(&now.message)));
     }
+    let step = |it: &Snapshot| it.shift.as_ref().map(|shift| (it.stage.clone(), shift.percent));
+    lines.extend(shift(now, time).filter(|_| last.and_then(step) != step(now)));
     if let Some(error) = now.aws_error.as_ref().filter(|_| last.is_none_or(|last| last.aws_error.is_none())) {
         lines.push(left_out(error));
     }

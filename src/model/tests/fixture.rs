@@ -12,7 +12,7 @@ use crate::api::{EcsEnvironmentSpec, EcsServiceSpec, Protocol};
 use crate::model::arn::Location;
 use crate::model::config::{self, Data, Source, SourceKind};
 use crate::model::environment::{Alias, ExistingBalancer, ExistingListener, ResolvedEnvironment, Zone};
-use crate::model::names::{Owner, ServiceName};
+use crate::model::names::{Owner, WorkloadName};
 use crate::model::needs::{Needs, User};
 use crate::model::network::{Egress, Subnet, Vpc};
 use crate::model::revision::{Overrides, Revision};
@@ -84,7 +84,7 @@ pub fn location() -> Location {
 /// The service `namespace/name` in the environment `prod`.
 pub fn owner(service: &str) -> Owner {
     let (namespace, name) = service.split_once('/').unwrap();
-    Owner::environment("acme", "prod").with_service(ServiceName::new(namespace, name))
+    Owner::environment("acme", "prod").with_workload(WorkloadName::service(namespace, name))
 }
 
 pub fn vpc() -> Vpc {

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use regex::Regex;
 
 use super::fixture::*;
-use crate::model::names::{Owner, ServiceName, balancing_prefix_of};
+use crate::model::names::{Owner, WorkloadName, balancing_prefix_of};
 use crate::model::roles;
 
 /// Kubernetes names, often at the longest and often starting like what AWS reserves.
@@ -17,7 +17,7 @@ fn owners() -> impl Strategy<Value = Owner> {
     ("[a-z0-9]{1,36}", OBJECT, service).prop_map(|(installation, environment, service)| Owner {
         installation,
         environment,
-        service: service.map(|(namespace, name)| ServiceName { namespace, name }),
+        service: service.map(|(namespace, name)| WorkloadName { namespace, name }),
     })
 }
 

@@ -6,6 +6,7 @@
 mod capacity;
 mod containers;
 mod environment;
+mod jobs;
 mod linux;
 mod logging;
 mod platform;
@@ -15,7 +16,9 @@ mod routes;
 mod task;
 
 pub use environment::{environment, environment_settings, load_balancer, load_balancers};
+pub use jobs::{JOB_TEMPLATE, cron_job, in_job_template, job};
 
+use itertools::Itertools;
 use serde_json::json;
 
 use super::arn::Location;
@@ -23,7 +26,7 @@ use super::problem::choices;
 use super::service_config::Rollout;
 use super::task::MAX_BYTES as MAX_DEFINITION_BYTES;
 use super::{Problems, firewall, references, size, tags};
-use crate::api::{EcsServiceSpec, NetworkMode, PreDeploy, Strategy, compact};
+use crate::api::{EcsServiceSpec, NetworkMode, PlainVariable, Strategy, compact};
 
 /// Room for the largest task definition, with its policies and routes.
 const MAX_SPEC_BYTES: usize = 4 * MAX_DEFINITION_BYTES;
@@ -54,6 +57,7 @@ pub fn service(spec: &EcsServiceSpec) -> Result<(), Problems> {
         logging::check,
         scaling,
         deployment,
+        moves,
     ];
     for check in checks {
         check(spec, &mut problems);
@@ -119,6 +123,11 @@ fn network(spec: &EcsServiceSpec, problems: &mut Problems) {
     }
 }
 
+fn moves(spec: &EcsServiceSpec, problems: &mut Problems) {
+    let is_both = spec.moved_to.is_some() && spec.moved_to == spec.moved_from;
+    forbid(problems, "spec", [("movedTo", is_both)], "it names the same service as movedFrom; remove one of them");
+}
+
 fn scaling(spec: &EcsServiceSpec, problems: &mut Problems) {
     let Some(requests) = spec.autoscaling.as_ref().and_then(|scaling| scaling.requests.as_ref()) else {
         return;
@@ -144,6 +153,7 @@ fn deployment(spec: &EcsServiceSpec, problems: &mut Problems) {
         ("canary", deployment.canary.is_some() && strategy != Strategy::Canary),
         ("linear", deployment.linear.is_some() && strategy != Strategy::Linear),
         ("bakeTimeMinutes", deployment.bake_time_minutes.is_some() && strategy == Strategy::Rolling),
+        ("promotion", spec.is_promoted_by_hand() && strategy == Strategy::Rolling),
     ];
     forbid(problems, "spec.deployment", misplaced, &format!("it does not apply to the {strategy:?} strategy"));
     let mut refuse = |field, wrong: bool, why| forbid(problems, "spec.deployment", [(field, wrong)], why);
@@ -160,6 +170,11 @@ fn deployment(spec: &EcsServiceSpec, problems: &mut Problems) {
         rollout.step.is_some() && spec.routes.is_empty(),
         "Canary and Linear shift traffic, so they need a route",
     );
+    refuse(
+        "promotion",
+        spec.is_promoted_by_hand() && spec.routes.is_empty(),
+        "it holds up a shift of traffic, so it needs a route",
+    );
 
     let canary = deployment.canary.as_ref().and_then(|canary| canary.percent);
     let linear = deployment.linear.as_ref().and_then(|linear| linear.step_percent);
@@ -173,20 +188,25 @@ fn deployment(spec: &EcsServiceSpec, problems: &mut Problems) {
         }
     }
 
-    let essential = || spec.containers.iter().filter(|it| it.essential != Some(false)).map(|it| &it.name);
     for (index, step) in deployment.pre_deploy.iter().enumerate() {
-        if essential().filter(|name| step.container.as_ref().is_none_or(|wanted| wanted == *name)).count() != 1 {
-            let field = format!("spec.deployment.preDeploy[{index}].container");
-            problems
-                .add(field, format!("name an essential container, whose exit ends the task; {}", choices(essential())));
-        }
-        let container = step.container.as_ref().or(essential().next()).map_or("", String::as_str);
-        overrides(&format!("spec.deployment.preDeploy[{index}]"), step, container, problems);
+        let field = format!("spec.deployment.preDeploy[{index}]");
+        let container =
+            problems.take(format!("{field}.container"), deciding_container(spec, step.container.as_deref()));
+        overrides(&field, container.unwrap_or_default(), &step.args, &step.env, problems);
     }
 }
 
-fn overrides(field: &str, step: &PreDeploy, container: &str, problems: &mut Problems) {
-    let sent = json!({"containerOverrides": [{"name": container, "command": step.args, "environment": step.env}]});
+/// The container whose exit code counts for a task that runs to its end.
+pub fn deciding_container<'a>(spec: &'a EcsServiceSpec, named: Option<&str>) -> Result<&'a str, String> {
+    let essential = || spec.containers.iter().filter(|it| it.essential != Some(false)).map(|it| it.name.as_str());
+    let fitting = essential().filter(|name| named.is_none_or(|wanted| wanted == *name));
+    fitting
+        .exactly_one()
+        .map_err(|_| format!("name an essential container, whose exit ends the task; {}", choices(essential())))
+}
+
+fn overrides(field: &str, container: &str, args: &[String], env: &[PlainVariable], problems: &mut Problems) {
+    let sent = json!({"containerOverrides": [{"name": container, "command": args, "environment": env}]});
     let characters = compact(&sent).to_string().chars().count();
     if characters > MAX_OVERRIDE_CHARACTERS {
         let why = format!(
@@ -194,7 +214,7 @@ fn overrides(field: &str, step: &PreDeploy, container: &str, problems: &mut Prob
         );
         problems.add(field, why);
     }
-    for (index, variable) in step.env.iter().enumerate() {
+    for (index, variable) in env.iter().enumerate() {
         if variable.name.trim().is_empty() {
             problems.add(format!("{field}.env[{index}].name"), "it must not be blank");
         }

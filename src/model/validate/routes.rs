@@ -1,6 +1,6 @@
 use itertools::Itertools;
 
-use crate::api::{EcsServiceSpec, ProtocolVersion, Route};
+use crate::api::{EcsServiceSpec, ProtocolVersion, Route, Strategy};
 use crate::model::Problems;
 use crate::model::probe::{ProbedPort, probed_port};
 use crate::model::routing::{self, MAX_PATH_SEGMENTS};
@@ -12,6 +12,11 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
     for name in spec.routes.iter().map(Route::name).duplicates() {
         problems.add("spec.routes", format!("two routes are called {name:?}"));
     }
+    for (index, route) in spec.routes_with_previews() {
+        for host in routing::hosts(&route) {
+            problems.take(route.hosts_field(index), check_host(&host).and(routing::check_not_a_balancer(&host)));
+        }
+    }
     for (index, route) in spec.routes.iter().enumerate() {
         let field = format!("spec.routes[{index}]");
         problems.take(format!("{field}.port"), routing::endpoint(spec, route.port.as_ref()));
@@ -20,8 +25,14 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
             problems
                 .add(&field, "only the tasks are attached to a targetGroupArn, so set only name and port beside it");
         }
-        for host in routing::hosts(route) {
-            problems.take(format!("{field}.hosts"), check_host(&host).and(routing::check_not_a_balancer(&host)));
+        if let Some(preview) = &route.preview {
+            if spec.strategy() == Strategy::Rolling {
+                let why = "old and new tasks are apart only under the BlueGreen, Canary and Linear strategies";
+                problems.add(format!("{field}.preview"), why);
+            }
+            if preview.hosts.iter().any(|host| host.starts_with('*')) {
+                problems.add(format!("{field}.preview.hosts"), "a wildcard could take the route's own requests");
+            }
         }
         let probed = route.health_check.as_ref().and_then(|check| check.path.as_ref());
         if let Some(path) = probed.filter(|path| !path.chars().all(|c| c.is_ascii_graphic())) {

@@ -1,4 +1,4 @@
-//! An environment's services. They are recounted in every pass, and never stored.
+//! An environment's services and jobs. They are recounted in every pass, and never stored.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::api::{EcsServiceSpec, Metadata, StringMap};
 use crate::inventory::{Eventually, all_found};
 use crate::model::environment::ResolvedEnvironment;
-use crate::model::names::ServiceName;
+use crate::model::names::WorkloadName;
 use crate::model::needs::User;
 use crate::model::policy::{Permit, Tenant};
 use crate::model::revision::service_name;
@@ -19,26 +19,30 @@ use crate::rollout::evidence::LiveService;
 pub struct Dependents {
     /// Those that need something, in the order of their names.
     pub users: Vec<User>,
-    /// How many name it.
+    /// How many services name it.
     pub named_by: usize,
+    /// How many cron jobs and unfinished jobs do.
+    pub jobs: usize,
     /// Those that have a recorded revision, or are being torn down.
-    pub admitted: BTreeSet<ServiceName>,
+    pub admitted: BTreeSet<WorkloadName>,
     /// Those that have the finalizer but no recorded revision, each with the part of its spec that names
     /// its ECS service. They have been restored from a backup, or copied from another object.
-    pub unrecorded: Vec<(ServiceName, EcsServiceSpec)>,
+    pub unrecorded: Vec<(WorkloadName, EcsServiceSpec)>,
 }
 
 impl Dependents {
     pub fn of(environment: &str, peers: &dyn Peers) -> Self {
         let mut dependents = Self::default();
         for peer in peers.all().iter().filter(|peer| peer.environment() == Some(environment)) {
-            let meta = kube::Resource::meta(&*peer.object);
+            let meta = peer.object.meta();
             let is_recorded = peer.history.newest().is_some();
-            dependents.named_by += 1;
+            let is_service = peer.object.kind().is_service();
+            dependents.named_by += usize::from(is_service);
+            dependents.jobs += usize::from(!is_service && (is_recorded || !peer.has_finished()));
             if is_recorded || (meta.has_finalizer() && meta.is_deleted()) {
                 dependents.admitted.insert(peer.name());
             }
-            if meta.has_finalizer() && !is_recorded {
+            if is_service && meta.has_finalizer() && !is_recorded {
                 let adopt = peer.service().and_then(|service| service.spec.adopt.clone());
                 dependents.unrecorded.push((peer.name(), EcsServiceSpec { adopt, ..EcsServiceSpec::default() }));
             }
@@ -48,9 +52,9 @@ impl Dependents {
     }
 
     /// The unrecorded services that run in AWS, and whose needs are therefore unknown.
-    pub fn unknown(&self, cx: &PlanContext) -> Eventually<Vec<ServiceName>> {
+    pub fn unknown(&self, cx: &PlanContext) -> Eventually<Vec<WorkloadName>> {
         all_found(self.unrecorded.iter().map(|(name, spec)| {
-            let owner = cx.owner().with_service(name.clone());
+            let owner = cx.owner().with_workload(name.clone());
             let key = (cx.placement.cluster.clone(), service_name(spec, owner.names(&cx.placement.location.region)));
             let runs = cx.snapshot.get::<LiveService>(&key)?.is_some_and(|live| owner.owns(&live.tags));
             Ok(runs.then(|| name.clone()))
@@ -64,10 +68,10 @@ pub fn allowed(
     users: &[User],
     resolved: &ResolvedEnvironment,
     labels_of: impl Fn(&str) -> StringMap,
-) -> (Vec<User>, BTreeSet<ServiceName>) {
+) -> (Vec<User>, BTreeSet<WorkloadName>) {
     let cluster = resolved.placement().cluster;
     let (mut allowed, mut whole) = (Vec::new(), BTreeSet::new());
-    for (namespace, users) in &users.iter().chunk_by(|user| &user.service.namespace) {
+    for (namespace, users) in &users.iter().chunk_by(|user| &user.workload.namespace) {
         let labels = labels_of(namespace);
         let tenant = Tenant { namespace, labels: &labels, location: &resolved.location, cluster: &cluster };
         let Ok(permit) = Permit::new(&resolved.spec, &tenant) else {
@@ -76,10 +80,10 @@ pub fn allowed(
         for user in users {
             let needs = user.needs.iter().filter(|needs| permit.allows_needs(needs)).cloned().collect_vec();
             if needs.len() == user.needs.len() {
-                whole.insert(user.service.clone());
+                whole.insert(user.workload.clone());
             }
             if !needs.is_empty() {
-                allowed.push(User { service: user.service.clone(), needs, ..*user });
+                allowed.push(User { workload: user.workload.clone(), needs, ..*user });
             }
         }
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use crate::api::{ConditionDetail, Kind, Protocol, Reason};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::arn::last_part;
-use crate::model::names::{Owner, ServiceName};
+use crate::model::names::{Owner, WorkloadName};
 use crate::model::stack::{Node, Output};
 use crate::model::wanted::{Listener, Want};
 use crate::planner::graph::Next;
@@ -23,13 +23,13 @@ use crate::resources::{Keep, PlanContext, Resource};
 pub struct Users<'a> {
     pub owner: &'a Owner,
     /// The services whose needs the stack covers.
-    pub counted: BTreeSet<ServiceName>,
+    pub counted: BTreeSet<WorkloadName>,
 }
 
 impl Users<'_> {
     fn counts(&self, rule: &LiveRule) -> bool {
         rule.owner().is_some_and(|owner| {
-            owner.shared() == *self.owner && owner.service.is_some_and(|service| self.counted.contains(&service))
+            owner.shared() == *self.owner && owner.workload.is_some_and(|service| self.counted.contains(&service))
         })
     }
 

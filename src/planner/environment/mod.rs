@@ -29,7 +29,7 @@ use crate::api::{
 };
 use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::environment::{Placement, ResolvedEnvironment};
-use crate::model::names::{Owner, ServiceName, digest};
+use crate::model::names::{Owner, WorkloadName, digest};
 use crate::model::needs::User;
 use crate::model::{self, validate};
 use crate::preflight::Preflight;
@@ -75,13 +75,13 @@ struct Planner<'a> {
     report: Option<Report>,
     preflight: Option<Result<ConditionDetail, ConditionDetail>>,
     /// The services whose needs are unknown, once AWS has been asked.
-    unknown: Option<Vec<ServiceName>>,
+    unknown: Option<Vec<WorkloadName>>,
 }
 
 pub fn decide(inputs: &EnvironmentInputs, memory: &mut Memory<EnvironmentMemory>) -> Decision<EcsEnvironmentStatus> {
     let Inputs { meta, installation, peers, instant, timing, .. } = inputs.common;
     let dependents = Dependents::of(meta.name(), peers);
-    let has_business = dependents.named_by > 0 || meta.is_deleted();
+    let has_business = dependents.named_by + dependents.jobs > 0 || meta.is_deleted();
     let mut decision = Decision::new(inputs.common.mode);
     if (meta.is_deleted() && !meta.has_finalizer()) || !claim::may_act(inputs.status, installation, has_business) {
         return decision;
@@ -133,7 +133,7 @@ impl Planner<'_> {
     }
 
     /// The services that have, or may have, something in AWS.
-    fn holders(&self) -> BTreeSet<&ServiceName> {
+    fn holders(&self) -> BTreeSet<&WorkloadName> {
         let unknown = match &self.unknown {
             Some(unknown) => unknown.iter().collect_vec(),
             None => self.dependents.unrecorded.iter().map(|(name, _)| name).collect(),

@@ -56,8 +56,10 @@ impl Planner<'_> {
         if self.inputs.common.meta.is_deleted() {
             let holders = self.holders();
             if !holders.is_empty() {
+                let what =
+                    if holders.iter().all(|name| name.kind.is_service()) { "services" } else { "services or jobs" };
                 let names = holders.iter().take(5).join(", ");
-                let message = format!("{} services still use it; delete them first: {names}", holders.len());
+                let message = format!("{} {what} still use it; delete them first: {names}", holders.len());
                 return Some(Readiness::Reconciling(ConditionDetail::new(Reason::DeletionBlocked, message)));
             }
         } else if let Err(problems) = validate::load_balancers(spec) {
@@ -117,6 +119,7 @@ impl Planner<'_> {
             installation_id: Some(installation.into()),
             default_permissions_boundary_arn: self.inputs.default_boundary.map(Into::into),
             services: Some(self.dependents.named_by as i32),
+            jobs: (self.dependents.jobs > 0).then_some(self.dependents.jobs as i32),
             resources: self.resources(),
             last_handled_reconcile: meta.annotation(annotation::RECONCILE).or(previous.last_handled_reconcile.clone()),
             conditions: conditions.list,

@@ -6,37 +6,33 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use tokio::time::Instant;
 
-use super::context::ServiceContext;
-use super::inputs::Candidate;
-use super::{Planner, limits, restored};
-use crate::api::{ConditionDetail, Metadata, Reason};
+use super::{Planner, restored};
+use crate::api::{ConditionDetail, Metadata, Reason, annotation};
 use crate::inventory::{Eventually, NotYet, Snapshot, all_found, if_readable};
 use crate::model::claims::{self, Neighbours, Quotas};
-use crate::model::environment::{Balancer, Placement};
+use crate::model::environment::Balancer;
 use crate::model::names::digest;
 use crate::model::needs::Needs;
 use crate::model::revision::{Overrides, Revision};
 use crate::model::service::{self, Steps};
 use crate::model::stack::Stack;
-use crate::model::{references, roles};
 use crate::planner::status::Readiness;
 use crate::planner::traffic::groups::{self, Existing};
 use crate::planner::traffic::standby;
-use crate::planner::{Inputs, Mode, Peer, claim, holder, invalid};
+use crate::planner::workload::{Candidate, WorkloadContext, limits};
+use crate::planner::{Inputs, Peer, holder, invalid};
 use crate::resources::load_balancer::LiveBalancer;
 use crate::resources::rule::Rules;
 use crate::rollout::evidence::{Deployment, LiveService};
-use crate::rollout::history::{Attempt, Content, Entry, FORMAT, History, Outcome, Stored};
+use crate::rollout::history::{Attempt, Content, Entry, FORMAT, History, MOST_SUPERSEDED, Outcome, Stored};
 use crate::rollout::network::NetworkChoice;
+use crate::rollout::promotion::Promotion;
 use crate::runtime::Timing;
-
-/// How many earlier revisions can still matter. More pile up only while nothing can be pruned.
-const MOST_SUPERSEDED: usize = 5;
 
 impl Planner<'_> {
     pub(super) fn admit(
         &mut self,
-        context: &ServiceContext,
+        context: &WorkloadContext,
         candidate: &Candidate,
         overrides: &Overrides,
     ) -> Eventually<()> {
@@ -45,14 +41,8 @@ impl Planner<'_> {
             context.check_move(&candidate.revision.placement)?;
         }
         let hash = candidate.revision.hash();
-        self.memory.applicant.take_if(|(known, _)| *known != hash);
-        let applied_at = self.memory.applicant.get_or_insert((hash.clone(), context.snapshot.taken)).1;
-        // Not the pass's own subscription, which would repeat the checks for as long as its writes wait at a rate limit.
-        let (snapshot, checks) = context.snapshot.subscribed_apart();
-        self.memory.checks = Some(checks);
-        let mut context = context.clone();
-        context.snapshot = snapshot;
-        let context = &context;
+        let applied_at = self.applied_at(&hash);
+        let context = &self.for_checks(context);
         if self.note_what_served(context, applied_at)? {
             return Ok(());
         }
@@ -61,8 +51,8 @@ impl Planner<'_> {
         let preflight = context.preflight_if_new(candidate);
         let revision = context.with_target_groups(&candidate.revision)?;
         let is_last_good = history.fallback().is_some_and(|entry| entry.attempt.hash == hash);
-        let stack = service::stack(&revision, overrides, if is_last_good { Steps::Skip } else { Steps::Run })
-            .map_err(invalid)?;
+        let steps = if context.is_return(&revision) { Steps::Skip } else { Steps::Run };
+        let stack = service::stack(&revision, overrides, steps).map_err(invalid)?;
         let mut target = context.target(&revision.placement, stack, context.previous(history.active()));
         target.release.secret_copy.clone_from(&candidate.copy);
         let cx = &context.graph(&target).cx;
@@ -95,14 +85,8 @@ impl Planner<'_> {
         check_adoption(&revision, live.is_some(), history)?;
         if context.is_suspended {
             self.findings.report = Some(rehearsal);
-            return Err(NotYet::stalled(Reason::Suspended, "Suspended, so this revision is not rolled out"));
         }
-        if history.newest().is_none()
-            && self.inputs.may_have_rival
-            && !claim::is_claimed(context.environment, &context.owner.installation)
-        {
-            return Err(NotYet::Reading);
-        }
+        context.check_may_begin()?;
         let tasks = limits::tasks_asked(overrides, history, live.as_ref().map(|live| live.state.desired));
         context.check_limits(tasks, Some((&revision, &needs)))?;
 
@@ -124,41 +108,34 @@ impl Planner<'_> {
         context.retries.borrow_mut().reset_backoff(context.snapshot.taken);
         Ok(())
     }
+
+    /// Checks and records a new count, which is part of no revision. It says whether there was one.
+    pub(super) fn admit_count(&mut self, context: &WorkloadContext, overrides: &Overrides) -> Eventually<bool> {
+        let Some((tasks, newest)) = overrides.most_tasks().zip(context.history.newest()) else {
+            return Ok(false);
+        };
+        // While it is suspended it keeps its tasks, whatever the spec says.
+        if newest.attempt.tasks == Some(tasks) || context.is_suspended {
+            return Ok(false);
+        }
+        context.check_limits(tasks, None)?;
+        self.decision.is_exclusive = true;
+        self.save(newest, Attempt { tasks: Some(tasks), ..newest.attempt.clone() });
+        Ok(true)
+    }
 }
 
-impl ServiceContext<'_> {
-    /// A first revision pins its environment, so one that followed a refused move would keep it from being undone.
-    fn check_move(&self, placement: &Placement) -> Eventually<()> {
-        let Some(status) = &self.environment.status else {
-            return Ok(());
+impl WorkloadContext<'_> {
+    /// Whether the revision, or one with the same tasks, has been rolled out before.
+    fn is_return(&self, revision: &Revision) -> bool {
+        let has_same_tasks = |other: &Revision| {
+            other.spec.containers == revision.spec.containers && other.spec.pre_deploy() == revision.spec.pre_deploy()
         };
-        let Some(change) = Placement::reported(status, placement).and_then(|accepted| placement.moved_from(&accepted))
-        else {
-            return Ok(());
-        };
-        if status.conditions.iter().any(|it| it.reason == <&str>::from(Reason::EnvironmentChanged)) {
-            Err(NotYet::stalled(Reason::EnvironmentChanged, change))
-        } else if self.inputs.common.mode == Mode::Preview {
-            Ok(())
-        } else {
-            Err(NotYet::waiting(
-                Reason::Pending,
-                format!("Waiting for the environment {} to move", self.owner.environment),
-            ))
-        }
-    }
-
-    /// A revision that needs and names nothing new, such as a new image, goes ahead on what is known.
-    fn preflight_if_new(&self, candidate: &Candidate) -> Eventually<Option<ConditionDetail>> {
-        let names_nothing_new = self.history.latest_revision().is_some_and(|last| {
-            let revision = Revision { group_names: last.group_names.clone(), ..candidate.revision.clone() };
-            self.has_known_needs(&Needs::of(&revision)) && references_match(last, &revision)
-        });
-        (!names_nothing_new).then(|| self.preflight(Some(&candidate.resolved))).transpose()
-    }
-
-    fn has_known_needs(&self, needs: &Needs) -> bool {
-        self.history.needs().iter().any(|known| **known == *needs)
+        let predecessor = self.predecessor();
+        let of_predecessor = predecessor.as_ref().and_then(|peer| peer.history.serving());
+        self.history.newest().is_some_and(|entry| entry.attempt.pin.is_some())
+            || self.history.find(&revision.hash()).is_some_and(|entry| entry.attempt.was_rolled_out())
+            || of_predecessor.is_some_and(|(_, content)| has_same_tasks(&content.stored.revision))
     }
 
     fn with_target_groups(&self, revision: &Revision) -> Eventually<Revision> {
@@ -187,10 +164,14 @@ impl ServiceContext<'_> {
         let quotas = if needs.balancers.is_empty() { Ok(None) } else { if_readable(self.snapshot.get::<Quotas>(&())) };
         let rules = live_rules(&self.snapshot.since(applied_at).every(self.timing().status), revision)?;
         let peers = self.inputs.common.peers;
+        let predecessor = self.predecessor().map(|peer| peer.name());
         let neighbours = Neighbours {
+            predecessor: predecessor.as_ref(),
             quotas: quotas?.flatten().as_deref().copied().unwrap_or_default(),
             users: &peers.all().iter().filter_map(Peer::as_user).collect_vec(),
-            routes_of: &|name| Some(peers.get(name)?.intent()?.routes.clone()),
+            routes_of: &|name| {
+                Some(peers.get(name)?.intent()?.routes_with_previews().map(|(_, route)| route.into_owned()).collect())
+            },
             balancers: &self.environment.spec.load_balancers,
             rules,
         };
@@ -216,7 +197,7 @@ impl ServiceContext<'_> {
         let active = history.active().into_iter().map(|(attempt, _)| attempt).filter(may_serve);
         let supersedes =
             active.map(|attempt| attempt.hash.clone()).filter(|other| *other != hash).take(MOST_SUPERSEDED).collect();
-        let attempt = match history.fallback().filter(|entry| entry.attempt.hash == hash) {
+        let mut attempt = match history.fallback().filter(|entry| entry.attempt.hash == hash) {
             // Going back to the last good revision is a rollback, which cannot itself be rolled back.
             Some(good) => Attempt { generation: meta.generation(), supersedes, ..good.attempt.clone() },
             None => Attempt {
@@ -229,6 +210,7 @@ impl ServiceContext<'_> {
                     && history.newest().map_or(live.is_none(), |entry| entry.attempt.first),
                 outcome: Outcome::Running,
                 blocked_by: blocked.map(|(_, failed)| failed.failure.clone()),
+                is_return: self.is_return(&revision),
                 target_groups: revision.group_names.clone(),
                 predecessors,
                 supersedes,
@@ -238,9 +220,10 @@ impl ServiceContext<'_> {
                 ..Attempt::default()
             },
         };
-        // Another try is the same revision, so it keeps its number.
-        let number = history.newest().map_or(1, |entry| if is_newest { entry.number } else { entry.number + 1 });
-        Entry { number, attempt, content: Some(Content::new(Stored { format: FORMAT, revision, found: None })) }
+        attempt.promotion = Promotion::new(meta.annotation(annotation::PROMOTE));
+        attempt.abort = meta.annotation(annotation::ABORT);
+        attempt.pin = history.newest().and_then(|entry| entry.attempt.pin.clone());
+        history.next_entry(attempt, revision)
     }
 }
 
@@ -256,26 +239,13 @@ fn check_adoption(revision: &Revision, service_exists: bool, history: &History) 
     }
 }
 
-/// Whether two revisions would get the same preflight checks.
-fn references_match(old: &Revision, new: &Revision) -> bool {
-    let named = |revision: &Revision| {
-        (
-            references::of(&revision.spec, &revision.placement.location, &revision.placement.cluster),
-            revision.spec.capacity_provider_strategy.clone(),
-            revision.assign_public_ip,
-            revision.permissions_boundary.clone().filter(|_| roles::makes_any(&revision.spec)),
-        )
-    };
-    named(old) == named(new)
-}
-
 /// An adopted service's configuration is its first good revision.
 fn as_found(revision: &Revision, live: &LiveService, preflight: Option<ConditionDetail>) -> Entry {
     let deployment = live.state.primary().map(Deployment::reference);
     let attempt =
         Attempt { hash: digest(&live.config, 10), preflight, deployment, outcome: Outcome::Good, ..Attempt::default() };
     let stored = Stored { format: FORMAT, revision: revision.clone(), found: Some(live.config.clone()) };
-    Entry { number: 0, attempt, content: Some(Content::new(stored)) }
+    Entry { order: 0, attempt, content: Some(Content::new(stored)) }
 }
 
 /// By name, the rules on each load balancer that the revision uses.

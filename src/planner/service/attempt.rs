@@ -34,6 +34,9 @@ impl Planner<'_> {
         let cx = &context.graph(target).cx;
         let spec = entry.content.as_ref().map_or(context.spec, |content| &content.stored.revision.spec);
         let mut attempt = entry.attempt.clone();
+        if !context.is_suspended && self.is_aborted(&mut attempt) {
+            return self.fail(rollout, attempt, Diagnosis::new(Cause::Aborted, "It was aborted by hand"), false);
+        }
         let live = cx.own_service()?;
         let mut is_proven = true;
         if let Some(live) = &live {
@@ -42,6 +45,7 @@ impl Planner<'_> {
             {
                 attempt.deployment = Some(DeploymentRef { id: id.into(), task_definition, created: attempt.started });
             }
+            self.note_pause(cx, live, spec, &mut attempt)?;
             self.note_progress(cx, live, spec, &mut attempt)?;
             // Judged before the walk, which would otherwise send a revision that ECS has undone again.
             let ending = match self.first_tasks(rollout, live, spec)? {
@@ -91,8 +95,9 @@ impl Planner<'_> {
                     && resource.output.is_some()
                     && resource.state != ResourceState::Ready
             });
-            self.findings.has_deadline = deadline.is_some() || runs_a_step;
+            self.has_deadline |= deadline.is_some() || runs_a_step;
         }
+        self.note_steps(cx, &report);
         if attempt != entry.attempt {
             if attempt.outcome == Outcome::Good {
                 self.decision.updates.push(Update::RolloutEnded("succeeded"));
@@ -106,6 +111,12 @@ impl Planner<'_> {
             return Ok(None);
         }
         let readiness = self.describe(rollout, report, Some(&attempt));
+        if let Some(detail) =
+            self.awaited_promotion(entry.number()).filter(|_| !matches!(readiness, Some(Readiness::Stalled(_))))
+        {
+            self.has_deadline = true;
+            return Ok(Some(Readiness::Reconciling(detail)));
+        }
         Ok(match (attempt.blocked_by, readiness) {
             (Some(failure), _) => {
                 let reason =

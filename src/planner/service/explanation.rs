@@ -10,7 +10,6 @@ use crate::api::{ConditionDetail, Failure, Metadata, Reason};
 use crate::inventory::{Eventually, NotYet, Snapshot, if_readable};
 use crate::planner::Report;
 use crate::planner::status::Readiness;
-use crate::planner::traffic::running_shift;
 use crate::resources::PlanContext;
 use crate::resources::common::tasks::{Tasks, Which};
 use crate::resources::service::{ServiceDeployment, StatusReasons};
@@ -35,7 +34,7 @@ impl Planner<'_> {
         let readiness = Readiness::of(&report, "This generation is serving, and every resource matches it");
         self.findings.report = Some(report);
         let live = cx.own_service().ok().flatten();
-        self.findings.stage = live.as_ref().and_then(|live| running_shift(live, cx).ok()??.1.stage.clone());
+        live.iter().for_each(|live| self.observe_shift(cx, live, attempt));
         let Some(live) = live.filter(|live| !live.state.is_rolled_out() || live.state.running < live.state.desired)
         else {
             (self.memory.unsettled_since, self.memory.diagnosis) = (None, None);
@@ -45,7 +44,8 @@ impl Planner<'_> {
         // Reading tasks costs calls, so it waits for a sign of trouble or for a rollout to drag on.
         let primary = live.state.primary()?;
         let now = cx.snapshot.taken;
-        let drags_on = now - *self.memory.unsettled_since.get_or_insert(now) > DRAGS_ON;
+        let drags_on = now - *self.memory.unsettled_since.get_or_insert(now) > DRAGS_ON
+            && attempt.is_none_or(|attempt| attempt.promotion.paused_at.is_none());
         let has_trouble = primary.failed_tasks > 0
             || live.state.trouble.iter().any(|event| event.at >= primary.created && !event.ends_a_deployment());
         let is_ours = attempt

@@ -69,7 +69,10 @@ impl Planner<'_> {
                 self.save(entry, Attempt { first: false, ..entry.attempt.clone() });
                 return Ok(None);
             }
-            RolloutAction::Undo => self.undo(context, &target.placement)?,
+            RolloutAction::Undo => {
+                let nothing = self.nothing(context, &target.placement)?;
+                self.undo(context, nothing)
+            }
             _ => {
                 self.scale(rollout);
                 context.observe(target)
@@ -121,7 +124,7 @@ impl Planner<'_> {
 
 fn name_of(entry: &Entry) -> String {
     match &entry.attempt.deployment {
-        Some(deployment) => format!("revision {} ({})", entry.number, last_part(&deployment.task_definition)),
-        None => format!("revision {}", entry.number),
+        Some(deployment) => format!("revision {} ({})", entry.number(), last_part(&deployment.task_definition)),
+        None => format!("revision {}", entry.number()),
     }
 }

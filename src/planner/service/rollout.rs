@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::context::{ServiceContext, Target};
-use super::{PassResult, Planner};
+use super::{PassResult, Planner, pin, promotion};
 use crate::api::{ConditionDetail, Kind, Reason};
-use crate::inventory::NotYet;
+use crate::inventory::{Eventually, NotYet};
 use crate::model::config::SecretCopy;
 use crate::model::names::OwnerKind;
 use crate::model::revision::Overrides;
@@ -15,6 +14,7 @@ use crate::planner::prune::Pruning;
 use crate::planner::status::Readiness;
 use crate::planner::traffic::Traffic;
 use crate::planner::traffic::reach::{self, Claimed};
+use crate::planner::workload::{Candidate, Target, WorkloadContext};
 use crate::planner::{Mode, Report, ResourceReport, ResourceState, Update, holder};
 use crate::resources::registry::{self, AnyLive};
 use crate::resources::{Keep, PlanContext};
@@ -24,14 +24,14 @@ use crate::rollout::{self, RolloutAction, Signals};
 
 /// A recorded revision that is being converged.
 pub struct Rollout<'a> {
-    pub context: &'a ServiceContext<'a>,
+    pub context: &'a WorkloadContext<'a>,
     pub target: &'a Target,
     /// None while the spec is refused. The count and autoscaling then stay as they are.
     pub overrides: Option<&'a Overrides>,
     pub newest: &'a Entry,
 }
 
-impl ServiceContext<'_> {
+impl WorkloadContext<'_> {
     fn choose(&self, hash: &str) -> RolloutAction {
         let failed = self.history.newest().filter(|entry| entry.attempt.failed().is_some());
         let has_recovered = |entry: &Entry| {
@@ -56,17 +56,48 @@ impl ServiceContext<'_> {
 }
 
 impl Planner<'_> {
-    pub(super) fn roll_out(&mut self, context: &ServiceContext, overrides: &Overrides) -> PassResult {
+    pub(super) fn roll_out(&mut self, context: &WorkloadContext, overrides: &Overrides) -> PassResult {
         match self.note_what_serves_late(context) {
             Ok(true) | Err(NotYet::Reading) => return Ok(None),
             Ok(false) | Err(_) => {}
         }
-        let admitted = self.candidate(context).and_then(|candidate| {
-            if context.choose(&candidate.revision.hash()) == RolloutAction::Begin {
+        let pinned = match self.pinned(context) {
+            Ok(pinned) => pinned,
+            Err(obstacle) => return self.carry_on(context, Some(overrides), obstacle),
+        };
+        if self.note_pin(context, pinned.is_some()) {
+            return Ok(None);
+        }
+        let Some(stored) = pinned else {
+            let candidate = self.candidate(context);
+            return self.roll_out_candidate(context, overrides, candidate);
+        };
+        let mut context = context.clone();
+        context.spec = &stored.revision.spec;
+        let candidate = self.pinned_candidate(&context, stored);
+        Ok(match self.roll_out_candidate(&context, overrides, candidate)? {
+            Some(Readiness::Ready(_)) => Some(pin::readiness(self.inputs.common.meta)),
+            readiness => readiness,
+        })
+    }
+
+    fn roll_out_candidate(
+        &mut self,
+        context: &WorkloadContext,
+        overrides: &Overrides,
+        candidate: Eventually<Candidate>,
+    ) -> PassResult {
+        let admitted = candidate.and_then(|candidate| {
+            self.look_for_warnings(context, &candidate.revision);
+            context.check_no_cycle()?;
+            let hash = candidate.revision.hash();
+            if context.choose(&hash) == RolloutAction::Begin {
+                self.check_predecessor(context)?;
+                self.await_dependencies(context, &hash)?;
                 self.admit(context, &candidate, overrides)?;
                 return Ok(None);
             }
-            self.memory.applicant = None;
+            (self.admission.applicant, self.memory.dependent) = (None, None);
             let is_recorded = self.note_network_choice(context) || self.admit_count(context, overrides)?;
             Ok((!is_recorded).then_some(candidate.copy))
         });
@@ -91,7 +122,7 @@ impl Planner<'_> {
     /// back and repaired. Status tells of the obstacle.
     pub(super) fn carry_on(
         &mut self,
-        context: &ServiceContext,
+        context: &WorkloadContext,
         overrides: Option<&Overrides>,
         obstacle: NotYet,
     ) -> PassResult {
@@ -108,7 +139,7 @@ impl Planner<'_> {
     }
 
     /// An edit to the environment's network can leave the revision as it is. It says whether there was one.
-    fn note_network_choice(&mut self, context: &ServiceContext) -> bool {
+    fn note_network_choice(&mut self, context: &WorkloadContext) -> bool {
         let network = NetworkChoice::of(&context.environment.spec);
         let outdated = context.history.newest().filter(|entry| entry.attempt.network != network);
         outdated.inspect(|entry| self.save(entry, Attempt { network, ..entry.attempt.clone() })).is_some()
@@ -117,13 +148,17 @@ impl Planner<'_> {
     /// Converges whatever the newest recorded revision calls for.
     fn follow(
         &mut self,
-        context: &ServiceContext,
+        context: &WorkloadContext,
         overrides: Option<&Overrides>,
         copy: Option<SecretCopy>,
     ) -> PassResult {
         let history = context.history;
         let newest = history.newest().ok_or(NotYet::Reading)?;
         self.add_finalizer();
+        if context.inputs.spec.is_ok_and(|spec| spec.moved_to.is_some()) {
+            // Its successor's revisions wake nobody.
+            self.poll();
+        }
         let action = match context.choose(&newest.attempt.hash) {
             // A retry that could not be admitted leaves things as the failure did.
             RolloutAction::Begin => rollout::after_failure(history, context.spec.on_failure()),
@@ -131,17 +166,19 @@ impl Planner<'_> {
         };
         let entry = if action == RolloutAction::RollBack { history.fallback().unwrap_or(newest) } else { newest };
         let stored = &entry.content.as_ref().ok_or(NotYet::Reading)?.stored;
-        let steps = if action == RolloutAction::Attempt { Steps::Run } else { Steps::Skip };
+        let steps =
+            if action == RolloutAction::Attempt && !newest.attempt.is_return { Steps::Run } else { Steps::Skip };
         let stack = context.stack_of(stored, overrides.unwrap_or(&Overrides::default()), steps)?;
         let mut target = context.target(&stored.revision.placement, stack, context.previous(history.previous(entry)));
         target.release.secret_copy = copy;
+        target.release.approval = promotion::approval(action, &newest.attempt, &stored.revision.spec);
         target.release.redeploy_before = match action {
             RolloutAction::Attempt => Some(newest.attempt.started),
             _ => self.inputs.common.now.checked_sub(context.timing().drift).ok(),
         };
         target.scope.has_loose_tasks = self.may_have_running_step();
         let graph = context.graph(&target);
-        let reachable = reach::is_reachable(&target.previous, Claimed::by(self.inputs.status), &graph.cx);
+        let reachable = reach::is_reachable(&target.previous, Claimed::by(self.object.status), &graph.cx);
         self.findings.is_reachable = reachable.clone().ok();
         let is_restarted = action == RolloutAction::Maintain && !self.memory.is_reported;
         if is_restarted || (action == RolloutAction::Attempt && newest.attempt.first) {
@@ -174,7 +211,7 @@ impl Planner<'_> {
         let good = history.fallback().and_then(|good| good.content.as_ref());
         let is_pending = !has_taken_over && entry.attempt.outcome != Outcome::Completed;
         let awaits_address = has_taken_over
-            && self.inputs.status.url.is_some()
+            && self.object.status.url.is_some()
             && self.findings.report.as_ref().is_some_and(|report| !report.are_rules_ready());
         if !awaits_address {
             self.findings.note_addresses(
@@ -216,11 +253,12 @@ impl Planner<'_> {
         let Rollout { context, target, overrides, .. } = rollout;
         let in_use = |live: &dyn AnyLive, _: &BTreeSet<String>, _: &PlanContext| {
             let is_frozen = overrides.is_none() && live.identity().0.kind == Kind::Autoscaling;
-            Ok(is_frozen.then(|| Keep::Needed("the spec is refused".into())))
+            Ok(is_frozen.then(|| Keep::Needed("the spec is refused".into())).or_else(|| context.kept_for_a_job(live)))
         };
         let pruning = prunes.then(|| Pruning { in_use: &in_use, ..Pruning::default() });
         let report = Traffic::converge(&context.graph(target), &target.previous, self.inputs.common.peers, pruning);
         self.decision.commit(&report);
+        self.watch_what_jobs_keep(context, &report);
         if report.leftovers.iter().any(|leftover| leftover.id.kind == Kind::ListenerRule) {
             // It may stay for another service's sake, whose revisions wake nobody.
             self.decision.wake_in(context.timing().status);
@@ -258,9 +296,12 @@ fn denied_revision(entry: &Entry, newest: &Entry, denial: &ConditionDetail) -> N
     let message = match newest.attempt.failed() {
         Some(failed) => format!(
             "The rollout of revision {} failed. {} It is not rolled back, since the policy no longer allows revision {}: {}",
-            newest.number, failed.failure.message, entry.number, denial.message
+            newest.number(),
+            failed.failure.message,
+            entry.number(),
+            denial.message
         ),
-        None => format!("The policy no longer allows revision {}: {}", entry.number, denial.message),
+        None => format!("The policy no longer allows revision {}: {}", entry.number(), denial.message),
     };
     NotYet::stalled(Reason::PolicyDenied, message)
 }

@@ -3,11 +3,11 @@
 use tokio::time::Instant;
 
 use super::Planner;
-use super::context::ServiceContext;
 use crate::api::{Kind, Reason};
 use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::revision::Overrides;
 use crate::model::service::Steps;
+use crate::planner::workload::WorkloadContext;
 use crate::planner::{Mode, ResourceState, Update};
 use crate::resources::PlanContext;
 use crate::resources::target_group::{LiveTargetGroup, TargetHealth};
@@ -18,7 +18,7 @@ use crate::rollout::history::{Attempt, Content, Outcome};
 impl Planner<'_> {
     /// Records how far the newest revision has come, before another replaces it. A rollback returns there.
     /// It says whether there was anything to record.
-    pub(super) fn note_what_served(&mut self, context: &ServiceContext, since: Instant) -> Eventually<bool> {
+    pub(super) fn note_what_served(&mut self, context: &WorkloadContext, since: Instant) -> Eventually<bool> {
         let history = context.history;
         let open =
             history.newest().filter(|entry| matches!(entry.attempt.outcome, Outcome::Running | Outcome::Completed));
@@ -84,7 +84,7 @@ impl Planner<'_> {
 
     /// Records a first deployment that has come to serve only after it was replaced, so that a failure returns
     /// there. It says whether there was one.
-    pub(super) fn note_what_serves_late(&mut self, context: &ServiceContext) -> Eventually<bool> {
+    pub(super) fn note_what_serves_late(&mut self, context: &WorkloadContext) -> Eventually<bool> {
         let history = context.history;
         let replaced = history.entries().iter().rev().skip(1);
         let mut candidates = replaced.filter(|it| it.attempt.outcome == Outcome::Running && it.content.is_some());

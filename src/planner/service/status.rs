@@ -1,16 +1,22 @@
 //! A service's status, written only when it differs from what is there.
 
-use super::context::ServiceContext;
-use super::{Planner, ServiceInputs, served};
-use crate::api::{ConditionDetail, EcsServiceStatus, Failure, LoadBalancerStatus, Metadata, Reason, annotation};
+use crate::planner::workload::WorkloadContext;
+use itertools::Itertools;
+
+use super::{Planner, WorkloadInputs, served};
+use crate::api::{
+    ConditionDetail, EcsServiceStatus, Failure, LoadBalancerStatus, Metadata, Reason, ShiftStatus, StepStatus,
+};
 use crate::model::Problems;
 use crate::model::arn::last_part;
-use crate::model::service;
+use crate::model::{config, service};
 use crate::planner::status::{self, Conditions, Readiness};
 use crate::planner::{Inputs, Report};
 use crate::resources::common::definitions::Definition;
 use crate::rollout::evidence::ServiceState;
 use crate::rollout::history::Stored;
+
+const MAX_STEPS: usize = 20;
 
 /// What a pass has learned. Whatever is `None` stays in status as it was.
 #[derive(Default)]
@@ -30,13 +36,19 @@ pub struct Findings {
     pub images: Option<Vec<String>>,
     pub stage: Option<String>,
     pub failure: Option<Failure>,
-    /// Whether what it waits for has a time-out of its own.
-    pub has_deadline: bool,
+    pub shift: Option<ShiftStatus>,
+    pub steps: Vec<StepStatus>,
     /// Whether requests reach whatever tasks it has.
     pub is_reachable: Option<bool>,
 }
 
 impl Findings {
+    /// For a service that has nothing in AWS any more.
+    pub fn forget_all(&mut self) {
+        (self.report, self.url, self.load_balancers) = (Some(Report::default()), Some(None), Some(Vec::new()));
+        self.is_reachable = Some(false);
+    }
+
     /// Where the revision that the report is of can be reached.
     pub fn note_addresses(&mut self, stored: &Stored, is_undone: bool, is_ready: bool) {
         let Some(outputs) = self.report.as_ref().map(Report::outputs) else {
@@ -59,7 +71,7 @@ impl Findings {
 
 impl Planner<'_> {
     /// Finds what serves. Its images are in history, or for someone else's task definition in AWS.
-    pub(super) fn observe_service(&mut self, context: &ServiceContext) {
+    pub(super) fn observe_service(&mut self, context: &WorkloadContext) {
         let is_here = context
             .history
             .latest_revision()
@@ -67,7 +79,7 @@ impl Planner<'_> {
         let Some(Ok(live)) = is_here.then(|| context.live_service()) else {
             return;
         };
-        let previous = self.inputs.status;
+        let previous = self.object.status;
         self.findings.state = Some(live.as_ref().map(|live| live.state.clone()).unwrap_or_default());
         let until_now = previous.task_definition_arn.as_deref();
         let Ok(serving) = live.map_or(Ok(None), |live| served::serving(&live, until_now, &context.snapshot)) else {
@@ -88,22 +100,11 @@ impl Planner<'_> {
         }
     }
 
-    /// Without a readiness, status that is current stays as it is.
-    pub(super) fn report(&mut self, readiness: Option<Readiness>) {
-        let ServiceInputs { common: Inputs { meta, now, .. }, status: previous, history, .. } = *self.inputs;
-        let generation = meta.generation();
-        let handled = if readiness.is_some() { meta.annotation(annotation::RECONCILE) } else { None };
-        self.decision.readiness.clone_from(&readiness);
-        let readiness = match readiness {
-            Some(readiness) => readiness,
-            None if previous.observed_generation == Some(generation) || self.decision.saves_a_revision() => return,
-            None if meta.is_deleted() => {
-                Readiness::Reconciling(ConditionDetail::new(Reason::Deleting, "Looking for what to remove"))
-            }
-            None => Readiness::Reconciling(ConditionDetail::new(Reason::Pending, "Comparing this generation with AWS")),
-        };
+    pub(super) fn new_status(&mut self, readiness: &Readiness, is_decided: bool) -> Option<EcsServiceStatus> {
+        let WorkloadInputs { common: Inputs { meta, now, .. }, history, .. } = *self.inputs;
+        let (previous, generation) = (self.object.status, meta.generation());
         let findings = &self.findings;
-        let mut conditions = Conditions::new(&previous.conditions, generation, now, &readiness);
+        let mut conditions = Conditions::new(&previous.conditions, generation, now, readiness);
 
         let holds = |name: &str| previous.conditions.iter().find(|it| it.type_ == name).map(|it| it.status == "True");
         let is_reachable = findings.is_reachable.unwrap_or(holds("Available") == Some(true));
@@ -140,6 +141,10 @@ impl Planner<'_> {
             .map(|failure| Failure { message: status::shorten(&failure.message, 2000), ..failure });
         let earlier_failure =
             if matches!(readiness, Readiness::Ready(_)) { None } else { previous.last_failure.clone() };
+        let steps =
+            previous.steps.iter().chain(&findings.steps).unique_by(|step| &step.task_arn).cloned().collect_vec();
+        let sources = self.inputs.sources.as_ref().ok().filter(|_| is_decided);
+        let observed_inputs = sources.map(|sources| config::inputs_digest(sources, meta.annotations.as_ref()));
         let status = EcsServiceStatus {
             observed_generation: Some(generation),
             url: findings.url.clone().unwrap_or_else(|| previous.url.clone()),
@@ -149,13 +154,16 @@ impl Planner<'_> {
             images: findings.images.clone().unwrap_or_else(|| previous.images.clone()),
             load_balancers: findings.load_balancers.clone().unwrap_or_else(|| previous.load_balancers.clone()),
             deployment_stage: findings.stage.clone(),
+            shift: findings.shift.clone(),
+            steps: steps[steps.len().saturating_sub(MAX_STEPS)..].to_vec(),
+            observed_inputs: observed_inputs.unwrap_or_else(|| previous.observed_inputs.clone()),
             resources: status::resources(findings.report.as_ref(), &previous.resources),
             last_failure: failure.or(earlier_failure),
-            last_handled_reconcile: handled.or_else(|| previous.last_handled_reconcile.clone()),
+            last_handled_reconcile: self.handled_reconcile(is_decided),
             conditions: conditions.list,
         };
-        self.decision.status = (status != *previous).then_some(status);
         self.decision.warnings = (!findings.awaits_warnings).then(|| findings.warnings.clone());
+        (status != *previous).then_some(status)
     }
 }
 

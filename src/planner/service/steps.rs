@@ -5,9 +5,9 @@ use crate::api::{Kind, Ownership};
 use crate::model::stack::{Id, Stack};
 use crate::model::wanted::PreDeploy;
 use crate::planner::graph::Graph;
-use crate::planner::{Action, Report, ResourceReport, Verb};
-use crate::resources::Live;
-use crate::resources::pre_deploy::LiveTask;
+use crate::planner::{Action, Report, ResourceReport, ResourceState, Verb};
+use crate::resources::pre_deploy::{self, LiveTask};
+use crate::resources::{Live, PlanContext};
 use crate::rollout::diagnosis::Diagnosis;
 use crate::rollout::evidence::Task;
 
@@ -26,6 +26,14 @@ impl Planner<'_> {
                 && entry.content.as_ref().is_some_and(|content| content.stored.revision.spec.pre_deploy().is_empty())
         });
         !has_never_had_steps && !self.memory.steps_have_ended
+    }
+
+    /// Notes the tasks of steps for `logs`, while they are being read anyway.
+    pub(super) fn note_steps(&mut self, cx: &PlanContext, report: &Report) {
+        let is_under_way = |step: &ResourceReport| step.output.is_some() && step.state != ResourceState::Ready;
+        if report.wanted.iter().any(|resource| resource.id.kind == Kind::PreDeploy && is_under_way(resource)) {
+            self.findings.steps = pre_deploy::tasks_of_steps(cx).unwrap_or_default();
+        }
     }
 
     /// Stops each step that is past its time-out, whatever has become of its revision. It says whether it does.

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use crate::api::{EcsEnvironment, FINALIZER, Reason};
 use crate::inventory::NotYet;
 use crate::model::tests::fixture::{environment, owner, spec};
-use crate::planner::service::{ServiceInputs, decide};
+use crate::planner::service::{WorkloadInputs, decide};
 use crate::planner::{Inputs, Memory, Mode, Update};
 
 #[test]
@@ -30,7 +30,7 @@ fn a_deleted_service_is_let_go_only_if_its_resources_are_meant_to_stay() {
     for (fields, of_environment, reason) in cases {
         let object = of_environment.map(|fields| EcsEnvironment::new("prod", environment(fields)));
         let object = object.map(|object| kube::core::DeserializeGuard(Ok(object)));
-        let inputs = ServiceInputs {
+        let inputs = WorkloadInputs {
             common: Inputs {
                 meta: &serde_json::from_value(meta.clone()).unwrap(),
                 installation: "acme",

@@ -64,9 +64,9 @@ fn permissions_for(rule: &Ingress, stack: &Stack, cx: &PlanContext) -> Eventuall
     let sources = match &rule.source {
         Source::Cidr(range) => vec![range.clone()],
         Source::Group(id) => vec![group_id(id, stack, cx)?],
-        Source::Peer(service) if cx.owner().service.as_ref() == Some(service) => vec![ITSELF.into()],
+        Source::Peer(service) if cx.owner().workload.as_ref() == Some(service) => vec![ITSELF.into()],
         Source::Peer(service) => {
-            let peer = cx.owner().with_service(service.clone());
+            let peer = cx.owner().with_workload(service.clone());
             let group = LiveGroup::named(&peer.names(&cx.placement.location.region).base(), cx)?;
             Vec::from_iter(group.filter(|group| peer.owns(&group.tags)).map(|group| group.id))
         }

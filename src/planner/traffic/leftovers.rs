@@ -8,7 +8,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::Traffic;
-use super::rules::{healthy_targets, is_answered_elsewhere, is_parked};
+use super::rules::{healthy_targets, heir, is_answered_elsewhere, is_parked};
 use super::standby::has_successor;
 use crate::api::Kind;
 use crate::inventory::{Eventually, all_found};
@@ -83,7 +83,7 @@ impl Traffic<'_> {
             }
         }
         let can_serve = live.target_groups().all(|arn| cx.stack.has_target_group(elb::name_in(arn)));
-        if can_serve && let Some(heir) = self.heir(live, cx)? {
+        if can_serve && let Some(heir) = heir(live, self.peers, cx)? {
             return Ok(Some(Keep::Needed(format!("the EcsService {heir} has yet to take its requests"))));
         }
         // On a load balancer that its route has left, clients use it until DNS has followed.

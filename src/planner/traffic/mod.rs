@@ -6,6 +6,7 @@
 //! 2. **While the new tasks roll out**, things are only added.
 //!    - Roles and security groups get what the new revision needs, and keep what the old ones do ([`access`]).
 //!    - A rule keeps its conditions and its traffic. A new target group joins it at weight 0 ([`weights`]).
+//!    - The rule of a preview starts with the weights of its route, and ECS then moves them ([`preview`]).
 //!    - A new rule that would take requests from another is parked on a host that nobody asks for ([`rules`]).
 //!    - A target group with old tasks in it keeps their health check ([`groups`]).
 //!    - If ECS is about to empty a group that has traffic, a standby first puts old tasks there ([`standby`]).
@@ -19,6 +20,7 @@
 pub mod access;
 pub mod groups;
 mod leftovers;
+mod preview;
 pub mod reach;
 mod rules;
 pub mod standby;
@@ -32,6 +34,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+pub use self::rules::heir;
 use super::graph::{Graph, Next};
 use super::prune::Pruning;
 use super::{Mode, Peers, Report};
@@ -46,6 +49,7 @@ use crate::resources::service::{ServiceDeployment, WantedService};
 use crate::resources::target_group::LiveTargetGroup;
 use crate::resources::{PlanContext, SearchScope};
 use crate::rollout::evidence::LiveService;
+use crate::rollout::promotion::Pause;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stage {
@@ -156,6 +160,11 @@ impl<'a> Traffic<'a> {
         report
     }
 
+    /// Makes what the tasks of a job need, which no traffic reaches.
+    pub fn provide(graph: &Graph, previous: &Previous, peers: &dyn Peers) -> Report {
+        Traffic::new(previous, peers, Stage::RollingOut).walk(graph, Ok(None))
+    }
+
     /// What the next step would be, without a write.
     pub fn observe(graph: &Graph, previous: &Previous, peers: &dyn Peers) -> Report {
         Traffic::new(previous, peers, Stage::RollingOut).walk(&graph.observing(), Ok(None))
@@ -188,8 +197,13 @@ impl<'a> Traffic<'a> {
     }
 
     fn service(&self, service: &wanted::Service, cx: &PlanContext) -> Eventually<WantedService> {
-        let mut wanted =
-            WantedService { service: service.clone(), prepares_shift: false, needs_shift: false, running_shift: None };
+        let mut wanted = WantedService {
+            service: service.clone(),
+            prepares_shift: false,
+            needs_shift: false,
+            running_shift: None,
+            approved_pause: None,
+        };
         let Some(live) = cx.service()? else {
             return Ok(wanted);
         };
@@ -199,6 +213,8 @@ impl<'a> Traffic<'a> {
             let is_prepared = live.shifts_traffic() && live.state.is_rolled_out();
             wanted.prepares_shift = shifts && live.config.rollout.strategy == Strategy::Rolling && !is_prepared;
             wanted.running_shift = running_shift(&live, cx)?.map(|(arn, record)| (arn, record.is_stopping));
+            let approved = pause_of(&live, cx)?.filter(|pause| cx.release.approval.covers(pause));
+            wanted.approved_pause = live.current_deployment.clone().zip(approved.map(|pause| pause.hook_id));
         }
         Ok(wanted)
     }
@@ -215,6 +231,16 @@ pub fn running_shift(live: &LiveService, cx: &PlanContext) -> Eventually<Option<
         .get::<ServiceDeployment>(arn)?
         .filter(|record| !record.is_over)
         .map(|record| (arn.clone(), record)))
+}
+
+/// Where the service's deployment waits. One that began with a pause keeps it, whatever the service has since.
+pub fn pause_of(live: &LiveService, cx: &PlanContext) -> Eventually<Option<Pause>> {
+    let may_pause = !live.state.is_rolled_out() && live.config.rollout.pauses;
+    let record = match &live.current_deployment {
+        Some(arn) if may_pause => cx.following().get::<ServiceDeployment>(arn)?,
+        _ => running_shift(live, cx)?.map(|(_, record)| record),
+    };
+    Ok(record.and_then(|record| record.pause.clone()))
 }
 
 /// The service's rules. ECS moves their weights unasked, so they are read again when it is about to stop that.

@@ -5,7 +5,7 @@ use wildmatch::WildMatch;
 
 use super::Previous;
 use super::rules::{healthy_targets, is_parked};
-use crate::api::{EcsServiceStatus, Reason};
+use crate::api::{EcsServiceStatus, Reason, previewed_by};
 use crate::inventory::{Eventually, all_found};
 use crate::model::stack::Stack;
 use crate::model::wanted::{Rule, TargetGroup};
@@ -46,6 +46,7 @@ pub fn is_reachable(previous: &Previous, claimed: Claimed, cx: &PlanContext) -> 
         return Ok(true);
     };
     let mut rules = Rules::own(cx)?;
+    rules.retain(|rule| previewed_by(rule.route()).is_none());
     // A settled service must not be woken by everyone else's rules.
     if claimed != Claimed::Available {
         let everyones = Rules::on(&cx.snapshot, rules.iter().map(|rule| rule.balancer.clone()).unique())?;

@@ -7,16 +7,16 @@ use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use super::weights::{self, Situation};
-use super::{Stage, Traffic};
+use super::{Stage, Traffic, preview};
 use crate::api::{ConditionDetail, Kind, Reason};
 use crate::inventory::{Eventually, all_found, if_readable};
 use crate::model::claims::{Quotas, covers};
-use crate::model::names::{ServiceName, digest};
+use crate::model::names::{WorkloadName, digest};
 use crate::model::needs::Address;
 use crate::model::stack::{Id, Output};
 use crate::model::wanted::{self, Rule, RuleAction};
-use crate::planner::Peer;
 use crate::planner::graph::Next;
+use crate::planner::{Peer, Peers};
 use crate::resources::PlanContext;
 use crate::resources::common::elb;
 use crate::resources::rule::{Conditions, Effect, LiveRule, Rules, WantedRule, Weights};
@@ -96,11 +96,15 @@ impl Traffic<'_> {
                 )));
             }
         };
+        let effect = match preview::weights_to_copy(rule, live.as_deref(), &listing.own, cx)? {
+            Some(weights) => Effect::Forward(weights),
+            None => self.effect(rule, live.as_deref(), cx)?,
+        };
         let mut wanted = WantedRule {
             rule: rule.clone(),
             name: rule.name.clone(),
             conditions: Conditions::of(rule),
-            effect: self.effect(rule, live.as_deref(), cx)?,
+            effect,
             pending: None,
             live,
         };
@@ -174,7 +178,7 @@ impl Traffic<'_> {
         }
         let mut lost = self.only_answered_by(live, &listing.own, cx);
         lost.retain(|address| !asks_for(listing.rule, address));
-        Ok(lost.is_empty() && self.heir(live, cx)?.is_none() && self.holder(listing, cx)?.is_none())
+        Ok(lost.is_empty() && heir(live, self.peers, cx)?.is_none() && self.holder(listing, cx)?.is_none())
     }
 
     /// The addresses of a live rule that are still wanted on its listener, and that no other of `own` has.
@@ -187,24 +191,15 @@ impl Traffic<'_> {
         addresses
     }
 
-    /// Another service that is to take over an address of this rule, and has no rule for it yet.
-    pub(super) fn heir(&self, live: &LiveRule, cx: &PlanContext) -> Eventually<Option<ServiceName>> {
-        for peer in self.peers.all().iter().filter(|peer| Some(peer.name()) != cx.owner().service) {
-            for address in live.claim().addresses.iter().filter(|address| needs(peer, live, address)) {
-                if !is_answered_elsewhere(address, live, cx)? {
-                    return Ok(Some(peer.name()));
-                }
-            }
-        }
-        Ok(None)
-    }
-
     /// Another service that has a rule for an address of the wanted one, and may yet keep it.
-    fn holder(&self, listing: &Listing, cx: &PlanContext) -> Eventually<Option<ServiceName>> {
+    fn holder(&self, listing: &Listing, cx: &PlanContext) -> Eventually<Option<WorkloadName>> {
         Ok(listing.on_listener(cx)?.iter().find_map(|live| {
             let owner =
                 live.owner().filter(|owner| owner != cx.owner() && owner.installation == cx.owner().installation)?;
-            let peer = self.peers.get(owner.service.as_ref()?)?;
+            if cx.release.predecessor.as_ref() == Some(&owner) {
+                return None;
+            }
+            let peer = self.peers.get(owner.workload.as_ref()?)?;
             let keeps = |address: &Address| asks_for(listing.rule, address) && needs(&peer, live, address);
             live.claim().addresses.iter().any(keeps).then(|| peer.name())
         }))
@@ -304,6 +299,18 @@ enum Pick {
     Live(Arc<LiveRule>),
     New,
     NoRoom,
+}
+
+/// Another service that is to take over an address of this rule, and has no rule for it yet.
+pub fn heir(live: &LiveRule, peers: &dyn Peers, cx: &PlanContext) -> Eventually<Option<WorkloadName>> {
+    for peer in peers.all().iter().filter(|peer| Some(peer.name()) != cx.owner().workload) {
+        for address in live.claim().addresses.iter().filter(|address| needs(peer, live, address)) {
+            if !is_answered_elsewhere(address, live, cx)? {
+                return Ok(Some(peer.name()));
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// Whether a service may end up with this address on the load balancer of `live`.

@@ -1,4 +1,4 @@
-//! How and where tasks run, in the form that ECS takes. A service shares this with its pre-deploy steps.
+//! How and where tasks run, in the form that ECS takes. A service shares this with its pre-deploy steps and jobs.
 
 use aws_sdk_ecs::types::{self as sdk, AssignPublicIp};
 use itertools::Itertools;

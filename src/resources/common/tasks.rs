@@ -1,10 +1,10 @@
-//! Reading tasks: to follow a pre-deploy step, to explain a failure, and to see them all gone.
+//! Reading tasks: to follow a pre-deploy step or a job, to explain a failure, and to see them all gone.
 
 use aws_sdk_ecs::operation::list_tasks::builders::ListTasksFluentBuilder;
 use aws_sdk_ecs::types::{self as sdk, DesiredStatus, HealthStatus, TaskField};
 use itertools::Itertools;
 
-use super::{ecs, read_each, read_keyed, text};
+use super::{ecs, grouped, read_each, read_keyed, text};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
 use crate::inventory::Record;
 use crate::model::tags;
@@ -15,7 +15,7 @@ pub enum Which {
     /// The stopped and stopping tasks of a service.
     Stopped { service: String },
     /// The running tasks that `started_by` names, and a family's stopped and stopping ones.
-    Steps { started_by: String, family: String },
+    Runs { started_by: String, family: String },
 }
 
 /// Newest first.
@@ -34,13 +34,33 @@ impl Record for Tasks {
             let listings = match which {
                 Which::Stopped { service } => vec![stopped.service_name(service)],
                 // In this order, a task that stops between the two is in the second.
-                Which::Steps { started_by, family } => {
+                Which::Runs { started_by, family } => {
                     vec![aws.ecs.list_tasks().started_by(started_by), stopped.family(family)]
                 }
             };
             Ok(describe(aws, cluster, listings).await.unless_gone()?.filter(|tasks| !tasks.is_empty()).map(Self))
         })
         .await
+    }
+}
+
+impl Record for Task {
+    /// The cluster and the ARN.
+    type Key = (String, String);
+    const NAME: &'static str = "job_tasks";
+    const BATCH: usize = 100;
+
+    async fn read(aws: &Aws, keys: &[Self::Key]) -> Result<Vec<(Self::Key, Self)>> {
+        let mut found = Vec::new();
+        for (cluster, arns) in grouped(keys) {
+            let tasks = with_arns(aws, &cluster, &arns).await.unless_gone()?.unwrap_or_default();
+            found.extend(tasks.iter().map(convert).map(|task| ((cluster.clone(), task.arn.clone()), task)));
+        }
+        Ok(found)
+    }
+
+    fn is_read_with((one, _): &Self::Key, (other, _): &Self::Key) -> bool {
+        one == other
     }
 }
 
@@ -57,7 +77,10 @@ pub async fn read(aws: &Aws, cluster: &str, listings: Vec<ListTasksFluentBuilder
             listing.cluster(cluster).pages(aws, cluster).await?.into_iter().flat_map(|page| page.task_arns).flatten(),
         );
     }
-    let arns = arns.into_iter().unique().collect_vec();
+    with_arns(aws, cluster, &arns.into_iter().unique().collect_vec()).await
+}
+
+pub async fn with_arns(aws: &Aws, cluster: &str, arns: &[String]) -> Result<Vec<sdk::Task>> {
     let replies = read_each(arns.chunks(100), |arns| {
         aws.ecs
             .describe_tasks()
@@ -67,6 +90,7 @@ pub async fn read(aws: &Aws, cluster: &str, listings: Vec<ListTasksFluentBuilder
             .send_with(aws, cluster)
     })
     .await?;
+    replies.iter().try_for_each(|reply| ecs::only_missing("DescribeTasks", reply.failures()))?;
     Ok(replies.into_iter().flat_map(|reply| reply.tasks).flatten().collect())
 }
 
@@ -77,13 +101,16 @@ fn convert(task: &sdk::Task) -> Task {
         reason: text(container.reason()),
         unhealthy: container.health_status() == Some(&HealthStatus::Unhealthy),
     });
+    let tags = ecs::from_tags(task.tags());
     Task {
         arn: text(task.task_arn()),
         task_definition: text(task.task_definition_arn()),
         started_by: text(task.started_by()),
         group: text(task.group()),
         created: ecs::time(task.created_at()),
-        timeout_seconds: ecs::from_tags(task.tags()).get(tags::TIMEOUT).and_then(|seconds| seconds.parse().ok()),
+        step: tags.get(tags::STEP).cloned(),
+        timeout_seconds: tags.get(tags::TIMEOUT).and_then(|seconds| seconds.parse().ok()),
+        has_started: task.started_at().is_some(),
         stopped: task.last_status() == Some("STOPPED"),
         stop_code: text(task.stop_code().map(|code| code.as_str())),
         stopped_reason: text(task.stopped_reason()),

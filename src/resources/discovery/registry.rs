@@ -31,7 +31,10 @@ pub struct LiveRegistry {
     name: String,
     namespace_id: String,
     records: Vec<DnsRecord>,
+    description: String,
     tags: Tags,
+    /// Whether it is still that of the service that hands over to this one.
+    is_borrowed: bool,
 }
 
 pub(super) async fn list(aws: &Aws, namespace_id: &str) -> Result<Vec<sdk::ServiceSummary>> {
@@ -55,7 +58,8 @@ impl Record for LiveRegistry {
                     && let Some(tags) = read_tags(aws, &arn).await?
                 {
                     let records = listed.dns_config().map(|config| config.dns_records().to_vec()).unwrap_or_default();
-                    let live = Self { arn, name, namespace_id: namespace_id.clone(), records, tags };
+                    let (namespace_id, description) = (namespace_id.clone(), text(listed.description()));
+                    let live = Self { arn, name, namespace_id, records, description, tags, is_borrowed: false };
                     found.push((live.key(), live));
                 }
             }
@@ -112,10 +116,11 @@ impl Resource for Registry {
         let Some(namespace) = cx.existing(&self.namespace) else {
             return Ok(None);
         };
-        Ok(cx
-            .snapshot
-            .get::<LiveRegistry>(&(last_part(namespace).into(), self.name.clone()))?
-            .map(Arc::unwrap_or_clone))
+        let live = cx.snapshot.get::<LiveRegistry>(&(last_part(namespace).into(), self.name.clone()))?;
+        Ok(live.map(Arc::unwrap_or_clone).map(|live| LiveRegistry {
+            is_borrowed: cx.release.predecessor.as_ref().is_some_and(|owner| owner.owns(&live.tags)),
+            ..live
+        }))
     }
 
     fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<RegistryOperation> {
@@ -127,12 +132,19 @@ impl Resource for Registry {
     fn update(&self, live: &LiveRegistry, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<RegistryOperation>> {
         let record_type = self.record_type();
         if let Some(record) = live.records.iter().find(|record| *record.r#type() == record_type) {
+            if live.is_borrowed {
+                return Ok(None);
+            }
+            let description = cx.names().description();
             diff.differs("ttl", record.ttl(), TTL);
-            let step = Step::SetTtl { arn: live.arn.clone(), record_type, description: cx.names().description() };
+            diff.differs("description", &live.description, &description);
+            let step = Step::Update { arn: live.arn.clone(), record_type, description };
             return Ok(Some(RegistryOperation { key: live.key(), step }));
         }
         // Cloud Map neither changes a record's type nor holds two registries of one name.
-        if cx.own_service()?.is_some_and(|service| live.is_named_by(&service) || !service.state.is_rolled_out()) {
+        let is_in_use =
+            cx.own_service()?.is_some_and(|service| live.is_named_by(&service) || !service.state.is_rolled_out());
+        if is_in_use || live.is_borrowed {
             let message = format!(
                 "cannot get {record_type} records without a time in which its name resolves to nothing; give it \
                  another discovery.name and move the clients, or remove spec.discovery and then add it again"
@@ -166,7 +178,7 @@ impl Live for LiveRegistry {
     }
 
     fn owned_by(&self) -> OwnedBy<'_> {
-        OwnedBy::Tags(&self.tags)
+        if self.is_borrowed { OwnedBy::Borrowed } else { OwnedBy::Tags(&self.tags) }
     }
 
     fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
@@ -209,7 +221,7 @@ pub struct RegistryOperation {
 #[derive(Debug)]
 enum Step {
     Create { record_type: RecordType, description: String, tags: Tags },
-    SetTtl { arn: String, record_type: RecordType, description: String },
+    Update { arn: String, record_type: RecordType, description: String },
     Retag { arn: String, retag: Retag },
     Delete { arn: String },
 }
@@ -233,9 +245,12 @@ impl Operation for RegistryOperation {
                     .send_with(aws, name)
                     .await?;
             }
-            Step::SetTtl { arn, record_type, description } => {
-                expected
-                    .shows::<LiveRegistry>(key, "ttl", |live| live.records.iter().all(|record| record.ttl() == TTL));
+            Step::Update { arn, record_type, description } => {
+                let wanted = description.clone();
+                expected.listed::<RegistryNames>(&(namespace_id.clone(), description.clone()), name);
+                expected.shows::<LiveRegistry>(key, "settings", move |live| {
+                    live.description == wanted && live.records.iter().all(|record| record.ttl() == TTL)
+                });
                 let dns = sdk::DnsConfigChange::builder().dns_records(record(record_type)?).build()?;
                 let change = sdk::ServiceChange::builder().description(description).dns_config(dns).build();
                 aws.cloud_map.update_service().id(last_part(arn)).service(change).send_with(aws, name).await?;

@@ -11,10 +11,11 @@ use serde_json::{Value, json};
 
 use self::operation::{RunRequest, StepOperation};
 use super::common::definitions::Definition;
+use super::common::run_task::RunTask;
 use super::common::tasks::{Tasks, Which};
 use super::common::{ecs, output};
 use super::{Diff, Keep, Live, OwnedBy, Phase, PlanContext, Progress, Resource};
-use crate::api::{self, Kind, Reason, annotation};
+use crate::api::{self, Kind, Reason, StepStatus, annotation};
 use crate::aws::permissions::{Actions, Scope};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::arn::last_part;
@@ -23,8 +24,8 @@ use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Tags};
 use crate::model::wanted::PreDeploy;
 use crate::rollout::evidence::Task;
-use crate::rollout::step::record::{self, Run};
-use crate::rollout::step::{self, Decision, Facts};
+use crate::rollout::run::record::{self, Purpose, Run};
+use crate::rollout::run::{self, Decision, Facts};
 
 const TIMED_OUT: &str = "The pre-deploy step ran past its timeoutSeconds";
 const DEFAULT_TIMEOUT_SECONDS: i32 = 600;
@@ -47,7 +48,7 @@ fn started_by(cx: &PlanContext) -> String {
 }
 
 fn key(cx: &PlanContext) -> (String, Which) {
-    (cx.placement.cluster.clone(), Which::Steps { started_by: started_by(cx), family: cx.names().base() })
+    (cx.placement.cluster.clone(), Which::Runs { started_by: started_by(cx), family: cx.names().base() })
 }
 
 fn stop(task: &Task, reason: &'static str, cx: &PlanContext) -> StepOperation {
@@ -84,7 +85,8 @@ impl PreDeploy {
         }
         let tasks = if cx.existing(&id).is_some() { cx.following().get::<Tasks>(&key(cx))? } else { None };
         let ours = started_by(cx);
-        let next = step::decide(&Facts {
+        let next = run::decide(&Facts {
+            purpose: Purpose::PreDeploy,
             run: Run::noted_in(&live.notes, &live.name),
             first_id: digest(&(&live.definition, &self.step, cx.release.tries), 20),
             tasks: tasks.iter().flat_map(|tasks| &tasks.0).filter(|task| task.started_by == ours).collect(),
@@ -112,17 +114,19 @@ impl Resource for PreDeploy {
         let Some(Decision::Start(run) | Decision::Repeat(run)) = live.next else {
             return Err(NotYet::Reading);
         };
-        let step = PreDeploy { launch: cx.resolve_config(&self.launch), ..self.clone() };
-        let started_by = started_by(cx);
-        Ok(StepOperation::Run(Box::new(RunRequest {
-            key: key(cx),
-            started_by,
-            step,
-            run,
-            is_first_request,
-            notes: live.notes,
+        let task = RunTask {
+            name: self.step.name.clone(),
+            cluster: cx.placement.cluster.clone(),
+            started_by: started_by(cx),
+            family: cx.names().base(),
+            token: run.token(),
+            launch: cx.resolve_config(&self.launch),
+            container: self.container.clone(),
+            args: self.step.args.clone(),
+            env: self.step.env.clone(),
             tags,
-        })))
+        };
+        Ok(StepOperation::Run(Box::new(RunRequest { task, run, is_first_request, notes: live.notes })))
     }
 
     fn update(&self, live: &LiveStep, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<StepOperation>> {
@@ -144,7 +148,10 @@ impl Resource for PreDeploy {
     }
 
     fn extra_tags(&self, _: Option<&LiveStep>, _: &PlanContext) -> Tags {
-        Tags::from([(tags::TIMEOUT.into(), self.timeout_seconds().to_string())])
+        Tags::from([
+            (tags::TIMEOUT.into(), self.timeout_seconds().to_string()),
+            (tags::STEP.into(), self.step.name.clone()),
+        ])
     }
 
     fn progress(&self, live: &LiveStep, _: &PlanContext) -> Eventually<Progress> {
@@ -200,6 +207,13 @@ impl Live for LiveStep {
     }
 }
 
+/// The tasks that ECS shows of the owner's steps, oldest first.
+pub fn tasks_of_steps(cx: &PlanContext) -> Eventually<Vec<StepStatus>> {
+    let tasks = cx.snapshot.get::<Tasks>(&key(cx))?;
+    let tasks = tasks.iter().flat_map(|tasks| tasks.0.iter().rev());
+    Ok(tasks.filter_map(|task| Some(StepStatus { name: task.step.clone()?, task_arn: task.arn.clone() })).collect())
+}
+
 impl LiveTask {
     /// The tasks of the owner's steps. They are followed closely only if there are any.
     pub fn of_steps(cx: &PlanContext) -> Eventually<Vec<Self>> {
@@ -213,7 +227,7 @@ impl LiveTask {
 
     /// A task that does not say what its time-out is is never stopped on a guess.
     pub fn is_overdue(&self, cx: &PlanContext) -> bool {
-        self.0.timeout_seconds.is_some_and(|seconds| step::is_overdue(&self.0, seconds, cx.now))
+        self.0.timeout_seconds.is_some_and(|seconds| run::is_overdue(&self.0, seconds, cx.now))
     }
 
     fn is_step(&self, cx: &PlanContext) -> bool {

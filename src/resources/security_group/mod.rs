@@ -141,7 +141,7 @@ impl Live for LiveGroup {
 
     fn id(&self) -> Id {
         Id::new(
-            if self.tags.contains_key(tags::SERVICE) { Kind::SecurityGroup } else { Kind::LoadBalancerSecurityGroup },
+            if tags::name_a_workload(&self.tags) { Kind::SecurityGroup } else { Kind::LoadBalancerSecurityGroup },
             &self.name,
         )
     }
@@ -156,7 +156,7 @@ impl Live for LiveGroup {
 
     fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
         let names = match cx.owner().kind() {
-            OwnerKind::Service => BTreeSet::from([cx.names().base()]),
+            OwnerKind::Service | OwnerKind::Job => BTreeSet::from([cx.names().base()]),
             OwnerKind::Environment => {
                 let key = (cx.placement.vpc_id.clone(), cx.names().balancing_prefix());
                 &cx.snapshot.names::<read::GroupNames>(&key)? | &cx.scope.balancer_names
@@ -178,7 +178,7 @@ impl Live for LiveGroup {
         let pages = request.max_results(ec2::PAGE).pages(search.aws, "security groups").await?;
         let groups = pages.iter().flat_map(|page| page.security_groups()).filter_map(|group| {
             let tags = ec2::from_tags(group.tags());
-            let is_shared = !tags.contains_key(tags::SERVICE);
+            let is_shared = !tags::name_a_workload(&tags);
             let kind = if is_shared { Kind::LoadBalancerSecurityGroup } else { Kind::SecurityGroup };
             Unclaimed::tagged(kind, group.group_id()?, &tags)
         });

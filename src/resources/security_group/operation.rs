@@ -162,7 +162,8 @@ async fn blockers(
     if !interfaces.is_empty() {
         return Ok(interfaces);
     }
-    let is_peer = |other: Owner| owner.service.is_some() && other.service.is_some() && other.shared() == owner.shared();
+    let is_peer =
+        |other: Owner| owner.workload.is_some() && other.workload.is_some() && other.shared() == owner.shared();
     let mut blockers = Vec::new();
     for mut group in read::matching(aws, vpc, filter("ip-permission.group-id", [id])).await? {
         if !Owner::from_tags(&group.tags).is_some_and(is_peer) {

@@ -1,6 +1,7 @@
 //! The ECS service, and the standby that holds its old tasks while a target group is replaced.
 
 mod adoption;
+mod hooks;
 mod operation;
 mod read;
 mod request;
@@ -40,6 +41,8 @@ pub struct WantedService {
     pub needs_shift: bool,
     /// A deployment that is still shifting traffic, and whether it is being stopped.
     pub running_shift: Option<(String, bool)>,
+    /// A deployment that may go on, and the hook at which it waits.
+    pub approved_pause: Option<(String, String)>,
 }
 
 impl LiveService {
@@ -129,6 +132,11 @@ fn refusal(live: &LiveService, wanted: &ServiceConfig) -> Option<ConditionDetail
         ));
     }
     let now = &live.config;
+    if live.has_foreign_hooks && (wanted.rollout.pauses || now.rollout.pauses) {
+        let message =
+            "has lifecycle hooks that are not the operator's; remove them, so that promotion: Manual can have its own";
+        return Some(ConditionDetail::new(Reason::Conflict, message));
+    }
     let field = match (&now.launch_type, &wanted.launch_type) {
         (Some(from), Some(to)) if from != to => "launchType",
         _ if now.daemon != wanted.daemon => "schedulingStrategy",
@@ -196,6 +204,14 @@ impl Resource for WantedService {
             *diff = diff.anew();
             diff.differs("runningDeployment", "running", "stopped");
             return Ok(Some(live.operation(cx, Step::StopDeployment { arn: arn.clone() })));
+        }
+        // Only the deployment of what is wanted may go on. Any other change is made first, since the pause holds.
+        if let Some((arn, hook_id)) = self.approved_pause.clone()
+            && diff.due.is_empty()
+            && !restart_tasks(&diff.needed)
+            && diff.differs("pause", hook_id.as_str(), "ended")
+        {
+            return Ok(Some(live.operation(cx, Step::ContinueDeployment { arn, hook_id })));
         }
         let count = self.service.count.filter(|count| diff.differs("desiredCount", live.state.desired, *count));
         let restart = self.service.restart.clone().filter(|_| restarts);
@@ -278,7 +294,7 @@ impl Live for LiveService {
         ("ecs:CreateService TagResource", ecs::NEW),
         ("ecs:DeleteService TagResource UntagResource UpdateService", ecs::OWN),
         (
-            "ecs:StopServiceDeployment",
+            "ecs:ContinueServiceDeployment StopServiceDeployment",
             Scope::of(&["ecs:{region}:{account}:service/*", "ecs:{region}:{account}:service-deployment/*"]),
         ),
     ];

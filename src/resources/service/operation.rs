@@ -1,6 +1,6 @@
 //! Writing ECS services.
 
-use aws_sdk_ecs::types::StopServiceDeploymentStopType;
+use aws_sdk_ecs::types::{DeploymentLifecycleHookAction, StopServiceDeploymentStopType};
 
 use super::{PLATFORM_VERSION, ServiceDeployment, compare, request};
 use crate::aws::Tolerate;
@@ -33,6 +33,10 @@ pub(super) enum Step {
     /// ECS then rolls it back.
     StopDeployment {
         arn: String,
+    },
+    ContinueDeployment {
+        arn: String,
+        hook_id: String,
     },
     Retag {
         arn: String,
@@ -115,6 +119,14 @@ impl Operation for ServiceOperation {
                 });
                 let request = aws.ecs.stop_service_deployment().service_deployment_arn(arn);
                 request.stop_type(StopServiceDeploymentStopType::Rollback).send_with(aws, name).await?;
+            }
+            Step::ContinueDeployment { arn, hook_id } => {
+                let ended = hook_id.clone();
+                expected.becomes::<ServiceDeployment>(arn, move |found| {
+                    found.and_then(|record| record.pause.as_ref()).is_none_or(|pause| pause.hook_id != ended)
+                });
+                let request = aws.ecs.continue_service_deployment().service_deployment_arn(arn).hook_id(hook_id);
+                request.action(DeploymentLifecycleHookAction::Continue).send_with(aws, name).await?;
             }
             Step::Retag { arn, retag } => self.retag(aws, expected, arn, retag).await?,
             Step::Delete => {

@@ -5,6 +5,7 @@ use aws_sdk_ecs::types::{
 };
 use itertools::Itertools;
 
+use super::hooks;
 use crate::api::{CapacityProvider, PlacementConstraint, PlacementStrategy, Strategy};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
 use crate::inventory::{Cadence, Record};
@@ -12,6 +13,7 @@ use crate::model::arn::last_part;
 use crate::model::service_config::{Attachment, Registration, Rollout, ServiceConfig, Shift, TaskNetwork};
 use crate::resources::common::{ecs, grouped, read_keyed, text};
 use crate::rollout::evidence::{Deployment, DeploymentState, Event, LiveService, ServiceState};
+use crate::rollout::promotion::Pause;
 
 /// Of the 100 events that ECS returns, only these few are kept.
 const TROUBLE_KEPT: usize = 4;
@@ -53,6 +55,7 @@ pub(super) fn convert(service: &sdk::Service) -> LiveService {
         name: text(service.service_name()),
         draining: service.status() == Some("DRAINING"),
         foreign_controller: controller.filter(|name| *name != "ECS").map(Into::into),
+        has_foreign_hooks: hooks::has_foreign(service.deployment_configuration()),
         current_deployment: service.current_service_deployment.clone(),
         config: config(service),
         state: ServiceState {
@@ -108,6 +111,7 @@ fn config(service: &sdk::Service) -> ServiceConfig {
                 alternate: it.alternate_target_group_arn.clone()?,
                 rule: text(it.production_listener_rule()),
                 role: text(it.role_arn()),
+                test_rule: it.test_listener_rule.clone().filter(|rule| !rule.is_empty()),
             })
         }),
     });
@@ -170,6 +174,7 @@ fn rollout(given: &sdk::DeploymentConfiguration) -> Rollout {
             .unwrap_or_default(),
         circuit_breaker: breaker.is_some_and(|breaker| breaker.enable()),
         rolls_back: breaker.is_some_and(|breaker| breaker.rollback()),
+        pauses: given.lifecycle_hooks().iter().any(hooks::is_ours),
     }
 }
 
@@ -177,6 +182,9 @@ fn rollout(given: &sdk::DeploymentConfiguration) -> Rollout {
 #[derive(Debug, PartialEq)]
 pub struct ServiceDeployment {
     pub stage: Option<String>,
+    /// The share of the traffic that the new tasks have.
+    pub percent: f64,
+    pub pause: Option<Pause>,
     pub is_stopping: bool,
     pub is_over: bool,
     pub fired_alarms: Vec<String>,
@@ -201,7 +209,11 @@ impl Record for ServiceDeployment {
                 let is_over = deployment.status().is_some_and(is_final);
                 let fired_alarms =
                     deployment.alarms().map(|it| it.triggered_alarm_names().to_vec()).unwrap_or_default();
+                let target = deployment.target_service_revision();
+                let percent = target.and_then(|it| it.requested_production_traffic_weight()).unwrap_or_default();
                 Self {
+                    pause: hooks::pause(deployment, percent),
+                    percent: percent.clamp(0.0, 100.0),
                     stage: deployment.lifecycle_stage().map(ToString::to_string),
                     is_stopping,
                     is_over,

@@ -4,6 +4,7 @@ use aws_sdk_ecs::operation::create_service::builders::CreateServiceFluentBuilder
 use aws_sdk_ecs::operation::update_service::builders::UpdateServiceFluentBuilder;
 use aws_sdk_ecs::types::{self as sdk, AvailabilityZoneRebalancing, SchedulingStrategy};
 
+use super::hooks;
 use super::operation::Update;
 use crate::api::Strategy;
 use crate::aws::{Aws, Result};
@@ -72,6 +73,7 @@ fn load_balancers(config: &ServiceConfig) -> Vec<sdk::LoadBalancer> {
                 .alternate_target_group_arn(&shift.alternate)
                 .production_listener_rule(&shift.rule)
                 .role_arn(&shift.role)
+                .set_test_listener_rule(shift.test_rule.clone())
                 .build()
         });
         (sdk::LoadBalancer::builder().target_group_arn(&attachment.target_group).container_name(&attachment.container))
@@ -110,6 +112,9 @@ fn deployment(wanted: &Rollout, live: &Rollout) -> Result<sdk::DeploymentConfigu
         request = request
             .strategy(<&str>::from(wanted.strategy).into())
             .bake_time_in_minutes(wanted.bake_minutes.unwrap_or(0));
+    }
+    if wanted.pauses || live.pauses {
+        request = request.set_lifecycle_hooks(Some(Vec::from_iter(wanted.pauses.then(hooks::ours))));
     }
     Ok(match (wanted.strategy, wanted.step) {
         (Strategy::Canary, Some((percent, minutes))) => request.canary_configuration(

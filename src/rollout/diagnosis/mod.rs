@@ -32,6 +32,8 @@ pub enum Cause {
     DeploymentFailed,
     PreDeployFailed,
     RefusedByAws,
+    Aborted,
+    TaskStopped,
 }
 
 impl Cause {
@@ -69,6 +71,8 @@ impl Cause {
             Self::DeadlineExceeded => "See the service's events in ECS, or raise deployment.progressDeadlineSeconds",
             Self::TaskFailedToStart | Self::DeploymentFailed => "See the service's events and stopped tasks in ECS",
             Self::RefusedByAws => "Correct the spec",
+            Self::Aborted => "Nothing more of it is rolled out",
+            Self::TaskStopped => "Its work may be half done",
         }
     }
 }
@@ -128,10 +132,47 @@ impl Diagnosis {
         Some(Self::new(Cause::AlarmFired, format!("ECS gave up on the deployment, since {which} fired")))
     }
 
+    /// `container` is the one whose exit code counts.
+    pub fn of_job(container: &str, task: &Task) -> Self {
+        let has_ended_by_itself = matches!(task.stop_code.as_str(), "EssentialContainerExited" | "TaskFailedToStart");
+        let found =
+            of_task(task, None, None).filter(|found| found.cause != Cause::ContainerExited || has_ended_by_itself);
+        let diagnosis = match (found, task.exit_code_of(container)) {
+            // A container that is not essential may have failed too.
+            (Some(found), Some(code @ 1..128)) if found.cause == Cause::ContainerExited => {
+                Self::new(found.cause, format!("The container {container} exited with code {code}"))
+            }
+            (Some(found), _) => found,
+            (None, _) => Self::new(Cause::TaskStopped, format!("The task was stopped: {}", task.stopped_reason)),
+        };
+        diagnosis.for_a_job()
+    }
+
+    /// For a task that ECS has refused to start, in these words.
+    pub fn of_refusal(message: &str, lacks_capacity: bool) -> Self {
+        let (cause, what_happened) = match wording::launch_failure(message, None) {
+            Some(failure) => failure,
+            None if lacks_capacity => (Cause::NoCapacity, format!("ECS has nowhere to run a task: {message}")),
+            None => (Cause::TaskFailedToStart, format!("A task did not start: {message}")),
+        };
+        Self::new(cause, what_happened).for_a_job()
+    }
+
+    /// A job has neither a service nor a `lastFailure` to look at.
+    fn for_a_job(mut self) -> Self {
+        let next_step = match self.cause {
+            Cause::ContainerExited => "Read its log stream, named in status.attempts",
+            Cause::TaskFailedToStart => "Mend the cause, or delete the job",
+            _ => return self,
+        };
+        self.failure.message = self.failure.message.replace(self.cause.next_step(), next_step);
+        self
+    }
+
     /// `container` is the one that runs the step.
     pub fn of_step(name: &str, container: &str, task: &Task, definition: Option<&TaskDefinition>) -> Self {
         // A cause that blocks is tried again unasked, which is safe only for a step that has done nothing.
-        let has_run = task.containers.iter().any(|it| it.name == container && it.exit_code.is_some());
+        let has_run = task.exit_code_of(container).is_some();
         match of_task(task, None, definition) {
             Some(found) if found.cause.blocks() && !has_run => found,
             found => {

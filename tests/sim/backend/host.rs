@@ -2,6 +2,7 @@
 
 use std::io::{self, Cursor, Read, Write};
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anstream::StripStream;
@@ -73,6 +74,15 @@ impl Host for SimulatedHost {
 
     fn stop_signal(&self) -> io::Result<LocalBoxFuture<'static, ()>> {
         Ok(Box::pin(self.stop.clone().cancelled_owned()))
+    }
+
+    fn find_program(&self, name: &str) -> Option<PathBuf> {
+        Some(name.into())
+    }
+
+    /// Every program prints its command line, a word on each line.
+    fn hand_over_to(&self, program: &Path, arguments: &[String]) -> io::Result<()> {
+        writeln!(self.stdout(), "{}\n{}", program.display(), arguments.join("\n"))
     }
 }
 

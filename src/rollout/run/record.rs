@@ -4,14 +4,23 @@
 //! of any other is `digest:phase:id:attempt:since:retry`.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::model::names::digest;
 
 const MAX_TAG_VALUE: usize = 256;
 
-/// One request to run a step.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Purpose {
+    PreDeploy,
+    Job,
+}
+
+/// One request to run a task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
+    pub purpose: Purpose,
     pub id: String,
     pub phase: Phase,
     /// A digest of the try that asked for it.
@@ -22,7 +31,7 @@ pub struct Run {
     pub retry: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum Phase {
     /// ECS may or may not have got the request.
@@ -38,7 +47,7 @@ pub enum Phase {
 impl Run {
     /// Both its task's group and its idempotency token.
     pub fn token(&self) -> String {
-        format!("pre-deploy-{}", self.id)
+        format!("{}-{}", self.purpose, self.id)
     }
 
     pub fn in_phase(&self, phase: Phase) -> Self {
@@ -50,6 +59,7 @@ impl Run {
         let key = key(name);
         value.split(' ').find_map(|word| match word.split(':').collect::<Vec<_>>()[..] {
             [step, phase, id, attempt, since, retry] if step == key => Some(Self {
+                purpose: Purpose::PreDeploy,
                 id: id.into(),
                 // What a later release has noted may have run.
                 phase: phase.parse().unwrap_or(Phase::Started),
@@ -68,7 +78,7 @@ fn key(name: &str) -> String {
 
 /// `value` with `run` as the latest run of the step `name`.
 pub fn with_run(value: &str, name: &str, run: &Run) -> String {
-    let Run { id, phase, attempt, since, retry } = run;
+    let Run { id, phase, attempt, since, retry, .. } = run;
     replace(value, name, format!("{}:{phase}:{id}:{attempt}:{}:{retry}", key(name), since.as_second()))
 }
 

@@ -1,4 +1,4 @@
-//! A service in its environment, and the context in which one of its revisions is planned.
+//! A workload in its environment, and the context in which one of its revisions is planned.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -6,27 +6,29 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{ServiceInputs, secret_versions};
+use super::{WorkloadInputs, secret_versions};
 use crate::api::{EcsEnvironment, EcsServiceSpec, Metadata, annotation};
 use crate::inventory::{Eventually, Snapshot};
 use crate::model::environment::Placement;
-use crate::model::names::{Owner, digest};
+use crate::model::names::{Owner, OwnerKind, WorkloadKind, WorkloadName, digest};
 use crate::model::references;
 use crate::model::revision::{Overrides, service_name};
 use crate::model::service::{self, Steps};
 use crate::model::stack::Stack;
 use crate::model::wanted::Namespace;
 use crate::planner::graph::Graph;
+use crate::planner::prune::USED_BY_TASKS;
 use crate::planner::traffic::{self, Earlier, Previous};
-use crate::planner::{Inputs, Mode, Report, RetryTracker, invalid};
+use crate::planner::{Inputs, Mode, Peer, Report, RetryTracker, invalid};
+use crate::resources::registry::AnyLive;
 use crate::resources::{KeepLogs, Phase, PlanContext, Release, Retention, SearchScope, Writer};
 use crate::rollout::evidence::LiveService;
 use crate::rollout::history::{Attempt, Content, History, Stored};
 use crate::runtime::Timing;
 
 #[derive(Clone)]
-pub struct ServiceContext<'a> {
-    pub inputs: &'a ServiceInputs<'a>,
+pub struct WorkloadContext<'a> {
+    pub inputs: &'a WorkloadInputs<'a>,
     /// The object's, or while that is invalid the newest revision's.
     pub spec: &'a EcsServiceSpec,
     pub environment: &'a EcsEnvironment,
@@ -50,9 +52,9 @@ pub struct Target {
     writer: Writer,
 }
 
-impl<'a> ServiceContext<'a> {
+impl<'a> WorkloadContext<'a> {
     pub fn new(
-        inputs: &'a ServiceInputs<'a>,
+        inputs: &'a WorkloadInputs<'a>,
         spec: &'a EcsServiceSpec,
         environment: &'a EcsEnvironment,
         snapshot: Snapshot,
@@ -60,12 +62,12 @@ impl<'a> ServiceContext<'a> {
     ) -> Self {
         Self {
             owner: Owner::environment(inputs.common.installation, spec.environment_name())
-                .with_service(inputs.name.clone()),
+                .with_workload(inputs.name.clone()),
             is_suspended: spec.suspend == Some(true) || environment.spec.suspend == Some(true),
             keep_logs: match spec.logs.as_ref().and_then(|logs| logs.retain_on_delete) {
                 Some(true) => KeepLogs::Always,
-                Some(false) => KeepLogs::No,
-                None => KeepLogs::IfAny,
+                Some(false) if spec.moved_to.is_none() => KeepLogs::No,
+                _ => KeepLogs::IfAny,
             },
             history: inputs.history,
             inputs,
@@ -102,6 +104,7 @@ impl<'a> ServiceContext<'a> {
         }
         match &stored.found {
             Some(found) => Ok(service::as_found(&revision, found, overrides)),
+            None if self.owner.kind() == OwnerKind::Job => service::for_jobs(&revision).map_err(invalid),
             None => service::stack(&revision, overrides, steps).map_err(invalid),
         }
     }
@@ -137,13 +140,13 @@ impl<'a> ServiceContext<'a> {
                 is_adopting: self.spec.adopt.is_some(),
                 awaits_rules: !self
                     .inputs
-                    .status
                     .conditions
                     .iter()
                     .any(|it| it.type_ == "ListenerRuleReady" && it.status == "True"),
                 tries: newest.map_or(0, |attempt| attempt.tries),
                 attempt_id: digest(&newest.map(|attempt| (&attempt.hash, attempt.tries, attempt.asked)), 5),
                 retry: self.reconcile_annotation(),
+                predecessor: self.predecessor().map(|peer| self.owner.with_workload(peer.name())),
                 environment_tags: self.environment.spec.tags.clone().unwrap_or_default(),
                 boundary: self.environment.spec.permissions_boundary(),
                 ..Release::default()
@@ -170,7 +173,9 @@ impl<'a> ServiceContext<'a> {
             stack,
             previous,
         };
-        target.scope = traffic::search_scope(&target.previous, &self.graph(&target).cx);
+        if self.owner.kind() == OwnerKind::Service {
+            target.scope = traffic::search_scope(&target.previous, &self.graph(&target).cx);
+        }
         target
     }
 
@@ -197,6 +202,25 @@ impl<'a> ServiceContext<'a> {
             shared: self.inputs.shared,
             is_late: false,
         }
+    }
+
+    /// A job whose task runs with this workload's roles, security group and logs.
+    pub fn running_job(&self) -> Option<WorkloadName> {
+        self.running_jobs().first().map(Peer::name)
+    }
+
+    pub fn running_jobs(&self) -> Vec<Peer> {
+        let name = &self.inputs.name;
+        let mut jobs = self.inputs.common.peers.among(WorkloadKind::Job, &name.namespace);
+        jobs.retain(|job| {
+            job.record.as_ref().and_then(|record| record.open_request()).is_some_and(|it| it.source == *name)
+        });
+        jobs
+    }
+
+    /// The job that keeps a leftover, if any does.
+    pub fn job_that_uses(&self, live: &dyn AnyLive) -> Option<WorkloadName> {
+        if USED_BY_TASKS.contains(&live.identity().0.kind) { self.running_job() } else { None }
     }
 
     /// What the next step towards a target would be.

@@ -3,6 +3,7 @@
 //! ECS forgets a stopped task, and its idempotency token, after an hour. So a run is noted before it
 //! is requested, and one whose task cannot be found is run again only if a person asks.
 
+pub mod job;
 pub mod record;
 #[cfg(test)]
 mod tests;
@@ -11,7 +12,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use self::record::{Phase, Run};
+use self::record::{Phase, Purpose, Run};
 use super::evidence::Task;
 use crate::model::names::digest;
 
@@ -19,11 +20,12 @@ use crate::model::names::digest;
 const TOKEN_LIFETIME: Duration = Duration::from_secs(45 * 60);
 
 pub struct Facts<'a> {
+    pub purpose: Purpose,
     /// The latest run, as it was noted.
     pub run: Option<Run>,
     /// The id for a run that follows none.
     pub first_id: String,
-    /// The tasks that ECS shows of all the owner's steps.
+    /// The tasks that ECS shows of the job, or of all the service's steps.
     pub tasks: Vec<&'a Task>,
     /// The container whose exit code counts.
     pub container: &'a str,
@@ -49,7 +51,7 @@ pub enum Decision {
     /// The task is past its time-out.
     Stop(Task),
     Await(Task),
-    /// Another step still runs, and two never overlap.
+    /// Another of these tasks still runs, and two never overlap.
     AwaitOther(Task),
     /// ECS may yet show the task.
     AwaitListing,
@@ -111,19 +113,25 @@ fn after_failure(run: &Run, task: Option<&Task>, facts: &Facts) -> Decision {
 
 /// A container that is told to stop may well exit with 0, though its work is not done.
 fn has_succeeded(task: &Task, container: &str) -> bool {
-    matches!(task.stop_code.as_str(), "EssentialContainerExited" | "")
-        && task.containers.iter().any(|it| it.name == container && it.exit_code == Some(0))
+    matches!(task.stop_code.as_str(), "EssentialContainerExited" | "") && task.exit_code_of(container) == Some(0)
 }
 
 /// Whether it has run for too long, and nobody has stopped it yet.
 pub fn is_overdue(task: &Task, timeout_seconds: i32, now: Timestamp) -> bool {
     let deadline = task.created.checked_add(SignedDuration::from_secs(timeout_seconds.into()));
-    !task.stopped && task.stopped_reason.is_empty() && deadline.is_ok_and(|deadline| now > deadline)
+    !task.is_ending() && deadline.is_ok_and(|deadline| now > deadline)
 }
 
 impl Facts<'_> {
     fn new_run(&self, id: String) -> Run {
-        Run { id, phase: Phase::Requested, attempt: self.attempt.into(), since: self.now, retry: String::new() }
+        Run {
+            purpose: self.purpose,
+            id,
+            phase: Phase::Requested,
+            attempt: self.attempt.into(),
+            since: self.now,
+            retry: String::new(),
+        }
     }
 
     fn start_after(&self, earlier: &Run) -> Decision {

@@ -1,23 +1,21 @@
 //! Resolving what a spec refers to, which with the spec makes a revision.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::Planner;
-use super::context::ServiceContext;
+use super::context::WorkloadContext;
+use super::{Workload, WorkloadPlanner};
 use crate::api::{ConditionDetail, EcsServiceSpec, Metadata, NetworkMode, Reason};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::Problems;
 use crate::model::config::{self, SecretCopy, Unresolved};
 use crate::model::environment::{Balancer, ResolvedEnvironment, cluster_name};
-use crate::model::names::ServiceName;
 use crate::model::policy::{Permit, Tenant};
 use crate::model::revision::{Config, Revision, service_name};
 use crate::model::validate;
 use crate::planner::{Mode, invalid, passed};
-use crate::preflight::{self, Preflight, Verdict, Warnings};
+use crate::preflight::{self, Preflight, Verdict};
 use crate::resources::secret::CurrentVersion;
 use crate::rollout::evidence::LiveService;
 use crate::rollout::history::History;
@@ -37,7 +35,7 @@ pub fn secret_versions(history: &History) -> Vec<String> {
     in_use.filter_map(|content| content.stored.revision.config.copy_version.clone()).collect()
 }
 
-impl ServiceContext<'_> {
+impl WorkloadContext<'_> {
     /// The environment as this service sees it, if its policy lets the service in.
     fn resolve_environment(&self) -> Eventually<ResolvedEnvironment> {
         let name = &self.owner.environment;
@@ -85,7 +83,7 @@ impl ServiceContext<'_> {
             return Ok(own.clone());
         }
         // One that was restored or retained has no history, but runs somewhere.
-        if self.history.newest().is_none() {
+        if self.history.newest().is_none() && self.inputs.name.kind.is_service() {
             let region = &self.snapshot.location.region;
             let cluster = cluster_name(&self.environment.spec, self.owner.shared().names(region));
             let live =
@@ -114,12 +112,12 @@ impl ServiceContext<'_> {
     }
 
     fn wants_records(&self) -> bool {
-        self.spec.routes.iter().any(|route| !route.hosts.is_empty() && route.dns != Some(false))
+        self.spec.routes_with_previews().any(|(_, route)| !route.hosts.is_empty() && route.dns != Some(false))
     }
 
     fn check_policy(&self, spec: &EcsServiceSpec, selected_subnets: &[String]) -> Eventually<()> {
         let location = &*self.snapshot.location;
-        let namespace = self.owner.service.as_ref().map_or("", |service| &service.namespace);
+        let namespace = &self.inputs.name.namespace;
         let cluster = cluster_name(&self.environment.spec, self.owner.shared().names(&location.region));
         let tenant = Tenant { namespace, labels: self.inputs.namespace_labels, location, cluster: &cluster };
         Permit::new(&self.environment.spec, &tenant)
@@ -191,55 +189,42 @@ impl ServiceContext<'_> {
     }
 }
 
-impl Planner<'_> {
-    pub(super) fn candidate(&mut self, context: &ServiceContext) -> Eventually<Candidate> {
+impl<'a, W: Workload<'a>> WorkloadPlanner<'a, W> {
+    pub fn candidate(&mut self, context: &WorkloadContext) -> Eventually<Candidate> {
+        self.candidate_with(context, |planner| planner.config(context))
+    }
+
+    /// `config` is asked only once the policy has allowed the spec.
+    pub fn candidate_with(
+        &mut self,
+        context: &WorkloadContext,
+        config: impl FnOnce(&mut Self) -> Eventually<(Config, Option<SecretCopy>)>,
+    ) -> Eventually<Candidate> {
         if self.inputs.namespace_labels.is_empty() {
             return Err(NotYet::Reading);
         }
         let resolved = context.resolve_environment()?;
-        let sources = self.inputs.sources.clone()?;
-        let (mut config, mut copy) =
-            config::resolve(&context.owner, context.spec, sources).map_err(|fault| match fault {
-                Unresolved::Missing(problems) => self.missing(Reason::ConfigNotFound, problems.to_string()),
-                Unresolved::Invalid(problems) => invalid(problems),
-            })?;
-        self.memory.missing_since = None;
+        let (mut config, mut copy) = config(self)?;
         if let Some(copy) = &mut copy {
             let (recorded, uid) = (secret_versions(context.history), self.inputs.common.meta.uid());
             let version =
-                self.memory.fingerprints.version_of(copy, &recorded, uid, &context.owner, &context.snapshot)?;
+                self.admission.fingerprints.version_of(copy, &recorded, uid, &context.owner, &context.snapshot)?;
             copy.assign(version, &mut config);
         }
         context.add_watched_versions(&mut config)?;
         let revision = Revision::new(context.owner.clone(), context.spec, &resolved, config).map_err(invalid)?;
         let revision = network::keep(revision, &resolved, context.history);
         context.check_revision(&revision)?;
-        self.look_for_warnings(context, &revision);
         Ok(Candidate { revision, resolved, copy })
     }
 
-    fn look_for_warnings(&mut self, context: &ServiceContext, revision: &Revision) {
-        let joins = |spec: &EcsServiceSpec| {
-            spec.environment_name() == context.owner.environment && spec.has_own_security_group()
-        };
-        let peers = self.inputs.common.peers;
-        let awaits_peer = Cell::new(false);
-        let is_coming = |name: &ServiceName| {
-            let is_coming = peers.get(name).is_some_and(|peer| peer.intent().is_some_and(joins));
-            awaits_peer.set(awaits_peer.get() || is_coming);
-            is_coming
-        };
-        // With the pass's own subscription, a slow read here would delay the wake-up for all the others.
-        let (snapshot, subscription) = context.snapshot.subscribed_apart();
-        let found =
-            Warnings { snapshot: &snapshot, revision, environment: &context.environment.spec, is_coming: &is_coming }
-                .find();
-        self.memory.warnings = Some(subscription);
-        // A peer that is deleted before it has a security group changes nothing in AWS, and so wakes nobody.
-        if awaits_peer.get() {
-            self.decision.wake_in(context.timing().status);
-        }
-        self.findings.awaits_warnings = found.is_none();
-        self.findings.warnings.0.extend(found.unwrap_or_default().0);
+    fn config(&mut self, context: &WorkloadContext) -> Eventually<(Config, Option<SecretCopy>)> {
+        let sources = self.inputs.sources.clone()?;
+        let resolved = config::resolve(&context.owner, context.spec, sources).map_err(|fault| match fault {
+            Unresolved::Missing(problems) => self.missing(Reason::ConfigNotFound, problems.to_string()),
+            Unresolved::Invalid(problems) => invalid(problems),
+        })?;
+        self.found(Reason::ConfigNotFound);
+        Ok(resolved)
     }
 }

@@ -1,0 +1,111 @@
+//! Holding a new revision until what `deployment.after` names is done.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Planner;
+use crate::api::{Metadata, Reason};
+use crate::inventory::{Eventually, NotYet};
+use crate::model::dependencies;
+use crate::model::names::WorkloadName;
+use crate::planner::workload::WorkloadContext;
+use crate::planner::{Mode, Peer, Peers};
+use crate::runtime::Timing;
+
+/// A dependency that changed this shortly before the service did was in the same `apply`.
+const SAME_APPLY: Duration = Duration::from_secs(5);
+
+/// Where a dependency stands.
+#[derive(Debug, PartialEq)]
+enum Standing {
+    /// With the time at which its latest work began.
+    Done(Timestamp),
+    Busy,
+    Failed(String),
+}
+
+fn standing(peer: &Peer) -> Standing {
+    if let Some(record) = peer.record.as_ref().filter(|_| !peer.object.meta().is_deleted())
+        && let Some(ending) = &record.ending
+    {
+        return match ending.is_success() {
+            true => Standing::Done(record.started.unwrap_or_default()),
+            false => Standing::Failed(format!("has failed ({})", ending.detail.reason)),
+        };
+    }
+    if let Some(stalled) = peer.object.holds("Stalled") {
+        return Standing::Failed(format!("is stalled ({})", stalled.reason));
+    }
+    // Status may be a pass behind history.
+    match peer.history.newest().map(|entry| &entry.attempt).filter(|_| peer.intent().is_some()) {
+        Some(attempt) if attempt.pin.is_some() => Standing::Failed("has been rolled back by hand".into()),
+        Some(attempt) if attempt.outcome.is_rolled_out() && peer.object.holds("Ready").is_some() => {
+            Standing::Done(attempt.asked)
+        }
+        _ => Standing::Busy,
+    }
+}
+
+/// A job waits for its service only until that has served.
+fn waits_for(name: &WorkloadName, peers: &dyn Peers) -> Vec<WorkloadName> {
+    let Some(peer) = peers.get(name).filter(|peer| !peer.has_finished()) else {
+        return Vec::new();
+    };
+    let has_yet_to_serve = |service: &WorkloadName| peers.get(service).is_some_and(|it| it.history.serving().is_none());
+    match peer.intent() {
+        Some(spec) => dependencies::of(spec, &name.namespace),
+        None => Vec::from_iter(peer.object.runs_from().filter(has_yet_to_serve)),
+    }
+}
+
+impl WorkloadContext<'_> {
+    pub(super) fn check_no_cycle(&self) -> Eventually<()> {
+        let cycle = match self.spec.after() {
+            [] => None,
+            _ => dependencies::cycle(&self.inputs.name, |name| waits_for(name, self.inputs.common.peers)),
+        };
+        cycle.map_or(Ok(()), |cycle| Err(NotYet::stalled(Reason::DependencyFailed, cycle)))
+    }
+}
+
+impl Planner<'_> {
+    /// Going back to the last good revision waits for nothing.
+    pub(super) fn await_dependencies(&mut self, context: &WorkloadContext, hash: &str) -> Eventually<()> {
+        let common = &self.inputs.common;
+        let named = dependencies::of(context.spec, &self.inputs.name.namespace);
+        let is_last_good = context.history.fallback().is_some_and(|good| good.attempt.hash == hash);
+        if named.is_empty() || is_last_good || common.mode == Mode::Preview {
+            return Ok(());
+        }
+        self.memory.dependent.take_if(|(known, _)| known != hash);
+        let waited = common.instant - self.memory.dependent.get_or_insert((hash.into(), common.instant)).1;
+        let applied = common.now.saturating_sub(waited + SAME_APPLY).unwrap_or_default();
+        let mut awaited = None;
+        for name in &named {
+            let subject = format!("the {} {}", name.kind, name.name);
+            let waits = match common.peers.get(name).as_ref().map(standing) {
+                None => {
+                    self.poll();
+                    let message = format!("{subject} does not exist; create it, or remove it from deployment.after");
+                    return Err(self.missing(Reason::DependencyFailed, message));
+                }
+                Some(Standing::Failed(how)) => {
+                    let message = format!("The new revision waits for {subject}, which {how}");
+                    return Err(NotYet::stalled(Reason::DependencyFailed, message));
+                }
+                Some(Standing::Busy) => true,
+                // What it has done may be the last release's work, with this one's still on its way to the API server.
+                Some(Standing::Done(began)) => began < applied && waited < Timing::ARRIVAL_GRACE,
+            };
+            awaited = awaited.or(waits.then_some(subject));
+        }
+        self.found(Reason::DependencyFailed);
+        let Some(subject) = awaited else {
+            return Ok(());
+        };
+        self.poll();
+        self.has_deadline = true;
+        Err(NotYet::waiting(Reason::WaitingForDependency, format!("The new revision waits for {subject}")))
+    }
+}

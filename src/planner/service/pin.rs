@@ -1,0 +1,101 @@
+//! Following the `rollback-to` annotation: an earlier revision stands in for the spec until that changes.
+
+use kube::api::ObjectMeta;
+
+use super::Planner;
+use crate::api::{ConditionDetail, Metadata, Reason, annotation};
+use crate::inventory::Eventually;
+use crate::model::names::digest;
+use crate::model::revision::{Config, without_live_fields};
+use crate::model::{Problems, config};
+use crate::planner::status::Readiness;
+use crate::planner::workload::{Candidate, WorkloadContext};
+use crate::planner::{Mode, Update, invalid};
+use crate::rollout::history::{Attempt, Pin, Stored};
+
+/// The number that the annotation gives, if it is one.
+pub fn requested_revision(meta: &ObjectMeta) -> Option<i64> {
+    meta.annotation(annotation::ROLLBACK_TO)?.trim().parse().ok()
+}
+
+/// For a service whose earlier revision serves as it should.
+pub(super) fn readiness(meta: &ObjectMeta) -> Readiness {
+    let number = requested_revision(meta).unwrap_or_default();
+    let message = format!(
+        "Revision {number} is serving in place of the spec, until that changes or `ecs-operator rollback --cancel`"
+    );
+    Readiness::Ready(ConditionDetail::new(Reason::Pinned, message))
+}
+
+impl Pin {
+    /// The environment and the values of secrets are no part of this. A rotation must not bring a bad release back.
+    fn has_ended(&self, now: &Self) -> bool {
+        self.spec != now.spec || self.values.as_ref().zip(now.values.as_ref()).is_some_and(|(then, now)| then != now)
+    }
+}
+
+impl<'a> Planner<'a> {
+    /// The revision that the annotation names.
+    pub(super) fn pinned(&self, context: &WorkloadContext) -> Eventually<Option<&'a Stored>> {
+        let meta = self.inputs.common.meta;
+        let Some(text) = meta.annotation(annotation::ROLLBACK_TO) else {
+            return Ok(None);
+        };
+        // A plan cannot remove the annotation, so it looks past one that the files would end.
+        let recorded = context.history.newest().and_then(|entry| entry.attempt.pin.as_ref());
+        let would_end = |(pin, now): (&Pin, Box<Pin>)| pin.number == now.number && pin.has_ended(&now);
+        if self.inputs.common.mode == Mode::Preview
+            && recorded.map(|pin| &**pin).zip(self.pin_asked_for(context)).is_some_and(would_end)
+        {
+            return Ok(None);
+        }
+        let entry = requested_revision(meta).and_then(|number| context.history.numbered(number));
+        let problem = match entry.zip(self.object.requested) {
+            None => format!("there is no revision {text:?}"),
+            Some((_, stored)) if stored.found.is_some() => format!("revision {text} was found, and has no spec"),
+            Some((entry, _)) if !entry.attempt.was_rolled_out() => format!("revision {text} has never been rolled out"),
+            Some((_, stored)) => return Ok(Some(stored)),
+        };
+        let advice = "choose one from `ecs-operator history`, or remove the annotation";
+        Err(invalid(Problems::one(
+            format!("metadata.annotations[{}]", annotation::ROLLBACK_TO),
+            format!("{problem}; {advice}"),
+        )))
+    }
+
+    fn pin_asked_for(&self, context: &WorkloadContext) -> Option<Box<Pin>> {
+        let number = requested_revision(self.inputs.common.meta)?;
+        let sources = self.inputs.sources.as_ref().ok();
+        let resolved = sources.and_then(|sources| config::resolve(&context.owner, context.spec, sources).ok());
+        let values = resolved.map(|(config, _)| digest(&config.values, 10));
+        Some(Box::new(Pin { number, spec: digest(&without_live_fields(context.spec), 10), values }))
+    }
+
+    /// Records that a pin has begun or ended. It says whether one has.
+    pub(super) fn note_pin(&mut self, context: &WorkloadContext, is_pinned: bool) -> bool {
+        let Some(newest) = context.history.newest() else {
+            return false;
+        };
+        let wanted = if is_pinned { self.pin_asked_for(context) } else { None };
+        match (&newest.attempt.pin, &wanted) {
+            (None, None) => return false,
+            (Some(pin), Some(wanted)) if pin.number == wanted.number => {
+                if !pin.has_ended(wanted) {
+                    return false;
+                }
+                self.decision.updates.push(Update::Annotate(annotation::ROLLBACK_TO, None));
+                self.event(false, "Unpinned", format!("The spec has changed, so revision {} is let go", pin.number));
+            }
+            _ => self.save(newest, Attempt { pin: wanted, ..newest.attempt.clone() }),
+        }
+        true
+    }
+
+    /// The earlier revision in today's environment. Its Secrets have today's values, if those can still be read.
+    pub(super) fn pinned_candidate(&mut self, context: &WorkloadContext, stored: &Stored) -> Eventually<Candidate> {
+        let then = &stored.revision.config;
+        let sources = self.inputs.sources.clone()?;
+        let copy = config::copy_of_keys(&context.owner, context.spec, &then.copied, sources);
+        self.candidate_with(context, |_| Ok((Config { watched: Default::default(), ..then.clone() }, copy)))
+    }
+}
