@@ -542,6 +542,12 @@ spec:
               installationId:
                 description: The id of the installation that manages this environment.
                 type: string
+              jobs:
+                description: How many EcsCronJobs and unfinished EcsJobs use it, if any do.
+                format: int32
+                type: integer
+                minimum: -2147483648
+                maximum: 2147483647
               lastHandledReconcile:
                 description: The value of the reconcile annotation that was last acted on.
                 type: string
@@ -608,6 +614,7 @@ spec:
                       - Discovery
                       - TaskDefinition
                       - PreDeploy
+                      - Task
                       - Standby
                       - Service
                       - Autoscaling

@@ -836,6 +836,28 @@ spec:
               deployment:
                 description: How a new revision replaces the old one, and what happens if it fails.
                 properties:
+                  after:
+                    description: >-
+                      Services and jobs in this namespace. A new revision waits until they are Ready
+                      or Complete.
+                    items:
+                      properties:
+                        job:
+                          description: An EcsJob, which has to be Complete.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        service:
+                          description: An EcsService, which has to have rolled out its present spec.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either service or job
+                        rule: has(self.service) != has(self.job)
+                    maxItems: 20
+                    type: array
                   alarmNames:
                     description: CloudWatch alarms that fail a rollout when they fire.
                     items:
@@ -902,7 +924,7 @@ spec:
                   preDeploy:
                     description: >-
                       Tasks that must succeed, in order, before a new task definition is rolled out.
-                      They never run on a scale, a restart or a rollback.
+                      They never run on a scale or a restart, or for a revision that has served before.
                     items:
                       properties:
                         args:
@@ -955,6 +977,12 @@ spec:
                     minimum: 1.0
                     type: integer
                     maximum: 2147483647
+                  promotion:
+                    description: "Manual holds a rollout until `ecs-operator promote`: BlueGreen before the shift, Canary and Linear at each step. Not with Rolling. Default: Automatic."
+                    enum:
+                    - Automatic
+                    - Manual
+                    type: string
                   revisionHistoryLimit:
                     description: "How many task definitions and revisions to keep, beside those in use. Default: 10."
                     format: int32
@@ -1005,8 +1033,8 @@ spec:
                   rule: "!(has(self.port) && has(self.srvPort))"
               enableExecuteCommand:
                 description: >-
-                  Allows `aws ecs execute-command`, and gives the task role what that needs. It
-                  reaches only tasks started afterwards.
+                  Allows `ecs-operator exec`, and gives the task role what that needs. It reaches
+                  only tasks started afterwards.
                 type: boolean
               environmentName:
                 description: "The EcsEnvironment to run in. Immutable. Default: `default`."
@@ -1151,6 +1179,39 @@ spec:
                 x-kubernetes-int-or-string: true
                 minimum: -2147483648
                 maximum: 2147483647
+              movedFrom:
+                description: >-
+                  The service that this one replaces, to rename it or move it to another
+                  namespace. It takes over the hosts, paths and discovery name of that one, which has to
+                  agree with `movedTo`.
+                properties:
+                  name:
+                    description: The EcsService's name.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: "Its namespace. Default: this service's."
+                    type: string
+                required:
+                - name
+                type: object
+              movedTo:
+                description: >-
+                  The service that replaces this one. Once that serves, this one's resources are
+                  removed, apart from its logs.
+                properties:
+                  name:
+                    description: The EcsService's name.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: "Its namespace. Default: this service's."
+                    type: string
+                required:
+                - name
+                type: object
               network:
                 description: Subnets and firewall of the tasks, in the awsvpc network mode.
                 properties:
@@ -1429,6 +1490,21 @@ spec:
                       x-kubernetes-int-or-string: true
                       minimum: -2147483648
                       maximum: 2147483647
+                    preview:
+                      description: >-
+                        Further hosts, which reach the new tasks before any traffic shifts to them, and
+                        otherwise the tasks that serve. Not with the Rolling strategy.
+                      properties:
+                        hosts:
+                          description: Host names. They have the route's path, certificates and DNS setting.
+                          items:
+                            type: string
+                          maxItems: 3
+                          minItems: 1
+                          type: array
+                      required:
+                      - hosts
+                      type: object
                     protocol:
                       description: "The protocol towards the task. Default: HTTP."
                       enum:
@@ -1680,8 +1756,6 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
-            required:
-            - containers
             type: object
             x-kubernetes-validations:
             - message: set launchType or capacityProviderStrategy, not both
@@ -1692,6 +1766,8 @@ spec:
               rule: >-
                 (has(self.schedulingStrategy) && self.schedulingStrategy == 'DAEMON') ==
                 (has(oldSelf.schedulingStrategy) && oldSelf.schedulingStrategy == 'DAEMON')
+            required:
+            - containers
           status:
             description: What the operator last saw in AWS.
             properties:
@@ -1827,6 +1903,12 @@ spec:
                 minimum: -9007199254740991
                 maximum: 9007199254740991
                 default: -1
+              observedInputs:
+                description: >-
+                  A digest of the ConfigMaps, and of the annotations promote, abort and
+                  rollback-to, that the conditions describe. A change to these leaves the generation as it
+                  is.
+                type: string
               readyReplicas:
                 description: How many tasks are running.
                 format: int32
@@ -1866,6 +1948,7 @@ spec:
                       - Discovery
                       - TaskDefinition
                       - PreDeploy
+                      - Task
                       - Standby
                       - Service
                       - Autoscaling
@@ -1891,6 +1974,51 @@ spec:
                   - kind
                   - name
                   - ownership
+                  type: object
+                type: array
+              shift:
+                description: How far that deployment is with moving the traffic.
+                properties:
+                  expectedEnd:
+                    description: >-
+                      About when its waits and its bake time will be over. It is absent while that
+                      depends on tasks that start, or on a promotion.
+                    format: date-time
+                    type: string
+                  expires:
+                    description: When ECS rolls it back unless it has been promoted.
+                    format: date-time
+                    type: string
+                  pause:
+                    description: "While it waits for a promotion: the value of the promote annotation that counts only for this pause."
+                    type: string
+                  percent:
+                    description: The share of the traffic that the new tasks have.
+                    format: double
+                    maximum: 100.0
+                    minimum: 0.0
+                    type: number
+                  since:
+                    description: When it was first seen at this stage and share.
+                    format: date-time
+                    type: string
+                required:
+                - percent
+                - since
+                type: object
+              steps:
+                description: The latest tasks of pre-deploy steps, oldest first.
+                items:
+                  properties:
+                    name:
+                      description: The step's name.
+                      type: string
+                    taskArn:
+                      description: Its task.
+                      type: string
+                  required:
+                  - name
+                  - taskArn
                   type: object
                 type: array
               taskDefinitionArn:

@@ -1,4 +1,4 @@
-# A web app on HTTPS with a database migration, and a worker on Fargate Spot.
+# A web app on HTTPS with a database migration, a worker on Fargate Spot, and a nightly job.
 # Replace the account, the region, the domain, the zone, the certificate, the secret, the database's
 # client group, the queue and the image with your own.
 apiVersion: v1
@@ -61,6 +61,7 @@ spec:
     - hosts: [shop.example.com]
       healthCheck: {path: /healthz}
   healthCheckGracePeriodSeconds: 30
+  enableExecuteCommand: true
   network:
     # The group that the database admits.
     securityGroupIds: [sg-0example]
@@ -73,7 +74,6 @@ spec:
     # Runs once on each new task definition. If it fails, the old tasks keep serving.
     preDeploy: [{name: migrate, args: [migrate]}]
 ---
-# It rolls out without waiting for the migration, so it has to work with the old schema too.
 apiVersion: ecs-operator.dev/v1alpha1
 kind: EcsService
 metadata:
@@ -101,3 +101,20 @@ spec:
     statements:
       - actions: ["sqs:ReceiveMessage", "sqs:DeleteMessage"]
         resources: ["arn:aws:sqs:eu-west-1:111122223333:orders"]
+  deployment:
+    # A new revision waits until web has migrated and rolled out.
+    after: [{service: web}]
+---
+# It runs whichever revision of web is serving, with web's variables, roles and network.
+apiVersion: ecs-operator.dev/v1alpha1
+kind: EcsCronJob
+metadata:
+  name: nightly
+  namespace: shop
+spec:
+  schedule: "0 3 * * *"
+  timeZone: Europe/London
+  jobTemplate:
+    spec:
+      fromService: {name: web, args: [send-reports]}
+      activeDeadlineSeconds: 3600

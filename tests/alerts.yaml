@@ -37,6 +37,22 @@ tests:
               description: "`kubectl get ecs --all-namespaces` shows which, and `kubectl describe` what to do."
       - {eval_time: 11m, alertname: EcsOperatorObjectsStalled}
 
+  - name: a failed job alerts for half an hour, and one that completes does not
+    interval: 1m
+    input_series:
+      - {series: 'ecs_operator_jobs_total{namespace="NAMESPACE", outcome="complete"}', values: 0+1x60}
+      - {series: 'ecs_operator_jobs_total{namespace="NAMESPACE", outcome="failed"}', values: 0x9 1x50}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: EcsOperatorJobFailed}
+      - eval_time: 11m
+        alertname: EcsOperatorJobFailed
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: An EcsJob has failed in the last half hour.
+              description: "`kubectl get ecsjobs --all-namespaces` shows which, and `ecs-operator status job/NAME` why."
+      - {eval_time: 45m, alertname: EcsOperatorJobFailed}
+
   - name: a deletion alerts once it has been blocked for half an hour
     interval: 1m
     input_series:

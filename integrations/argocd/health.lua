@@ -1,4 +1,4 @@
--- Argo CD's health of an EcsService or an EcsEnvironment, which it passes as `obj`.
+-- Argo CD's health of an object of any of the four kinds, which it passes as `obj`.
 local status = obj.status or {}
 if status.observedGeneration ~= obj.metadata.generation then
   return { status = "Progressing", message = "Waiting for the operator to see this generation" }
@@ -10,7 +10,7 @@ end
 
 local conditions = {}
 for _, condition in ipairs(status.conditions or {}) do
-  if condition.reason == "Suspended" then
+  if condition.reason == "Suspended" or condition.reason == "AwaitingPromotion" then
     return health("Suspended", condition)
   end
   conditions[condition.type] = condition

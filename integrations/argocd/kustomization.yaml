@@ -7,3 +7,5 @@ configMapGenerator:
     files:
       - resource.customizations.health.ecs-operator.dev_EcsService=health.lua
       - resource.customizations.health.ecs-operator.dev_EcsEnvironment=health.lua
+      - resource.customizations.health.ecs-operator.dev_EcsJob=health.lua
+      - resource.customizations.health.ecs-operator.dev_EcsCronJob=health.lua

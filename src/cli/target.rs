@@ -146,3 +146,24 @@ impl Target {
         format!("`ecs-operator status {} -n {} --watch` follows it.", name.name, name.namespace)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_may_have_its_kind_as_we_or_kubectl_spell_it() {
+        for (text, expected) in [
+            ("web", Some((None, "web"))),
+            ("job/fix-1", Some((Some(WorkloadKind::Job), "fix-1"))),
+            ("ecscronjob.ecs-operator.dev/nightly", Some((Some(WorkloadKind::CronJob), "nightly"))),
+            ("ecsservice/web", Some((Some(WorkloadKind::Service), "web"))),
+            ("shop/web", None),
+            ("job/../secrets", None),
+            ("job/", None),
+        ] {
+            let found = reference(text).ok();
+            assert_eq!(found.as_ref().map(|it| (it.kind, it.name.as_str())), expected, "{text}");
+        }
+    }
+}

@@ -27,7 +27,7 @@ const LAST_LINES: Duration = Duration::from_secs(6);
 ///
 /// It creates an EcsJob, prints the container's output, and exits with the container's code. A
 /// service's task has the revision, roles and network of those that serve. The job goes on if you
-/// stop this command, and is deleted a day after it has ended.
+/// stop this command. It is deleted a day after it has ended, or by its cron job's history limits.
 #[derive(clap::Args)]
 #[command(after_long_help = "Examples:
   ecs-operator task web -n shop -- bin/rake orders:repair

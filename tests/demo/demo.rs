@@ -1,5 +1,7 @@
 //! Deploys `examples/hello.yaml` in the sandbox. Started by `scripts/demo`.
 
+mod web_app;
+
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -35,6 +37,7 @@ async fn main() -> Result<()> {
     aws.set_image("*:*crash*", Behaviour::Exit(1));
     aws.set_image("*:*missing*", Behaviour::ImageNotFound);
     aws.set_image("*:*unhealthy*", Behaviour::responds_with(503));
+    aws.set_command("fail", Behaviour::Exit(1));
     let empty_account = aws.snapshot();
 
     step("Installing the Helm chart");
@@ -81,7 +84,7 @@ async fn main() -> Result<()> {
         return Ok(());
     }
 
-    invite(&cluster, &aws, &operator, binary)?;
+    invite(&cluster, &aws, &operator, binary).await?;
     Ok(tokio::signal::ctrl_c().await?)
 }
 
@@ -95,7 +98,7 @@ fn step(title: &str) {
 }
 
 /// Tells the user how to reach the sandbox.
-fn invite(cluster: &Cluster, aws: &Aws, operator: &Operator, binary: PathBuf) -> Result<()> {
+async fn invite(cluster: &Cluster, aws: &Aws, operator: &Operator, binary: PathBuf) -> Result<()> {
     let kubeconfig = cluster.kubeconfig();
     let bin = kubeconfig.with_file_name("bin");
     std::fs::create_dir(&bin)?;
@@ -103,6 +106,8 @@ fn invite(cluster: &Cluster, aws: &Aws, operator: &Operator, binary: PathBuf) ->
     for program in ["kubectl", "helm"] {
         std::os::unix::fs::symlink(tools::path(program)?, bin.join(program))?;
     }
+    web_app::write_plugin(&bin)?;
+    let web_app = web_app::write_manifest(aws, &kubeconfig.with_file_name("")).await?;
 
     let script = kubeconfig.with_file_name("env.sh");
     let mut variables = aws.env();
@@ -133,6 +138,13 @@ Give a service a Kubernetes Secret, and then delete its whole namespace:
     ecs-operator status worker --namespace billing --watch
     kubectl delete namespace billing
 
+Run a web service with a migration, a worker and a nightly job, and follow docs/day-two.md.
+A task whose first argument is fail exits with 1.
+
+    kubectl apply -f {web_app}
+    ecs-operator status worker -n shop --watch
+    ecs-operator task web -n shop -- fix-orders
+
 Or look behind the scenes:
 
     ecs-operator plan examples/canary.yaml
@@ -143,6 +155,7 @@ Or look behind the scenes:
 AWS is emulated: no container runs, and the service's URL does not answer.",
         crash = new_tag("crash"),
         script = script.display(),
+        web_app = web_app.display(),
         log = operator.log_path().display(),
         url = operator.url(),
     );

@@ -218,6 +218,7 @@ async fn the_service_account_may_do_no_more_than_it_needs() {
         "get secrets",
         "create ecsservices",
         "delete ecsservices",
+        "delete ecscronjobs",
         "delete ecsenvironments",
         "update configmaps",
         "create pods",
@@ -258,6 +259,10 @@ async fn editors_may_edit_services_but_not_environments() {
     })
     .await;
 
+    for jobs in ["ecsjobs", "ecscronjobs"] {
+        assert!(can(&format!("create {jobs} --as=edit")).await && can(&format!("list {jobs} --as=view")).await);
+        assert!(!can(&format!("create {jobs} --as=view")).await);
+    }
     assert!(!can("create ecsservices --as=view").await);
     assert!(!can("patch ecsenvironments --as=edit").await);
     assert!(!can("patch ecsservices --subresource=status --as=edit").await);

@@ -141,7 +141,7 @@ async fn kustomize_sets_replicas_and_images() {
 const HEALTH_CHECK: &str = include_str!("../../integrations/argocd/health.lua");
 
 #[tokio::test]
-async fn the_argo_cd_component_adds_the_health_check_for_both_kinds() {
+async fn the_argo_cd_component_adds_the_health_check_for_every_kind() {
     let folder = folder(&[
         ("install/cm.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm}, data: {url: kept}}"),
         ("install/kustomization.yaml", "{resources: [cm.yaml], components: [../argocd], namespace: argocd}"),
@@ -154,7 +154,7 @@ async fn the_argo_cd_component_adds_the_health_check_for_both_kinds() {
     assert_eq!(settings["metadata"]["name"], "argocd-cm");
     assert_eq!(
         settings["data"],
-        json!({"url": "kept", key("EcsService"): HEALTH_CHECK, key("EcsEnvironment"): HEALTH_CHECK})
+        json!({"url": "kept", key("EcsService"): HEALTH_CHECK, key("EcsEnvironment"): HEALTH_CHECK, key("EcsJob"): HEALTH_CHECK, key("EcsCronJob"): HEALTH_CHECK})
     );
 }
 
@@ -226,6 +226,27 @@ async fn argo_cd_follows_an_environments_health() {
 }
 
 #[tokio::test]
+async fn argo_cd_follows_jobs_and_a_promotion() {
+    let t = Test::start().await;
+    t.aws.set_image("example/job:2", Behaviour::Exit(1));
+    t.aws.set_image("example/job:3", Behaviour::NeverFinishes);
+    for (version, reason, health) in
+        [(1, "Complete", "Healthy"), (2, "BackoffLimitExceeded", "Degraded"), (3, "Running", "Progressing")]
+    {
+        let spec = format!("containers: [{{name: job, image: 'example/job:{version}'}}]");
+        let job = t.job(&format!("job-{version}"), spec).await;
+        assert_health(&job.reason(reason).await, health, reason).await;
+    }
+    assert_health(&t.cron_job("nightly", "").await.ready().await, "Healthy", "").await;
+
+    let web = t.service("web", "deployment: {strategy: BlueGreen, promotion: Manual}").await;
+    web.ready().await;
+    web.set_image("example/web:2").await;
+    assert_health(&web.reason("AwaitingPromotion").await, "Suspended", "AwaitingPromotion").await;
+    t.finish().await;
+}
+
+#[tokio::test]
 async fn the_flux_example_has_values_that_the_chart_takes() {
     let objects: Vec<Value> = serde_saphyr::from_multiple(include_str!("../../integrations/flux/ecs.yaml")).unwrap();
     let values = &only(&objects, "HelmRelease")["spec"]["values"];
@@ -252,7 +273,7 @@ async fn the_editors_schemas_accept_the_examples_and_mark_a_typo() {
         examples.flat_map(|path| serde_saphyr::from_multiple(&fs::read_to_string(path).unwrap()).unwrap()).collect();
     let folder = folder(&[("check.py", SCHEMA_CHECK)]);
 
-    for kind in ["EcsService", "EcsEnvironment"] {
+    for kind in ["EcsService", "EcsEnvironment", "EcsCronJob"] {
         let mut documents = examples.iter().filter(|it| it["kind"] == kind).cloned().collect_vec();
         documents[0]["spec"]["tgas"] = json!({});
         let arguments =
@@ -303,4 +324,39 @@ async fn helm_fails_when_a_service_stalls() {
     assert!(error.contains("Failed") && !error.contains("deadline exceeded"), "{error}");
     t.service_named("web").stalled("InvalidSpec").await;
     t.finish().await;
+}
+
+/// A chart whose service waits for a job, which is a hook or an ordinary resource.
+fn chart_with_job(hook: Option<&str>, image: &str) -> Scratch {
+    let mut job = Test::job_manifest("migrate", json!({"containers": [{"name": "job", "image": image}]}));
+    if let Some(hook) = hook {
+        job["metadata"]["annotations"] = json!({"helm.sh/hook": hook});
+    }
+    folder(&[
+        ("app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}"),
+        ("app/templates/job.yaml", &job.to_string()),
+        ("app/templates/web.yaml", &Test::worker_manifest("web", "deployment: {after: [{job: migrate}]}").to_string()),
+    ])
+}
+
+#[tokio::test]
+async fn helm_succeeds_and_fails_with_a_job_whether_or_not_it_is_a_hook() {
+    for hook in [None, Some("pre-install,pre-upgrade")] {
+        let t = Test::start().await;
+        t.aws.set_image("example/job:2", Behaviour::Exit(1));
+        let install = async |image| {
+            let chart = chart_with_job(hook, image);
+            t.helm(&format!("upgrade --install app {}/app --wait --timeout 3m", chart.display())).await
+        };
+
+        let error = install("example/job:2").await.failure();
+        assert!(error.contains("Failed") && !error.contains("deadline exceeded"), "{error}");
+        assert!(t.job_named("migrate").get().await.is("Failed"));
+        assert!(t.aws.calls().action("CreateService").is_empty());
+
+        t.helm("uninstall app --wait").await.success();
+        install("example/job:1").await.success();
+        assert!(t.job_named("migrate").get().await.is("Complete"));
+        t.finish().await;
+    }
 }

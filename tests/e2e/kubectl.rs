@@ -61,7 +61,7 @@ async fn explain_describes_every_field() {
     let crds = t.kubectl("get crds --output=json").await.success();
 
     let crds: Value = serde_json::from_str(&crds).unwrap();
-    assert_eq!(items(&crds["items"]).len(), 2);
+    assert_eq!(items(&crds["items"]).len(), 4);
     for crd in items(&crds["items"]) {
         let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
         assert_eq!(undescribed(&schema["spec"], "spec"), [""; 0]);
@@ -105,9 +105,12 @@ async fn kubectl_runs_it_as_a_plugin() {
     let misuse = kubectl(&["ecs", "status"]).await;
     assert!(misuse.code == Some(2) && misuse.stderr.contains("Usage: kubectl ecs status"), "{misuse}");
 
-    for (typed, offered) in
-        [(&["st"][..], "status\t"), (&["logs", "--fo"], "--follow\t"), (&["plan", "-o", "j"], "json\n")]
-    {
+    for (typed, offered) in [
+        (&["st"][..], "status\t"),
+        (&["logs", "--fo"], "--follow\t"),
+        (&["plan", "-o", "j"], "json\n"),
+        (&["history", "w"], "web\n"),
+    ] {
         let answer = kubectl(&[&["__complete", "ecs"], typed].concat()).await.success();
         assert!(answer.contains(offered), "{answer}");
     }

@@ -15,6 +15,7 @@ mod credentials;
 mod getting_started;
 mod gitops;
 mod image;
+mod jobs;
 mod kubectl;
 mod lifecycle;
 mod packaging;

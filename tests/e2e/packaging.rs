@@ -51,7 +51,9 @@ async fn the_repository_has_one_binary() {
 async fn the_packaged_chart_installs_an_operator_that_works() {
     let t = Test::setup().own_cluster().without_environment().without_operator().start().await;
     t.helm("uninstall ecs-operator --namespace ecs-operator").await.success();
-    t.kubectl(&format!("delete crd ecsservices.{GROUP} ecsenvironments.{GROUP}")).await.success();
+    t.kubectl(&format!("delete crd ecsservices.{GROUP} ecsenvironments.{GROUP} ecsjobs.{GROUP} ecscronjobs.{GROUP}"))
+        .await
+        .success();
     let scratch = Scratch::new().unwrap();
     t.helm(&format!("package {} --destination {}", Release::CHART, scratch.display())).await.success();
 

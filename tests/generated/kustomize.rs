@@ -47,11 +47,12 @@ fn merging(schema: &Value) -> Option<Value> {
 }
 
 /// For each kind that a spec can name, the fields that do.
-const REFERENCES: [(&str, &[&str]); 4] = [
+const REFERENCES: [(&str, &[&str]); 5] = [
     ("ConfigMap", &["configMapRef/name", "configMapKeyRef/name"]),
     ("Secret", &["secretRef/name", "secretKeyRef/name"]),
     ("EcsEnvironment", &["environmentName"]),
-    ("EcsService", &["service/name"]),
+    ("EcsService", &["service/name", "fromService/name", "after/service", "movedFrom/name", "movedTo/name"]),
+    ("EcsJob", &["after/job"]),
 ];
 
 pub fn transformers(crds: &[Crd]) -> String {

@@ -56,7 +56,7 @@ static CRDS: LazyLock<Vec<Crd>> = LazyLock::new(|| {
     let crds: Vec<_> = documents
         .map(|text| Crd { yaml: format!("---\n{}\n", text.trim_end()), json: serde_saphyr::from_str(text).unwrap() })
         .collect();
-    assert_eq!(crds.len(), 2, "{printed}");
+    assert_eq!(crds.len(), 4, "{printed}");
     crds
 });
 

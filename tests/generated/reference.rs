@@ -21,6 +21,7 @@ pub fn page(crds: &[Crd]) -> String {
     let mut blocks = vec![INTRODUCTION.to_owned()];
     let crds = || crds.iter().sorted_by_key(|crd| !crd.is_namespaced());
     blocks.push(crds().map(|crd| format!("- {}", link(crd.kind(), crd.kind()))).join("\n"));
+    let mut described = Vec::new();
     for crd in crds() {
         let scope = if crd.is_namespaced() { "namespaced" } else { "cluster-scoped" };
         let (group, version, short) = (crd.group(), crd.version(), crd.text("/spec/names/shortNames/0"));
@@ -29,17 +30,25 @@ pub fn page(crds: &[Crd]) -> String {
         blocks.push(description(crd.schema()));
         blocks.extend(rules(crd.schema()));
         for (name, schema) in fields(crd.schema()) {
-            section(&format!("{}.{name}", crd.kind()), schema, &mut blocks);
+            section(&format!("{}.{name}", crd.kind()), schema, &mut described, &mut blocks);
         }
     }
     blocks.join("\n\n") + "\n"
 }
 
-fn section(path: &str, schema: &Value, blocks: &mut Vec<String>) {
+/// `described` holds the path and schema of each section so far. A later kind points to those that it shares.
+fn section<'a>(path: &str, schema: &'a Value, described: &mut Vec<(String, &'a Value)>, blocks: &mut Vec<String>) {
     let object = element(schema);
     if fields(object).next().is_none() || standard_type(object).is_some() {
         return;
     }
+    let kind_of = |path: &str| path.split('.').next().map(String::from);
+    let is_same = |(other, known): &&(String, &Value)| kind_of(other) != kind_of(path) && *known == schema;
+    if let Some((other, _)) = described.iter().find(is_same) {
+        blocks.extend([format!("### {path}"), format!("The same as {}.", link(other, other))]);
+        return;
+    }
+    described.push((path.into(), schema));
     let required = |name: &str| object["required"].as_array().is_some_and(|names| names.iter().any(|it| it == name));
     let ordered = || fields(object).sorted_by_key(|(name, _)| !required(name));
     let rows = ordered().map(|(name, field)| {
@@ -53,7 +62,7 @@ fn section(path: &str, schema: &Value, blocks: &mut Vec<String>) {
     blocks.push(format!("| Field | Type | Description |\n|---|---|---|\n{}", rows.format("\n")));
     blocks.extend(rules(object));
     for (name, field) in ordered() {
-        section(&format!("{path}.{name}"), field, blocks);
+        section(&format!("{path}.{name}"), field, described, blocks);
     }
 }
 

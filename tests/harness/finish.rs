@@ -7,7 +7,7 @@ use super::Test;
 use super::object::Kind;
 
 impl Test {
-    /// Deletes every service and environment, and checks that AWS is as the test found it.
+    /// Deletes every object, and checks that AWS is as the test found it.
     pub async fn finish(self) {
         self.aws.clear_faults();
         self.aws.resume();
@@ -18,7 +18,7 @@ impl Test {
                 }
             }
         }
-        for kind in [Kind::Service, Kind::Environment] {
+        for kind in Kind::ALL {
             self.delete_all(kind).await;
         }
         if self.foreign.is_some() {

@@ -18,13 +18,24 @@ pub fn broken(state: &State, previous: Option<&State>) -> Vec<&'static str> {
         all.filter(|c| c.r#type.ends_with("Ready") && c.r#type != "Ready")
     };
 
+    let metadata = &state["metadata"];
+    let is_made_by_us =
+        state["kind"] == "EcsJob" && (metadata["ownerReferences"].is_array() || metadata["generateName"].is_string());
+    let ending = |state: &State| (state.is("Complete"), state.is("Failed"));
+
     let rules = [
+        ("a job is not both Complete and Failed", ending(state) != (true, true)),
         (
-            "the operator owns no field of the spec",
-            items(&state["metadata"]["managedFields"]).iter().all(|entry| {
-                let manager = text(&entry["manager"]);
-                entry["fieldsV1"]["f:spec"].is_null() || USERS.iter().any(|user| manager.starts_with(user))
-            }),
+            "a job's ending stays, short of a wiped status",
+            observed == -1 || previous.is_none_or(|p| ending(p) == (false, false) || ending(p) == ending(state)),
+        ),
+        (
+            "the operator owns no field of a spec that a user has written",
+            is_made_by_us
+                || items(&state["metadata"]["managedFields"]).iter().all(|entry| {
+                    let manager = text(&entry["manager"]);
+                    entry["fieldsV1"]["f:spec"].is_null() || USERS.iter().any(|user| manager.starts_with(user))
+                }),
         ),
         ("observedGeneration is not ahead of the generation", observed <= state.generation()),
         (

@@ -12,6 +12,11 @@ pub(super) fn split(name: &str) -> (&str, &str) {
     name.split_once('/').unwrap_or(("default", name))
 }
 
+fn namespaced(kind: &str, name: &str, spec: Value) -> Value {
+    let (namespace, name) = split(name);
+    json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"namespace": namespace, "name": name}, "spec": spec})
+}
+
 impl Test {
     /// Applies a web service, with `spec` merged over:
     ///
@@ -35,18 +40,32 @@ impl Test {
 
     /// What [`Self::service`] applies.
     pub fn service_manifest(name: &str, spec: impl Yaml) -> Value {
-        let (namespace, name) = split(name);
         let ports = json!([{"name": "http", "containerPort": 8080}]);
         let base = json!({
             "containers": [{"name": "web", "image": "example/web:1", "ports": ports}],
-            "routes": [{"paths": [format!("/{name}")]}],
+            "routes": [{"paths": [format!("/{}", split(name).1)]}],
         });
-        json!({
-            "apiVersion": API_VERSION,
-            "kind": "EcsService",
-            "metadata": {"namespace": namespace, "name": name},
-            "spec": merged(base, spec.into_value()),
-        })
+        namespaced("EcsService", name, merged(base, spec.into_value()))
+    }
+
+    /// Applies a job, with `spec` merged over one container of the image `example/job:1`.
+    pub async fn job(&self, name: &str, spec: impl Yaml) -> Object<'_> {
+        self.apply(Self::job_manifest(name, spec)).await
+    }
+
+    pub fn job_manifest(name: &str, spec: impl Yaml) -> Value {
+        let base = json!({"containers": [{"name": "job", "image": "example/job:1"}]});
+        namespaced("EcsJob", name, merged(base, spec.into_value()))
+    }
+
+    /// Applies a cron job that runs [`Self::job`] in leap years, with `spec` merged over that.
+    pub async fn cron_job(&self, name: &str, spec: impl Yaml) -> Object<'_> {
+        self.apply(Self::cron_job_manifest(name, spec)).await
+    }
+
+    pub fn cron_job_manifest(name: &str, spec: impl Yaml) -> Value {
+        let base = json!({"schedule": "17 4 29 2 *", "jobTemplate": {"spec": Self::job_manifest(name, "")["spec"]}});
+        namespaced("EcsCronJob", name, merged(base, spec.into_value()))
     }
 
     /// Applies an environment, and lets a running operator notice it. It keeps nothing that is unused,

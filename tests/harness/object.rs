@@ -13,13 +13,20 @@ const FIELD_MANAGER: &str = "test";
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Service,
+    Job,
+    CronJob,
     Environment,
 }
 
 impl Kind {
+    /// In an order in which they can be deleted.
+    pub(super) const ALL: [Self; 4] = [Self::CronJob, Self::Job, Self::Service, Self::Environment];
+
     pub(super) fn resource(self) -> ApiResource {
         let kind = match self {
             Self::Service => "EcsService",
+            Self::Job => "EcsJob",
+            Self::CronJob => "EcsCronJob",
             Self::Environment => "EcsEnvironment",
         };
         ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, "v1alpha1", kind))
@@ -67,7 +74,7 @@ impl Test {
         let metadata = &manifest["metadata"];
         let namespace = metadata["namespace"].as_str().unwrap_or("default");
         let namespace = (!matches!(kind, "EcsEnvironment" | "Namespace")).then_some(namespace);
-        if kind == "EcsService" {
+        if matches!(kind, "EcsService" | "EcsJob" | "EcsCronJob") {
             self.record_baseline().await;
         }
         let object = self.object(&resource, namespace, text(&metadata["name"]));
@@ -79,6 +86,21 @@ impl Test {
     pub fn service_named(&self, name: &str) -> Object<'_> {
         let (namespace, name) = split(name);
         self.object(&Kind::Service.resource(), Some(namespace), name)
+    }
+
+    pub fn job_named(&self, name: &str) -> Object<'_> {
+        let (namespace, name) = split(name);
+        self.object(&Kind::Job.resource(), Some(namespace), name)
+    }
+
+    pub fn cron_job_named(&self, name: &str) -> Object<'_> {
+        let (namespace, name) = split(name);
+        self.object(&Kind::CronJob.resource(), Some(namespace), name)
+    }
+
+    /// In the order of their names, which for those of one cron job is that of their times.
+    pub async fn jobs(&self) -> Vec<Object<'_>> {
+        self.all(Kind::Job).await
     }
 
     pub fn environment_named(&self, name: &str) -> Object<'_> {
@@ -225,6 +247,12 @@ impl Object<'_> {
     #[track_caller]
     pub fn ready(&self) -> impl Future<Output = State> {
         self.wait_for("Ready", State::is_ready)
+    }
+
+    /// Waits until a job has completed or failed.
+    #[track_caller]
+    pub fn ended(&self) -> impl Future<Output = State> {
+        self.wait_for("its end", |state| state.is("Complete") || state.is("Failed"))
     }
 
     /// Waits until the current generation is `Stalled` for this reason.

@@ -31,7 +31,7 @@ impl Observer {
     pub fn start(client: &Client) -> Self {
         let record = Arc::<Mutex<Record>>::default();
         let mut watches = JoinSet::new();
-        for kind in [Kind::Service, Kind::Environment] {
+        for kind in Kind::ALL {
             let api = Api::<DynamicObject>::all_with(client.clone(), &kind.resource());
             let record = record.clone();
             let versions = watcher(api, Default::default()).default_backoff().applied_objects();

@@ -3,7 +3,6 @@
 //! Each runs under the policy that `iam-policy` prints. It becomes Ready, stays silent, survives a bad
 //! image and is removed.
 
-use futures::future::join_all;
 use itertools::Itertools;
 use sandbox::aws::REGION;
 use sandbox::tools;
@@ -32,7 +31,10 @@ async fn live_on_and_finish(t: Test, services: &[&str]) {
         assert!(stalled.is_none(), "{name} stalled on its way: {stalled:?}");
     }
     t.assert_quiet().await;
-    join_all(services.iter().map(|name| survive_bad_images(&t, name))).await;
+    // One at a time, since a service may wait for another.
+    for name in services {
+        survive_bad_images(&t, name).await;
+    }
     t.assert_quiet().await;
     let deletions = t.aws.calls().into_iter().filter(|call| call.action.starts_with("Delete"));
     let deletions = deletions.filter(|call| call.action != "DeleteTaskDefinitions").join("\n");
@@ -154,6 +156,13 @@ async fn the_web_app_migrates_once_and_serves_https() {
     let container = &t.task_definition(&worker).await["containerDefinitions"][0];
     assert!(items(&container["environment"]).contains(&json!({"name": "QUEUE_NAME", "value": "orders"})));
     assert_eq!(container["secrets"][0]["valueFrom"], format!("{}:url::", text(&secret["ARN"])));
+
+    let nightly = t.cron_job_named("shop/nightly");
+    assert!(nightly.ready().await["status"]["nextScheduleTime"].is_string());
+    assert_shows(&t.cli("task nightly -n shop").await.success(), &["shop:1.4.0"]);
+    assert_eq!(t.aws.calls().action("RunTask").succeeded().mentioning("send-reports").len(), 1);
+    // Three o'clock may come while the rest is tested.
+    nightly.patch("suspend: true").await;
     live_on_and_finish(t, &["shop/web", "shop/worker"]).await;
 }
 

@@ -14,6 +14,13 @@ groups:
         annotations:
           summary: "{{ $value }} {{ $labels.kind }} in {{ $labels.environment }} stalled with {{ $labels.reason }}."
           description: "`kubectl get ecs --all-namespaces` shows which, and `kubectl describe` what to do."
+      # A cron job may delete a failed job at once, and `task` leaves failed ones about, so this counts endings.
+      - alert: EcsOperatorJobFailed
+        expr: sum(increase(ecs_operator_jobs_total{namespace="NAMESPACE", outcome="failed"}[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: An EcsJob has failed in the last half hour.
+          description: "`kubectl get ecsjobs --all-namespaces` shows which, and `ecs-operator status job/NAME` why."
       - alert: EcsOperatorDeletionBlocked
         expr: sum by (kind, environment) (ecs_operator_objects{namespace="NAMESPACE", reason="DeletionBlocked"}) > 0
         for: 30m

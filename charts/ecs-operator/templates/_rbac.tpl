@@ -13,21 +13,29 @@
 # Nothing is destroyed in AWS when an object goes because its CRD does.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [ecsservices.ecs-operator.dev, ecsenvironments.ecs-operator.dev]
+  resourceNames:
+    - ecsenvironments.ecs-operator.dev
+    - ecsservices.ecs-operator.dev
+    - ecsjobs.ecs-operator.dev
+    - ecscronjobs.ecs-operator.dev
   verbs: [get]
 {{- end }}
 
 {{/* What it needs in each namespace that it watches. */}}
 {{- define "ecs-operator.rules.services" -}}
 - apiGroups: [ecs-operator.dev]
-  resources: [ecsservices]
+  resources: [ecsservices, ecscronjobs]
   verbs: [get, list, watch, patch]
+# Cron jobs create jobs, and finished ones are deleted.
 - apiGroups: [ecs-operator.dev]
-  resources: [ecsservices/status]
+  resources: [ecsjobs]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [ecs-operator.dev]
+  resources: [ecsservices/status, ecsjobs/status, ecscronjobs/status]
   verbs: [patch]
-# Lets a service own its ControllerRevisions, which hold what a rollback returns to.
+# Lets an object own its ControllerRevisions, which hold what a rollback returns to, and a cron job its jobs.
 - apiGroups: [ecs-operator.dev]
-  resources: [ecsservices/finalizers]
+  resources: [ecsservices/finalizers, ecsjobs/finalizers, ecscronjobs/finalizers]
   verbs: [update]
 - apiGroups: [apps]
   resources: [controllerrevisions]

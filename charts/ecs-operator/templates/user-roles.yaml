@@ -8,7 +8,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [ecs-operator.dev]
-    resources: [ecsservices, ecsservices/status, ecsservices/scale]
+    resources: [ecsservices, ecsservices/status, ecsservices/scale, ecsjobs, ecsjobs/status, ecscronjobs, ecscronjobs/status]
     verbs: [get, list, watch]
 ---
 # Environments hold the policy that confines services, so editing them is left to cluster admins.
@@ -21,7 +21,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [ecs-operator.dev]
-    resources: [ecsservices]
+    resources: [ecsservices, ecsjobs, ecscronjobs]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [ecs-operator.dev]
     resources: [ecsservices/scale]

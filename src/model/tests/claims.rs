@@ -18,6 +18,7 @@ fn route(fields: &str) -> String {
 /// Why `shop/web` is refused beside `users`, with `rules` on the load balancer `public`.
 fn refusal(fields: &str, users: &[User], rules: Vec<LiveRule>) -> Option<Reason> {
     let neighbours = Neighbours {
+        predecessor: None,
         users,
         routes_of: &|_| None,
         rules: [("public".into(), rules)].into(),

@@ -184,7 +184,11 @@ pub fn stack(fields: &str, environment: &str) -> Stack {
 /// A service with these revisions, the one that serves first.
 pub fn user(service: &str, revisions: &[&str], setting: &ResolvedEnvironment) -> User {
     let needs = |fields: &&str| Arc::new(Needs::of(&try_revision(service, &spec(fields), setting).unwrap()));
-    User { service: owner(service).service.unwrap(), needs: revisions.iter().map(needs).collect(), is_rolled_out: true }
+    User {
+        workload: owner(service).workload.unwrap(),
+        needs: revisions.iter().map(needs).collect(),
+        is_rolled_out: true,
+    }
 }
 
 /// Passes if one of the problems reads like `expected`, which is `field: part of the message`.

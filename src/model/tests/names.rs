@@ -17,7 +17,7 @@ fn owners() -> impl Strategy<Value = Owner> {
     ("[a-z0-9]{1,36}", OBJECT, service).prop_map(|(installation, environment, service)| Owner {
         installation,
         environment,
-        service: service.map(|(namespace, name)| WorkloadName { namespace, name }),
+        workload: service.map(|(namespace, name)| WorkloadName::service(&namespace, &name)),
     })
 }
 

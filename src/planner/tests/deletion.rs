@@ -8,7 +8,8 @@ use tokio::time::Instant;
 use crate::api::{EcsEnvironment, FINALIZER, Reason};
 use crate::inventory::NotYet;
 use crate::model::tests::fixture::{environment, owner, spec};
-use crate::planner::service::{WorkloadInputs, decide};
+use crate::planner::service::{ServiceInputs, decide};
+use crate::planner::workload::WorkloadInputs;
 use crate::planner::{Inputs, Memory, Mode, Update};
 
 #[test]
@@ -42,9 +43,10 @@ fn a_deleted_service_is_let_go_only_if_its_resources_are_meant_to_stay() {
                 timing: Default::default(),
                 mode: Mode::Apply,
             },
-            name: owner("shop/web").service.unwrap(),
+            name: owner("shop/web").workload.unwrap(),
             spec: Ok(&spec(fields)),
-            status: &Default::default(),
+            conditions: &[],
+            last_handled_reconcile: None,
             history: &Default::default(),
             environment: object.as_ref(),
             namespace_labels: &BTreeMap::new(),
@@ -53,7 +55,8 @@ fn a_deleted_service_is_let_go_only_if_its_resources_are_meant_to_stay() {
             may_have_rival: false,
             retained_because: None,
         };
-        let decision = decide(&inputs, &mut Memory::default());
+        let decision =
+            decide(&inputs, ServiceInputs { status: &Default::default(), requested: None }, &mut Memory::default());
         let held_for = decision.readiness.map(|readiness| readiness.detail().reason);
         let is_let_go = decision.updates.contains(&Update::RemoveFinalizer);
         assert_eq!((held_for, is_let_go), (reason, reason.is_none()), "{fields} in {of_environment:?}");

@@ -9,7 +9,14 @@ fn ago(seconds: i64) -> Timestamp {
 }
 
 fn run(phase: Phase, age: i64) -> Run {
-    Run { id: "first".into(), phase, attempt: "this".into(), since: ago(age), retry: String::new() }
+    Run {
+        purpose: Purpose::Step,
+        id: "first".into(),
+        phase,
+        attempt: "this".into(),
+        since: ago(age),
+        retry: String::new(),
+    }
 }
 
 fn running(id: &str, age: i64, timeout_seconds: Option<i32>) -> Task {
@@ -24,6 +31,7 @@ fn stopped(stop_code: &str, exit_code: i32) -> Task {
 /// For a step with a time-out of 60 seconds, while reads may lag for 120.
 fn decision(run: Option<Run>, task: Option<&Task>, retry: Option<&str>) -> Decision {
     decide(&Facts {
+        purpose: Purpose::Step,
         run,
         first_id: "first".into(),
         tasks: Vec::from_iter(task),

@@ -7,6 +7,15 @@ use crate::harness::*;
 
 /// The API server refuses a change to the first three, and the operator to the last.
 const IMMUTABLE: [&str; 4] = ["adopt.serviceName", "environmentName", "schedulingStrategy", "networkMode"];
+/// These say when a service rolls out or goes, and nothing of what AWS then holds.
+const ABOUT_OTHERS: [&str; 6] = [
+    "deployment.after.job",
+    "deployment.after.service",
+    "movedFrom.name",
+    "movedFrom.namespace",
+    "movedTo.name",
+    "movedTo.namespace",
+];
 
 #[test]
 fn every_mutable_field_differs_between_some_a_and_b() {
@@ -19,7 +28,7 @@ fn every_mutable_field_differs_between_some_a_and_b() {
         .map(|path| path.join("."))
         .collect();
 
-    assert_eq!(unchanged, IMMUTABLE.map(String::from).into());
+    assert_eq!(unchanged, IMMUTABLE.into_iter().chain(ABOUT_OTHERS).map(String::from).collect());
 }
 
 /// The path of each field that has no fields of its own. Lists add nothing to a path.

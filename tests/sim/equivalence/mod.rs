@@ -136,7 +136,16 @@ fn is_meant_to_last(spec: &Value, path: &str) -> bool {
 async fn deploy(t: &Test, spec: &Value) -> Leaves {
     let mut manifest = Test::service_manifest("subject", "");
     manifest["spec"] = spec.clone();
-    let state = t.apply(manifest).await.ready().await;
+    let subject = t.apply(manifest).await;
+    let state = t
+        .eventually("Ready", async || {
+            let state = subject.get().await;
+            if let Some(pause) = state["status"]["shift"]["pause"].as_str() {
+                subject.annotate("promote", pause).await;
+            }
+            state.is_ready().then_some(state)
+        })
+        .await;
     carried::assert_all(spec, &t.task_definition(&state).await, &t.ecs_service(&state).await);
     t.settle().await;
     t.environment_named("default").ready().await;

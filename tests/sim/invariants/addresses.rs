@@ -69,6 +69,7 @@ pub fn asked_for(aws: &View, spec: &Value, environment: &Value) -> BTreeSet<Addr
             Some(arn) => drop(addresses.insert(Address::TargetGroup(arn.to_owned()))),
             None => addresses.extend(of_route(aws, route, environment)),
         }
+        addresses.extend(preview(route).iter().flat_map(|preview| of_route(aws, preview, environment)));
     }
     if let (Some(name), Some(namespace)) =
         (spec["discovery"]["name"].as_str(), environment["discovery"]["namespace"].as_str())
@@ -82,6 +83,11 @@ pub fn asked_for(aws: &View, spec: &Value, environment: &Value) -> BTreeSet<Addr
         }
     }
     addresses
+}
+
+/// A preview is the same route under other hosts.
+fn preview(route: &Value) -> Option<Value> {
+    route["preview"].is_object().then(|| merged(route.clone(), route["preview"].clone()))
 }
 
 /// The TCP ports that an entry of `allowFrom` opens.
@@ -162,7 +168,7 @@ pub fn matches(spec: &Value, request: &Request) -> bool {
         let rest = request.path.strip_prefix(prefix.trim_end_matches('/'));
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     };
-    items(&spec["routes"]).iter().any(|route| {
+    items(&spec["routes"]).iter().flat_map(|route| preview(route).into_iter().chain([route.clone()])).any(|route| {
         or(&route["hosts"], "*").into_iter().any(fits_host) && or(&route["paths"], "/").into_iter().any(fits_path)
     })
 }

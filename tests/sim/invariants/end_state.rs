@@ -145,6 +145,7 @@ fn status(state: &State, snapshot: &Snapshot) -> Value {
         "taskDefinitionArn": definition,
         "lastFailure": {"generation": null, "message": null, "logStream": null},
         "observedGeneration": null,
+        "steps": null,
         "lastHandledReconcile": null,
         // A load balancer that is made again has a new DNS name.
         "loadBalancers": Vec::from_iter(items(&state["status"]["loadBalancers"]).iter().map(|it| &it["name"])),

@@ -56,6 +56,7 @@ impl Simulation {
     /// Ends every fault, checks the last invariant, and deletes everything. Returns the reasons that services stalled with.
     pub async fn finish(self) -> Vec<String> {
         self.calm_down().await;
+        self.end_jobs().await;
         let stalled = self.stalled_services();
         let suspects = self.suspects(&stalled);
         self.delete_stalled().await;
@@ -98,6 +99,9 @@ impl Simulation {
             if merged(object["spec"].clone(), patch.clone()) != object["spec"] {
                 self.handle(&object).patch(patch).await;
             }
+            if object["metadata"]["annotations"]["ecs-operator.dev/rollback-to"].is_string() {
+                self.command("rollback --cancel", &name_of(&object)).await;
+            }
         }
         self.rest().await;
         for environment in self.objects().iter().filter(|it| it["kind"] == "EcsEnvironment" && !it.is_ready()) {
@@ -133,7 +137,9 @@ impl Simulation {
             let reason = it.reason.as_str();
             let is_touched = self.invariants.excuses(|excuses| excuses.touched_at(&name_of(&it.manifest)).is_some());
             REFUSALS.contains(&reason)
-                || reason == "OutcomeUnknown"
+                || ["OutcomeUnknown", "Moved"].contains(&reason)
+                // What it waits for is stalled, and has to be explained itself, or is gone.
+                || reason == "DependencyFailed"
                 // A host has one load balancer and one namespace, so services that differ in these cannot swap hosts.
                 || wants_host(it) && stalled.iter().filter(|other| wants_host(other)).count() > 1
                 // It may want what another stalled service still holds from an earlier spec.
@@ -144,6 +150,13 @@ impl Simulation {
     }
 
     async fn delete_stalled(&self) {
+        // On a fresh apply, a service would wait for ever for one that is deleted here.
+        for service in self.objects().iter().filter(|it| it["spec"]["deployment"]["after"].is_array()) {
+            if Summary::of(service).stalled.is_none() {
+                self.handle(service).patch("deployment: {after: null}").await;
+                self.rest().await;
+            }
+        }
         for service in self.objects().iter().filter(|it| it["kind"] == "EcsService") {
             // A step runs only for a new task definition, so a failing one may be `Ready` here and not on a fresh apply.
             if Summary::of(service).stalled.is_some() || Scenery::cannot_work(&service["spec"]) {

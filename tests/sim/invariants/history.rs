@@ -211,7 +211,9 @@ impl History {
 impl Service {
     /// Adds a version if the user has asked for something new, and returns whether it did.
     fn follow(&mut self, aws: &View, environment: &Value) -> bool {
-        let is_deleted = self.is_being_deleted() && self.may_be("Delete");
+        // One that is moving has to serve until it is gone, or has handed over.
+        let is_leaving = if self.successor().is_some() { self.is_gone } else { self.is_being_deleted() };
+        let is_deleted = is_leaving && self.may_be("Delete") || self.summary.stalled_for("Moved");
         let spec = if is_deleted { &Value::Null } else { &self.state["spec"] };
         let annotations = &self.state["metadata"]["annotations"];
         let generation = (self.state.uid().to_owned(), self.state.generation());
@@ -273,6 +275,21 @@ impl Service {
 
     pub fn namespace(&self) -> &str {
         text(&self.state["metadata"]["namespace"])
+    }
+
+    /// The service that it has agreed to hand its requests to.
+    pub fn successor(&self) -> Option<String> {
+        self.named_by("movedTo")
+    }
+
+    fn named_by(&self, field: &str) -> Option<String> {
+        let other = &self.state["spec"][field];
+        Some(format!("{}/{}", other["namespace"].as_str().unwrap_or(self.namespace()), other["name"].as_str()?))
+    }
+
+    /// During a move, either side may answer for the other.
+    pub fn is_served_by(&self, name: &str) -> bool {
+        name == self.name || ["movedTo", "movedFrom"].iter().any(|field| self.named_by(field).as_deref() == Some(name))
     }
 
     pub fn environment_name(&self) -> &str {

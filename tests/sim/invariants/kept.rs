@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sandbox::aws::audit::{Change, Run};
 
-use super::{Moment, Verdict, owner};
+use super::{JOB_TAG, Moment, Verdict, owner};
 use crate::harness::*;
 
 /// What there was to lose before the latest change.
@@ -35,11 +35,11 @@ impl Kept {
         if moment.operator_wrote("secretsmanager").or(moment.operator_wrote("ecs")).is_some() {
             check_secrets(moment)?;
         }
-        for run in moment.aws.runs() {
+        for run in moment.aws.runs().into_iter().filter(|run| moment.aws.tag(run.arn, JOB_TAG).is_none()) {
             if !self.runs.contains_key(run.arn) {
                 check_step(moment, &run, &self.runs)?;
             }
-            let Run { arn, definition_arn, overrides, has_started, has_succeeded } = run;
+            let Run { arn, definition_arn, overrides, has_started, has_succeeded, .. } = run;
             let (definition_arn, overrides) = (definition_arn.to_owned(), overrides.clone());
             self.runs.insert(arn.to_owned(), PastRun { definition_arn, overrides, has_started, has_succeeded });
         }
@@ -84,7 +84,11 @@ impl Kept {
             }
         }
         for name in self.served.extract_if(.., |name| !active.contains(name.as_str())) {
-            let is_asked = moment.history.services.get(&name).is_some_and(|it| it.latest().spec.is_null());
+            let is_asked = moment
+                .history
+                .services
+                .get(&name)
+                .is_some_and(|it| it.latest().spec.is_null() || it.successor().is_some());
             if !is_asked && matches!(moment.change, Some(Change::Write { by_test: false, .. })) {
                 return Err(format!("{name} had served, and its ECS service was deleted"));
             }

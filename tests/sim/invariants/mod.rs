@@ -17,6 +17,7 @@ pub mod plan;
 mod policy;
 mod recipients;
 mod roles;
+mod runs;
 mod security_groups;
 mod served;
 mod status;
@@ -121,6 +122,7 @@ impl<'a> Moment<'a> {
 }
 
 pub const SERVICE_TAG: &str = "ecs-operator.dev/service";
+const JOB_TAG: &str = "ecs-operator.dev/job";
 pub const ENVIRONMENT_TAG: &str = "ecs-operator.dev/environment";
 
 /// The `namespace/name` of the service that a resource is tagged for.
@@ -143,6 +145,7 @@ struct Checker {
     promises: served::Promises,
     grants: grants::Grants,
     kept: kept::Kept,
+    runs: runs::Runs,
     foreign: foreign::Foreign,
     local: local::Local,
     status: status::Claims,
@@ -165,6 +168,7 @@ impl Invariants {
             promises: Default::default(),
             grants: Default::default(),
             kept: Default::default(),
+            runs: Default::default(),
             foreign: t.aws.view(foreign::Foreign::record),
             local: Default::default(),
             status: Default::default(),
@@ -184,6 +188,7 @@ impl Invariants {
         let watcher = invariants.clone();
         t.api_server().on_change(move |resource, object, is_deleted| {
             watcher.with(|checker, aws| {
+                checker.runs.record(resource, object);
                 if checker.history.record(aws, resource, object, is_deleted) {
                     checker.check(aws, None);
                 }
@@ -281,11 +286,13 @@ impl Checker {
         if change.is_none() || traffic_has_changed {
             self.promises.update(moment, &mut self.excuses);
             recipients::check(moment, &self.promises, &self.excuses).map_err(breaks(Invariant::RightService))?;
+            recipients::check_promotions(moment).map_err(breaks(Invariant::RightService))?;
             self.promises.check(moment, &self.excuses).map_err(breaks(Invariant::StaysServed))?;
             self.status.check(moment, &self.excuses).map_err(breaks(Invariant::StatusIsTrue))?;
         }
         self.grants.check(moment, &self.excuses).map_err(breaks(Invariant::NoExtraAccess))?;
         self.kept.check(moment).map_err(breaks(Invariant::NothingLost))?;
+        self.runs.check(moment).map_err(breaks(Invariant::NothingLost))?;
         self.foreign.check(moment, &self.excuses).map_err(breaks(Invariant::NothingForeign))?;
         self.local.check(moment, &self.excuses).map_err(breaks(Invariant::TroubleStaysLocal))
     }

@@ -27,7 +27,8 @@ struct Promise {
 
 /// Whether all requests reach healthy tasks of this service.
 pub fn reaches(aws: &View, delivery: &Delivery, service: &Service) -> bool {
-    delivery.gap.is_none() && delivery.recipients.iter().all(|it| owner(aws, it.service()) == Some(&service.name))
+    delivery.gap.is_none()
+        && delivery.recipients.iter().all(|it| owner(aws, it.service()).is_some_and(|name| service.is_served_by(name)))
 }
 
 /// How many tasks have to serve throughout. It is 0 where the user has asked for a gap.
@@ -45,7 +46,10 @@ impl Promises {
             let serving = Vec::from_iter(service.in_force().filter(|it| it.has_served));
             let required = required(service);
             let is_promised = |address: &Arc<Address>| {
+                // A successor has tasks of its own, and takes only routes and names.
+                let is_left_behind = service.successor().is_some() && matches!(**address, Address::Port(..));
                 required > 0
+                    && !is_left_behind
                     && !serving.is_empty()
                     && serving.iter().all(|it| it.addresses.contains(address) && !it.withdrawn.contains(address))
             };

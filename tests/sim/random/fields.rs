@@ -26,6 +26,18 @@ pub type Choice = (&'static str, &'static str);
 static SERVICES: LazyLock<Vec<Field>> = LazyLock::new(|| read(include_str!("services.yaml")));
 static ENVIRONMENTS: LazyLock<Vec<Field>> = LazyLock::new(|| read(include_str!("environments.yaml")));
 
+pub static JOBS: LazyLock<Map<String, Value>> =
+    LazyLock::new(|| serde_saphyr::from_str(include_str!("jobs.yaml")).unwrap());
+
+/// One of [`JOBS`], in the namespace of a service.
+pub fn job_manifest(job: &str, service: &str, number: usize) -> Value {
+    let (namespace, service) = service.split_once('/').expect("a service has a namespace");
+    let name = format!("{namespace}/{job}-{number}");
+    let mut spec: Value = JOBS[job]["spec"].to_string().replace("$SERVICE", service).parse().unwrap();
+    spec["deletionPolicy"] = "Delete".into();
+    if JOBS[job]["kind"] == "EcsJob" { Test::job_manifest(&name, spec) } else { Test::cron_job_manifest(&name, spec) }
+}
+
 fn read(yaml: &str) -> Vec<Field> {
     serde_saphyr::from_str(yaml).unwrap()
 }
@@ -48,6 +60,10 @@ impl Specs {
         self.0.entry(object).or_default().extend(choices.iter().copied());
     }
 
+    pub fn choices(&self, object: &str) -> Vec<Choice> {
+        self.0.get(object).into_iter().flatten().map(|(field, value)| (*field, *value)).collect()
+    }
+
     pub fn chosen(&self, object: &str, field: &'static Field) -> &'static str {
         let first = || field.values.keys().next().expect("a field has values").as_str();
         self.0.get(object).and_then(|it| it.get(field.field.as_str()).copied()).unwrap_or_else(first)
@@ -59,8 +75,9 @@ impl Specs {
         for field in fields_of(object) {
             merge(&mut spec, &field.values[self.chosen(object, field)]);
         }
-        let name = object.rsplit('/').next().unwrap_or(object);
-        let mut spec = spec.to_string().replace("$NAME", name);
+        // A service that has moved keeps its hosts and names.
+        let name = object.rsplit('/').next().unwrap_or(object).replace("basket", "cart");
+        let mut spec = spec.to_string().replace("$NAME", &name);
         for network in [10, 11] {
             let ranges = (0..35).map(|index| json!({"cidr": format!("10.{network}.{index}.0/24"), "ports": [8080]}));
             let placeholder = format!("\"$35_RANGES_{network}\"");

@@ -6,7 +6,7 @@
 use fastrand::Rng;
 use sandbox::Side;
 
-use super::fields::{Choice, Field, Specs, fields_of};
+use super::fields::{Choice, Field, JOBS, Specs, fields_of};
 use super::sequence::{Moment, Sequence, Step};
 use crate::simulation::{Damage, Trouble};
 
@@ -38,7 +38,10 @@ pub fn generate(seed: u64) -> Sequence {
     };
     generator.begin();
     for _ in 0..generator.rng.u8(1..=3) {
-        generator.episode();
+        if generator.chance(25) { generator.day_two() } else { generator.episode() }
+    }
+    if generator.chance(8) {
+        generator.move_away();
     }
     Sequence { seed, steps: generator.steps }
 }
@@ -92,10 +95,7 @@ impl Generator {
     }
 
     fn episode(&mut self) {
-        if self.chance(25) {
-            let trouble = self.pick(&Trouble::ALL);
-            self.steps.push(Step::Trouble(trouble, self.rng.u64(20..240)));
-        }
+        self.maybe_trouble();
         let service = self.pick(&self.services.clone());
         match self.rng.u8(..100) {
             0..34 => {
@@ -127,6 +127,58 @@ impl Generator {
             _ => self.steps.push(Step::AddSubnet),
         }
         self.aftermath();
+    }
+
+    /// What the user does on call, or schedules.
+    fn day_two(&mut self) {
+        self.maybe_trouble();
+        let service = self.pick(&self.services.clone());
+        match self.rng.u8(..100) {
+            0..55 => {
+                let job = self.pick(&Vec::from_iter(JOBS.keys()));
+                self.steps.extend([Step::Job(job, service), Step::Wait(self.rng.u64(0..200))]);
+            }
+            55..70 => {
+                self.apply(service, vec![("image", "one")]);
+                self.specs.edit(service, &[("image", "two")]);
+                self.steps.push(Step::RollBack(service, vec![("image", "two")]));
+            }
+            _ => {
+                let strategy = self.pick(&["promoted", "promoted-canary", "previewed", "rolling"]);
+                self.apply(service, vec![("strategy", strategy)]);
+                self.steps.push(Step::Rest);
+                let image = self.other_value(service, field_named(service, "image"));
+                self.apply(service, vec![image]);
+                let command = self.pick(&["promote", "abort", "abort", "restart"]);
+                self.steps.extend([Step::Wait(self.rng.u64(5..300)), Step::Command(command, service)]);
+            }
+        }
+        self.aftermath();
+    }
+
+    /// The first service gets another name or namespace, and its old object may be pruned in the same apply.
+    fn move_away(&mut self) {
+        self.steps.push(Step::Rest);
+        self.maybe_trouble();
+        let (new, side) = self.pick(&[("shop/basket", "to-shop"), ("blog/basket", "to-blog")]);
+        let choices = self.specs.choices(SERVICES[0]);
+        self.apply(SERVICES[0], vec![("move", side)]);
+        let agrees_late = self.chance(30);
+        if agrees_late {
+            self.apply(new, choices.clone());
+        }
+        self.apply(new, [choices, vec![("move", "from-shop")]].concat());
+        if self.rng.bool() {
+            self.steps.push(Step::Delete(SERVICES[0]));
+        }
+        self.aftermath();
+    }
+
+    fn maybe_trouble(&mut self) {
+        if self.chance(25) {
+            let trouble = self.pick(&Trouble::ALL);
+            self.steps.push(Step::Trouble(trouble, self.rng.u64(20..240)));
+        }
     }
 
     /// What happens between one action and the next.

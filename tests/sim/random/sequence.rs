@@ -6,7 +6,7 @@ use std::time::Duration;
 use sandbox::{Side, Write};
 use tokio::time::Instant;
 
-use super::fields::{Choice, Specs};
+use super::fields::{Choice, Specs, job_manifest};
 use crate::invariants::{Summary, manifest};
 use crate::simulation::{Damage, Failure, Simulation, SimulationSetup, Trouble, simulate};
 
@@ -19,6 +19,12 @@ pub enum Step {
     Apply(&'static str, Vec<Choice>),
     /// The same from rest to rest, with `plan` run first.
     Plan(&'static str, Vec<Choice>),
+    /// The same from rest to rest, and then `rollback` to the revision that served before.
+    RollBack(&'static str, Vec<Choice>),
+    /// Runs a command, such as `abort`, on a service.
+    Command(&'static str, &'static str),
+    /// Applies one of jobs.yaml beside a service. The next `Rest` suspends a cron job.
+    Job(&'static str, &'static str),
     Delete(&'static str),
     WipeStatus(&'static str),
     /// Gives a namespace's ConfigMap and Secret a new value.
@@ -89,6 +95,20 @@ async fn take(simulation: &Simulation, specs: &mut Specs, step: &Step, index: us
                 _ => drop(simulation.apply(manifest).await),
             }
         }
+        Step::RollBack(service, ref choices) => {
+            simulation.rest().await;
+            let earlier = simulation.serving_revision(service).await;
+            Box::pin(take(simulation, specs, &Step::Apply(service, choices.clone()), index)).await;
+            simulation.rest().await;
+            if let Some(number) = earlier {
+                simulation.command(&format!("rollback --to {number}"), service).await.success();
+            }
+        }
+        Step::Command(command, service) => {
+            simulation.invariants.excuses(|excuses| excuses.touch(service));
+            simulation.command(command, service).await;
+        }
+        Step::Job(job, service) => drop(simulation.apply(job_manifest(job, service, index)).await),
         Step::Delete(object) => {
             if let Some(state) = simulation.try_state(object) {
                 simulation.handle(&manifest(&state)).start_deleting().await;
@@ -144,7 +164,7 @@ impl fmt::Display for Sequence {
         let mut specs = Specs::default();
         for (index, step) in self.steps.iter().enumerate() {
             writeln!(f, "# {}. {step:?}", index + 1)?;
-            if let Step::Apply(object, choices) | Step::Plan(object, choices) = step {
+            if let Step::Apply(object, choices) | Step::Plan(object, choices) | Step::RollBack(object, choices) = step {
                 specs.edit(object, choices);
                 writeln!(f, "{}---", serde_saphyr::to_string(&specs.manifest(object)).map_err(|_| fmt::Error)?)?;
             }

@@ -111,6 +111,28 @@
     blue-green: {deployment: {strategy: BlueGreen, bakeTimeMinutes: 1}}
     canary: {deployment: {strategy: Canary, bakeTimeMinutes: 0, canary: {percent: 25, waitMinutes: 1}}}
     linear: {deployment: {strategy: Linear, bakeTimeMinutes: 0, linear: {stepPercent: 50, waitMinutes: 1}}}
+    promoted: {deployment: {strategy: BlueGreen, bakeTimeMinutes: 1, promotion: Manual}}
+    promoted-canary: {deployment: {strategy: Canary, bakeTimeMinutes: 0, canary: {percent: 25, waitMinutes: 1}, promotion: Manual}}
+    previewed:
+      deployment: {strategy: BlueGreen, bakeTimeMinutes: 0, promotion: Manual}
+      routes: [{name: http, preview: {hosts: [next-$NAME.example.com]}}]
+
+- field: after
+  weight: 6
+  only: shop/api
+  values:
+    none: {}
+    cart: {deployment: {after: [{service: cart}]}}
+    bad-job: {deployment: {after: [{job: absent}]}}
+
+# A move is an episode of its own.
+- field: move
+  weight: 0
+  values:
+    none: {}
+    to-shop: {movedTo: {name: basket}}
+    to-blog: {movedTo: {namespace: blog, name: basket}}
+    from-shop: {movedFrom: {namespace: shop, name: cart}}
 
 - field: steps
   weight: 3

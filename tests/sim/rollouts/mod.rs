@@ -4,9 +4,11 @@
 
 mod causes;
 mod controls;
+mod dependencies;
 mod failed_update;
 mod first_deployment;
 mod pre_deploy;
+mod promotion;
 mod replacement;
 mod served;
 mod strategies;

@@ -4,6 +4,7 @@
 //! time to act.
 
 mod damage;
+mod day_two;
 mod operator;
 mod scenery;
 mod threads;
@@ -169,6 +170,7 @@ impl Simulation {
 
     /// Returns false if the operator dies first. It then stays away.
     pub async fn rest_or_die(&self) -> bool {
+        self.clear_the_way().await;
         if self.rested.lock().is_some_and(|mark| self.t.aws.calls_since(mark).writes().is_empty()) {
             return true;
         }
@@ -181,7 +183,8 @@ impl Simulation {
                 return false;
             }
             let writes = self.t.aws.calls_since(std::mem::replace(&mut mark, self.t.aws.mark())).writes();
-            let objects = self.objects();
+            self.clear_the_way().await;
+            let objects = [self.objects(), self.jobs()].concat();
             let at_work = objects.iter().find(|it| is_at_work(it, &objects));
             // A failed release may be tried again at every drift check, and a write that AWS refuses more often.
             if at_work.is_some() || !writes.succeeded().is_empty() {

@@ -7,8 +7,12 @@ use serde_json::Value;
 use super::schema::Schema;
 use super::text;
 
-const DEFINITIONS: [&str; 2] =
-    [include_str!("../../../../crds/ecsenvironments.yaml"), include_str!("../../../../crds/ecsservices.yaml")];
+const DEFINITIONS: [&str; 4] = [
+    include_str!("../../../../crds/ecsenvironments.yaml"),
+    include_str!("../../../../crds/ecsservices.yaml"),
+    include_str!("../../../../crds/ecsjobs.yaml"),
+    include_str!("../../../../crds/ecscronjobs.yaml"),
+];
 
 /// Each kind's group, name and plural, and whether it has a namespace.
 const BUILT_IN: [(&str, &str, &str, bool); 7] = [

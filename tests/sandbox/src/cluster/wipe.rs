@@ -9,7 +9,9 @@ use serde_json::json;
 use super::Cluster;
 use crate::Release;
 
-const KINDS: [(&str, &str, &str); 7] = [
+const KINDS: [(&str, &str, &str); 9] = [
+    ("ecs-operator.dev", "v1alpha1", "EcsCronJob"),
+    ("ecs-operator.dev", "v1alpha1", "EcsJob"),
     ("ecs-operator.dev", "v1alpha1", "EcsService"),
     ("ecs-operator.dev", "v1alpha1", "EcsEnvironment"),
     ("apps", "v1", "ControllerRevision"),

@@ -43,6 +43,7 @@ pub struct Run<'a> {
     pub definition_arn: &'a str,
     pub overrides: &'a Value,
     pub has_started: bool,
+    pub has_stopped: bool,
     pub has_succeeded: bool,
 }
 
@@ -83,6 +84,7 @@ impl<'a> View<'a> {
             definition_arn: &task.revision.definition.arn,
             overrides: &task.origin["overrides"],
             has_started: task.started_at.is_some(),
+            has_stopped: task.is_stopped(),
             has_succeeded: task.stop.as_ref().is_some_and(|stop| stop.exit_code == Some(0)),
         });
         runs.collect()

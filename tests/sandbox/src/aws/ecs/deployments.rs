@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Ecs, batch, rollout::breaker_threshold, service::Service};
+use super::{Ecs, INVALID, batch, hooks, rollout::breaker_threshold, service::Service};
 use crate::aws::{
     error::{Result, refuse, require},
     json::{Fields, items_mut, merged},
@@ -82,14 +82,37 @@ pub fn describe_revisions(scope: &Scope, params: &Value) -> Result {
     })
 }
 
-pub fn stop(scope: &mut Scope, params: &Value) -> Result {
-    let arn = params.text("serviceDeploymentArn");
-    let owner = scope.ecs.owner(arn, "service-deployment");
-    let Some((service, record)) = owner.and_then(|service| {
+fn named<'a>(ecs: &'a Ecs, arn: &str) -> Result<(&'a Service, &'a Value)> {
+    let Some(found) = ecs.owner(arn, "service-deployment").and_then(|service| {
         Some((service, service.records.iter().rfind(|record| record["serviceDeploymentArn"] == arn)?))
     }) else {
         refuse!("ServiceDeploymentNotFoundException", "The service deployment was not found.");
     };
+    Ok(found)
+}
+
+pub fn resume(scope: &mut Scope, params: &Value) -> Result {
+    let (arn, hook) = (params.text("serviceDeploymentArn"), params.text("hookId"));
+    let (service, record) = named(scope.ecs, arn)?;
+    require!(
+        record["status"] == "IN_PROGRESS" && hooks::awaited(record) == Some(hook),
+        INVALID,
+        "The lifecycle hook {hook} is not awaiting action."
+    );
+    Service::edit(scope, &service.arn.clone(), |service, scope| {
+        if params["action"] == "ROLLBACK" {
+            service.end_pause("FAILED");
+            service.fail(scope, "lifecycle hook failed", "a lifecycle hook failed.", true);
+        } else {
+            service.end_pause("SUCCEEDED");
+        }
+    });
+    Ok(json!({"serviceDeploymentArn": arn}))
+}
+
+pub fn stop(scope: &mut Scope, params: &Value) -> Result {
+    let arn = params.text("serviceDeploymentArn");
+    let (service, record) = named(scope.ecs, arn)?;
     require!(
         !record.has("finishedAt"),
         "ConflictException",

@@ -4,6 +4,7 @@ mod clusters;
 mod definition_checks;
 pub mod definitions;
 mod deployments;
+mod hooks;
 mod lifecycle;
 mod placement;
 mod platform_checks;
@@ -89,6 +90,8 @@ pub fn handle(scope: &mut Scope, request: &Request) -> Result {
         "DescribeServiceDeployments" => deployments::describe(scope, params),
         "DescribeServiceRevisions" => deployments::describe_revisions(scope, params),
         "StopServiceDeployment" => deployments::stop(scope, params),
+        "ContinueServiceDeployment" => deployments::resume(scope, params),
+        "ExecuteCommand" => tasks::execute(scope, params),
         "RunTask" => tasks::run(scope, params),
         "StopTask" => tasks::stop(scope, request),
         "ListTasks" => tasks::list(scope, params),

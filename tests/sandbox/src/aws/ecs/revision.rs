@@ -46,6 +46,8 @@ pub struct Binding {
 /// Where ECS moves the traffic, outside rolling deployments.
 pub struct Shift {
     pub rule: String,
+    /// Empty if there is none.
+    pub test_rule: String,
     pub other_group: String,
 }
 
@@ -127,7 +129,11 @@ impl Binding {
         Self {
             target_group: if shifts_traffic { idle } else { live }.to_owned(),
             port: entry.int("containerPort").unwrap_or(0),
-            shift: shifts_traffic.then(|| Shift { rule: rule.to_owned(), other_group: live.to_owned() }),
+            shift: shifts_traffic.then(|| Shift {
+                rule: rule.to_owned(),
+                test_rule: advanced.text("testListenerRule").to_owned(),
+                other_group: live.to_owned(),
+            }),
         }
     }
 }

@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
+    hooks,
     revision::Revision,
     script::Stage,
     service::{Deployment, RolloutState, Service},
-    shifting::{miswiring, shift_plan, shift_traffic},
+    shifting::{miswiring, shift_plan, shift_test_traffic, shift_traffic},
 };
 use crate::aws::{
     json::{Fields, hex, merged},
@@ -33,6 +34,8 @@ pub struct Rollout {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Step {
     ScaleUp,
+    /// It waits at a hook before it gives them this percentage.
+    Pause(f64),
     /// The new tasks have this percentage of the traffic.
     Shift(f64),
     Bake,
@@ -81,6 +84,12 @@ impl Service {
         self.rollout.as_ref().is_some_and(|rollout| rollout.is_rollback)
     }
 
+    pub fn end_pause(&mut self, status: &str) {
+        if let Some(record) = self.records.last_mut() {
+            hooks::end_pause(record, status);
+        }
+    }
+
     fn record(&mut self, changes: Value) {
         if let Some(record) = self.records.last_mut() {
             *record = merged(record, changes);
@@ -110,6 +119,9 @@ impl Service {
             minutes => minutes,
         };
         let (first_percent, further_percent, wait_minutes) = shift_plan(configuration);
+        let timeout = hooks::pause_timeout(configuration);
+        let shift_to = |percent| if timeout.is_some() { Step::Pause(percent) } else { Step::Shift(percent) };
+        let is_awaited = self.records.last().is_some_and(|record| hooks::awaited(record).is_some());
         let next = match step {
             Step::ScaleUp if paused(Stage::ScaleUp) => return,
             Step::ScaleUp if !is_up => {
@@ -122,13 +134,18 @@ impl Service {
             Step::ScaleUp if is_rollback && !scope.timer.has_lasted(scope.settings.relaunch_delay, since) => {
                 return;
             }
-            Step::ScaleUp if shifts && self.last_completed.is_none() => Step::Shift(100.0),
-            Step::ScaleUp if shifts => Step::Shift(first_percent),
+            Step::ScaleUp if shifts && self.last_completed.is_none() => shift_to(100.0),
+            Step::ScaleUp if shifts => shift_to(first_percent),
             Step::ScaleUp if watches_alarms => Step::Bake,
             Step::ScaleUp => Step::CleanUp,
+            Step::Pause(percent) if !is_awaited => Step::Shift(percent),
+            Step::Pause(_) if timeout.is_some_and(|timeout| scope.timer.has_lasted(timeout, since)) => {
+                self.end_pause("TIMED_OUT");
+                return self.fail(scope, "lifecycle hook timed out", "a lifecycle hook timed out.", true);
+            }
             Step::Shift(_) if paused(Stage::TrafficShift) => return,
             Step::Shift(100.0) => Step::Bake,
-            Step::Shift(percent) if waited(wait_minutes) => Step::Shift((percent + further_percent).min(100.0)),
+            Step::Shift(percent) if waited(wait_minutes) => shift_to((percent + further_percent).min(100.0)),
             Step::Bake if waited(bake_minutes) && !paused(Stage::BakeTime) => Step::CleanUp,
             Step::CleanUp => return self.clean_up(scope, is_rollback),
             _ => return,
@@ -143,12 +160,20 @@ impl Service {
         let primary = self.primary().revision.clone();
         let stage = match step {
             Step::ScaleUp => "SCALE_UP",
+            Step::Pause(_) => "PRE_PRODUCTION_TRAFFIC_SHIFT",
             Step::Shift(_) => "PRODUCTION_TRAFFIC_SHIFT",
             Step::Bake => "BAKE_TIME",
             Step::CleanUp => "CLEAN_UP",
         };
         if self.rollout_shifts_traffic() {
             self.record(json!({"lifecycleStage": stage}));
+        }
+        if matches!(step, Step::Pause(_) | Step::Shift(_)) {
+            shift_test_traffic(scope, &primary, 100.0);
+        }
+        let timeout = hooks::pause_timeout(self.rollout_configuration()).unwrap_or_default();
+        if let (Step::Pause(_), Some(record)) = (step, self.records.last_mut()) {
+            hooks::add_pause(record, self.clock.seconds() + timeout.as_secs_f64());
         }
         if let Step::Shift(percent) = step {
             shift_traffic(scope, &primary, percent);
@@ -244,6 +269,7 @@ impl Service {
         {
             shift_traffic(scope, &failed, 0.0);
         }
+        shift_test_traffic(scope, &failed, 0.0);
         let id = good.deployment_id();
         let position = self.deployments.iter().position(|deployment| deployment.revision.number == good.number);
         let mut revived = position.map_or_else(

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::revision::Revision;
+use super::revision::{Revision, Shift};
 use crate::aws::{iam, json::Fields, state::Scope};
 
 /// The first step's percentage, each further step's, and the minutes between them.
@@ -23,13 +23,21 @@ pub fn shift_plan(configuration: &Value) -> (f64, f64, f64) {
 }
 
 pub fn shift_traffic(scope: &mut Scope, revision: &Revision, percent: f64) {
+    shift_rules(scope, revision, percent, |shift| &shift.rule);
+}
+
+pub fn shift_test_traffic(scope: &mut Scope, revision: &Revision, percent: f64) {
+    shift_rules(scope, revision, percent, |shift| &shift.test_rule);
+}
+
+fn shift_rules(scope: &mut Scope, revision: &Revision, percent: f64, rule: fn(&Shift) -> &String) {
     // Weights are whole numbers up to 999, so a fraction needs a finer scale.
     let total = if percent.fract() == 0.0 { 100.0 } else { 999.0 };
     let weight = (percent * total / 100.0).ceil();
     for binding in &revision.bindings {
         if let Some(shift) = &binding.shift {
             scope.elb.set_weights(
-                &shift.rule,
+                rule(shift),
                 &[(&binding.target_group, weight as u32), (&shift.other_group, (total - weight) as u32)],
             );
         }

@@ -173,6 +173,15 @@ impl Task {
         self.is_guarded.then_some(agent)
     }
 
+    /// The state of ECS Exec's agent in a container, if the task has one.
+    pub fn exec_agent(&self, container: &Value) -> Option<&'static str> {
+        self.origin.flag("enableExecuteCommand").then(|| match self.phase {
+            Phase::Pending => "PENDING",
+            Phase::Running if !container.flag("readonlyRootFilesystem") => "RUNNING",
+            _ => "STOPPED",
+        })
+    }
+
     fn describe_container(&self, container: &Value) -> Value {
         let name = container.text("name");
         let fault = self.stop.as_ref().filter(|stop| stop.container == name);
@@ -191,6 +200,8 @@ impl Task {
             "healthStatus": self.health_status(container.has("healthCheck")),
             "exitCode": has_exited.then(|| fault.and_then(|stop| stop.exit_code).unwrap_or(0)),
             "reason": fault.and_then(|stop| stop.detail.as_ref()),
+            "runtimeId": self.started_at.map(|_| format!("{}-{}", self.id(), name.len())),
+            "managedAgents": self.exec_agent(container).map(|status| [json!({"name": "ExecuteCommandAgent", "lastStatus": status})]),
             "networkInterfaces": Vec::from_iter(interface),
         })
     }

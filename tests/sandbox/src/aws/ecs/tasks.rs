@@ -14,7 +14,7 @@ use super::{
 };
 use crate::aws::{
     error::{Result, refuse, require},
-    json::{Fields, is_name, under},
+    json::{Fields, hex, is_name, under},
     request::Request,
     state::Scope,
     tags,
@@ -142,6 +142,28 @@ pub fn stop(scope: &mut Scope, request: &Request) -> Result {
     }
     let Some(task) = scope.ecs.task(&arn) else { refuse!(INVALID, "The referenced task was not found.") };
     Ok(json!({"task": task.description(scope.place)}))
+}
+
+pub fn execute(scope: &Scope, params: &Value) -> Result {
+    require!(params.flag("interactive"), INVALID, "Interactive is the only mode supported currently.");
+    let arn = member_arn(scope.place, "task", params.text("cluster"), params.text("task"));
+    let Some(task) = scope.ecs.task(&arn) else { refuse!(INVALID, "The referenced task was not found.") };
+    let agent = task.revision.definition.container(params.text("container")).and_then(|it| task.exec_agent(it));
+    require!(
+        agent.is_some(),
+        INVALID,
+        "The execute command failed because execute command was not enabled when the task was run or the execute command agent isn't running."
+    );
+    require!(
+        agent == Some("RUNNING"),
+        "TargetNotConnectedException",
+        "The execute command failed due to an internal error."
+    );
+    let id = format!("ecs-execute-command-{}", hex(17));
+    let url = format!("wss://ssmmessages.invalid/v1/data-channel/{id}");
+    Ok(
+        json!({"taskArn": arn, "interactive": true, "session": {"sessionId": id, "streamUrl": url, "tokenValue": hex(64)}}),
+    )
 }
 
 pub fn list(scope: &Scope, params: &Value) -> Result {

@@ -39,7 +39,10 @@ impl Needs<'_> {
             "UpdateService" | "DeleteService" | "DescribeServices" | "ListServiceDeployments" => {
                 self.named(&["service", "services"]).iter().for_each(|name| self.on_arn(&member("service", name)))
             }
-            "DescribeServiceDeployments" | "DescribeServiceRevisions" | "StopServiceDeployment" => {
+            "DescribeServiceDeployments"
+            | "DescribeServiceRevisions"
+            | "StopServiceDeployment"
+            | "ContinueServiceDeployment" => {
                 for arn in self.named(&["serviceDeploymentArns", "serviceRevisionArns", "serviceDeploymentArn"]) {
                     let service = arn
                         .rsplit_once('/')
@@ -55,7 +58,7 @@ impl Needs<'_> {
                 self.on_arn(definition.map_or(params.text("taskDefinition"), |(arn, _)| arn));
                 self.tag_on_create("TagResource", &member("task", "*"));
             }
-            "StopTask" | "DescribeTasks" => {
+            "StopTask" | "DescribeTasks" | "ExecuteCommand" => {
                 self.named(&["task", "tasks"]).iter().for_each(|name| self.on_arn(&member("task", name)))
             }
             "ListTasks" => self.on_arn(&member("container-instance", "*")),

@@ -1,0 +1,55 @@
+//! Renaming a service, or moving it to another namespace. The invariants see to it that no request is dropped.
+
+use crate::harness::*;
+use crate::simulation::Simulation;
+
+const SPEC: &str = "{replicas: 2, routes: [{hosts: [shop.example.com]}], discovery: {name: cart}}";
+
+fn spec(field: &str, service: &str) -> Value {
+    let (namespace, name) = service.split_once('/').unwrap();
+    merged(SPEC.into_value(), json!({field: {"namespace": namespace, "name": name}}))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_moves_with_its_requests_and_its_logs_whether_the_old_one_is_kept_or_pruned() {
+    for (new, is_pruned) in [("shop/basket", false), ("blog/cart", true)] {
+        let simulation = Simulation::start().await;
+        let old = simulation.service("shop/cart", SPEC).await;
+        simulation.rest().await;
+        let old_task = simulation.t.task_arns(&old.get().await).await.remove(0);
+
+        simulation.service("shop/cart", spec("movedTo", new)).await;
+        simulation.service(new, spec("movedFrom", "shop/cart")).await;
+        if is_pruned {
+            old.start_deleting().await;
+        }
+        simulation.rest().await;
+
+        assert!(simulation.state(new).is_ready());
+        let reason = simulation.try_state("shop/cart").map(|it| it.condition("Stalled").reason);
+        assert_eq!(reason.as_deref(), (!is_pruned).then_some("Moved"));
+        assert!(simulation.t.owned_by("shop/cart").await.iter().all(|it| it.kind == "LogGroup"));
+        let logs = simulation.command("logs -o json", new).await.success();
+        assert_shows(&logs, &[text(&old_task).rsplit('/').next().unwrap()]);
+        simulation.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_handed_over_without_both_sides_or_to_a_successor_that_fails() {
+    let simulation = Simulation::start().await;
+    simulation.service("shop/cart", SPEC).await;
+    simulation.rest().await;
+    let mark = simulation.t.mark();
+
+    let thief = simulation.service("blog/cart", spec("movedFrom", "shop/cart")).await;
+    assert!(thief.stalled("Conflict").await.mentions("give it movedTo"));
+    simulation.t.assert_no_aws_writes_since(&mark);
+
+    thief.set_image(crate::simulation::CRASHING_IMAGE).await;
+    simulation.service("shop/cart", spec("movedTo", "blog/cart")).await;
+    simulation.rest().await;
+    assert_eq!(simulation.state("blog/cart").condition("Stalled").reason, "RolloutFailed");
+    assert!(simulation.state("shop/cart").is_ready());
+    simulation.finish().await;
+}
