@@ -13,7 +13,7 @@ use super::output::{self, FAINT, styled};
 use super::status;
 use super::target::{Target, TargetFlags};
 use crate::api::{DeletionPolicy, EcsJob, EcsJobSpec, FromService, Metadata, compact};
-use crate::controller::api_server::read;
+use crate::controller::api_server::{create_job, read};
 use crate::model::names::{WorkloadKind, WorkloadName};
 use crate::model::validate;
 use crate::planner::{WorkloadObject, cron_job};
@@ -53,8 +53,8 @@ pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
         let namesake = target.other(&WorkloadName::new(WorkloadKind::CronJob, &namespace, &name)).await?;
         ensure!(namesake.is_none(), "a service and a cron job have that name; give service/{name} or cronjob/{name}");
     }
-    let api = Api::default_namespaced(target.client.clone());
-    let job = read(api.create(&PostParams::default(), &job(args, &target)?)).await.context("creating an EcsJob")?;
+    let (job, params) = (job(args, &target)?, PostParams::default());
+    let job = read(create_job(&target.client, &job, &params)).await.context("creating an EcsJob")?;
     let name = job.metadata.name();
     host.remark(styled(
         FAINT,

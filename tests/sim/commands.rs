@@ -51,7 +51,8 @@ async fn a_rollback_runs_no_step_and_holds_until_the_spec_changes_or_it_is_cance
     assert_eq!(fourth["status"]["images"], json!(["example/web:4"]));
     assert!(fourth["metadata"]["annotations"]["ecs-operator.dev/rollback-to"].is_null());
     assert_eq!(t.writes_since(&mark).action("RunTask").len(), 1);
-    assert_eq!(history(&t).await.last().unwrap(), "4 Serving example/web:4");
+    let rows = history(&t).await;
+    assert!(rows[0].starts_with("1 Replaced") && rows[3].ends_with(" Serving example/web:4"), "{rows:?}");
     t.finish().await;
 }
 

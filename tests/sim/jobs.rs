@@ -97,7 +97,7 @@ async fn a_task_is_stopped_at_the_deadline_and_when_its_job_is_deleted() {
     assert_eq!(failed.condition("Failed").reason, "DeadlineExceeded");
     assert_eq!(t.aws.calls().action("StopTask").len(), 1);
     assert_eq!(endless.get().await.condition("Ready").reason, "Running");
-    assert_eq!(t.environment_named("default").get().await["status"]["jobs"], 1);
+    t.environment_named("default").wait_for("one job", |it| it["status"]["jobs"] == 1).await;
     endless.delete().await;
     assert!(t.aws.view(|aws| aws.runs().iter().all(|run| run.has_stopped)));
     assert_eq!(tasks_in_ecs(&t), 2);
@@ -189,6 +189,7 @@ async fn a_job_obeys_the_policy_and_the_refusal_prints_a_grant_that_works() {
     let files = format!("{}\n---\n{}", Test::environment_manifest("default", ""), Test::job_manifest("fix", spec));
     assert_shows(&offline_cli("validate -", &files).await.stdout, &[&yaml]);
     assert_shows(&t.run_plan("", &[Test::job_manifest("fix", spec)]).await.stdout, &[&yaml]);
+    t.start_operator().await;
     t.environment_named("default").patch(yaml.as_str().into_value()["spec"].take()).await;
 
     assert!(job.ended().await.is("Complete"));
@@ -214,7 +215,16 @@ async fn the_ttl_deletes_a_job_unless_gitops_would_then_run_it_again() {
 async fn a_suspended_job_waits_and_plan_shows_what_it_will_run() {
     let t = Test::start().await;
     let plan = t.run_plan("", &[Test::job_manifest("fix", ""), Test::cron_job_manifest("nightly", "")]).await.success();
-    assert_shows(&plan, &["EcsJob default/fix", "+ Task", "EcsCronJob default/nightly", "+ TaskDefinition"]);
+    assert_shows(
+        &plan,
+        &[
+            "EcsJob default/fix",
+            "> run     Task",
+            "EcsCronJob default/nightly",
+            "+ create  TaskDefinition default-nightly",
+        ],
+    );
+    t.start_operator().await;
     let job = t.job("fix", "suspend: true").await;
     job.stalled("Suspended").await;
     t.settle().await;

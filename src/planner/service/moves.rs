@@ -143,6 +143,9 @@ impl Planner<'_> {
         match (self.inputs.common.peers.get(&name), context.successor()) {
             (_, Some(successor)) if context.serves_in_its_place(&successor) => Ok(Some(successor)),
             (Some(named), _) if named.object.meta().is_deleted() => Ok(None),
+            (Some(named), _) if named.object.holds("Stalled").is_some() => {
+                Err(NotYet::stalled(Reason::DeletionBlocked, message))
+            }
             (Some(_), _) => Err(NotYet::waiting(Reason::Deleting, message)),
             (None, _) => match self.missing(Reason::Deleting, message) {
                 NotYet::Stalled(_) => Ok(None),

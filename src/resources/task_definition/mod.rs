@@ -20,7 +20,7 @@ use super::search::{Search, Unclaimed};
 use super::{Live, Operation, OwnedBy, Phase, PlanContext, Resource};
 use crate::api::{Kind, Reason};
 use crate::aws::permissions::{Actions, Scope};
-use crate::aws::{Aws, Paged, Request, Result, Tolerate};
+use crate::aws::{Aws, Class, Paged, Request, Result, Tolerate};
 use crate::inventory::{Eventually, Expectations, NotYet, all_found};
 use crate::model::arn::last_part;
 use crate::model::names::{digest, has_owner_digest};
@@ -277,10 +277,26 @@ impl Operation for DefinitionOperation {
                         .await
                         .unless(is_missing)?;
                 }
-                aws.ecs.delete_task_definitions().task_definitions(arn).send_with(aws, arn).await.unless(is_missing)?;
+                delete(aws, arn).await?;
                 expected.unlisted::<Deregistered>(family, BTreeSet::from([arn.clone()]));
             }
         }
         Ok(())
+    }
+}
+
+/// The listing is expected to show a deregistered one for a while, so it cannot say what became of a lost request.
+async fn delete(aws: &Aws, arn: &str) -> Result<()> {
+    let outcome = aws.ecs.delete_task_definitions().task_definitions(arn).send_with(aws, arn).await.unless(is_missing);
+    let Err(error) = outcome else {
+        return Ok(());
+    };
+    if error.class() != Class::Unanswered {
+        return Err(error);
+    }
+    let found = aws.ecs.describe_task_definition().task_definition(arn).send_with(aws, arn).await.unless(is_missing)?;
+    match found.and_then(|reply| reply.task_definition?.status) {
+        None | Some(TaskDefinitionStatus::DeleteInProgress) => Ok(()),
+        Some(_) => Err(error),
     }
 }

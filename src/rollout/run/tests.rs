@@ -10,7 +10,7 @@ fn ago(seconds: i64) -> Timestamp {
 
 fn run(phase: Phase, age: i64) -> Run {
     Run {
-        purpose: Purpose::Step,
+        purpose: Purpose::PreDeploy,
         id: "first".into(),
         phase,
         attempt: "this".into(),
@@ -31,7 +31,7 @@ fn stopped(stop_code: &str, exit_code: i32) -> Task {
 /// For a step with a time-out of 60 seconds, while reads may lag for 120.
 fn decision(run: Option<Run>, task: Option<&Task>, retry: Option<&str>) -> Decision {
     decide(&Facts {
-        purpose: Purpose::Step,
+        purpose: Purpose::PreDeploy,
         run,
         first_id: "first".into(),
         tasks: Vec::from_iter(task),

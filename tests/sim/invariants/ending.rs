@@ -140,6 +140,7 @@ impl Simulation {
                 || ["OutcomeUnknown", "Moved"].contains(&reason)
                 // What it waits for is stalled, and has to be explained itself, or is gone.
                 || reason == "DependencyFailed"
+                || reason == "DeletionBlocked" && it.manifest["spec"]["movedTo"].is_object()
                 // A host has one load balancer and one namespace, so services that differ in these cannot swap hosts.
                 || wants_host(it) && stalled.iter().filter(|other| wants_host(other)).count() > 1
                 // It may want what another stalled service still holds from an earlier spec.

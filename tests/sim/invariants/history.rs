@@ -37,6 +37,8 @@ pub struct Service {
     unattended: Option<Instant>,
     /// The manifest of an object that was deleted with `Retain`, until another has taken charge of its resources.
     pub retained: Option<Value>,
+    /// Whether the service that its `movedTo` names is there. It then has to serve until it has handed over.
+    pub has_successor: bool,
 }
 
 /// A spec, with the annotations and the environment that it had. Its spec is null if it stands for a deletion.
@@ -122,8 +124,23 @@ impl History {
         let (versions, rested, retained) = earlier.map(|it| (it.versions, it.rested, it.retained)).unwrap_or_default();
         let retained = retained.filter(|_| items(&state["metadata"]["finalizers"]).is_empty());
         let summary = Summary::of(&state);
-        let mut service =
-            Service { name: name.clone(), state, summary, is_gone, versions, rested, unattended, retained };
+        let mut service = Service {
+            name: name.clone(),
+            state,
+            summary,
+            is_gone,
+            versions,
+            rested,
+            unattended,
+            retained,
+            has_successor: false,
+        };
+        service.has_successor =
+            service.successor().and_then(|it| self.services.get(&it)).is_some_and(|it| !it.is_being_deleted());
+        for old in self.services.values_mut().filter(|it| it.successor().as_ref() == Some(&name)) {
+            old.has_successor = !service.is_being_deleted();
+            self.is_edited |= old.follow(aws, &old.latest().environment.clone());
+        }
         let environment = self.environments.get(service.environment_name());
         self.is_edited |= service.follow(aws, environment.map_or(&Value::Null, |it| &it.state["spec"]));
         if service.summary.is_ready && !service.is_being_deleted() {
@@ -211,8 +228,7 @@ impl History {
 impl Service {
     /// Adds a version if the user has asked for something new, and returns whether it did.
     fn follow(&mut self, aws: &View, environment: &Value) -> bool {
-        // One that is moving has to serve until it is gone, or has handed over.
-        let is_leaving = if self.successor().is_some() { self.is_gone } else { self.is_being_deleted() };
+        let is_leaving = if self.has_successor { self.is_gone } else { self.is_being_deleted() };
         let is_deleted = is_leaving && self.may_be("Delete") || self.summary.stalled_for("Moved");
         let spec = if is_deleted { &Value::Null } else { &self.state["spec"] };
         let annotations = &self.state["metadata"]["annotations"];

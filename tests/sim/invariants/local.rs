@@ -41,7 +41,7 @@ fn check_progress(moment: &Moment, service: &Service, excuses: &Excuses) -> Verd
     if service.is_gone || !excuses.has_had_fair_time(service.attended_since(changed)) {
         return Ok(());
     }
-    if service.is_being_deleted() {
+    if service.is_being_deleted() && !service.has_successor {
         return Err(format!("{} is still there after its deletion: {}", service.name, service.summary));
     }
     // A spec that is refused is not acted on at all, and an autoscaler chooses its own count.

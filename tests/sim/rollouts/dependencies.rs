@@ -9,24 +9,32 @@ use crate::harness::*;
 const STEP: &str = "deployment: {preDeploy: [{name: migrate, args: [migrate]}]}";
 const AFTER_WEB: &str = "deployment: {after: [{service: web}]}";
 
+async fn assert_held_until_ready(t: &Test, dependency: &Object<'_>, image: &str) {
+    t.eventually("the dependency to be Ready", async || {
+        let writes = t.aws.calls().writes().mentioning(image);
+        let is_ready = dependency.get().await.is_ready();
+        assert!(is_ready || writes.is_empty(), "{writes}");
+        is_ready
+    })
+    .await;
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_worker_that_arrives_first_waits_for_the_migration_and_the_rollout() {
     let t = Test::start().await;
     let worker = t.worker("worker", AFTER_WEB).await;
     sleep(Duration::from_secs(20)).await;
     let web = t.service("web", STEP).await;
-    web.ready().await;
-    assert!(t.aws.calls().action("CreateService").mentioning("default/worker").is_empty());
+    assert_held_until_ready(&t, &web, "example/worker:1").await;
     worker.ready().await;
-    let mark = t.settle().await;
+    t.settle().await;
 
     worker.set_image("example/worker:2").await;
     sleep(Duration::from_secs(20)).await;
     web.set_image("example/web:2").await;
 
     assert!(worker.reason("WaitingForDependency").await.mentions("EcsService web"));
-    web.ready().await;
-    assert!(t.writes_since(&mark).mentioning("example/worker:2").is_empty());
+    assert_held_until_ready(&t, &web, "example/worker:2").await;
     t.serves(&worker.ready().await, "example/worker:2").await;
 
     // A release of the worker alone goes out too.

@@ -268,6 +268,8 @@ fn is_at_work(state: &State, all: &[State]) -> bool {
     let is_suspended = |it: &State| it["spec"]["suspend"] == true;
     let is_held =
         is_suspended(state) || all.iter().any(|it| is_suspended(it) && state["spec"]["environmentName"] == name_of(it));
-    let is_leaving = state["metadata"]["deletionTimestamp"].is_string() && state["kind"] == "EcsService";
+    let awaits_successor = state["spec"]["movedTo"].is_object() && summary.stalled_for("DeletionBlocked");
+    let is_leaving =
+        state["metadata"]["deletionTimestamp"].is_string() && state["kind"] == "EcsService" && !awaits_successor;
     !is_held && (is_leaving || !summary.is_ready && summary.stalled.is_none())
 }
