@@ -3,12 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use jiff::Timestamp;
 
 use super::Host;
 use super::output::escaped;
 use super::target::{SERVICES, Target, TargetFlags};
-use crate::api::{Metadata, annotation};
+use crate::api::annotation;
 use crate::controller::revisions;
 use crate::rollout::history::Outcome;
 
@@ -49,7 +48,7 @@ pub async fn promote(args: &PromoteArgs, host: &dyn Host) -> Result<ExitCode> {
     let (percent, pause) = shift
         .and_then(|shift| Some((shift.percent, shift.pause.clone()?)))
         .with_context(|| format!("the {} does not wait for a promotion{}", target.title(), present_state(&target)))?;
-    target.annotate(annotation::PROMOTE, Some(pause)).await?;
+    target.annotate(annotation::PROMOTE, Some(format!("{pause}.{}", new_value(&target)))).await?;
     report(host, &target, &format!("goes on from {percent}% of the traffic"))
 }
 
@@ -59,21 +58,20 @@ pub async fn abort(args: &AbortArgs, host: &dyn Host) -> Result<ExitCode> {
     let running = newest.filter(|entry| entry.attempt.outcome == Outcome::Running).with_context(|| {
         format!("the {} has no rollout in progress; `rollback` undoes one that has ended", target.title())
     })?;
-    target.annotate(annotation::ABORT, Some(new_value(&target, annotation::ABORT))).await?;
+    target.annotate(annotation::ABORT, Some(new_value(&target))).await?;
     report(host, &target, &format!("gives up revision {}", running.number()))
 }
 
 pub async fn restart(args: &RestartArgs, host: &dyn Host) -> Result<ExitCode> {
     let target = args.target.connect(host, SERVICES).await?;
     ensure!(target.service()?.spec.suspend != Some(true), "the {} is suspended; resume it first", target.title());
-    target.annotate(annotation::RESTART, Some(new_value(&target, annotation::RESTART))).await?;
+    target.annotate(annotation::RESTART, Some(new_value(&target))).await?;
     report(host, &target, "replaces its tasks")
 }
 
-/// The time, which also tells a later reader when it was asked for.
-fn new_value(target: &Target, annotation: &str) -> String {
-    let now = format!("{:.3}", Timestamp::now());
-    if target.object.meta().annotation(annotation).as_ref() == Some(&now) { format!("{now} again") } else { now }
+/// No annotation of the object has had it before, since setting one changes it.
+fn new_value(target: &Target) -> String {
+    target.object.meta().resource_version.clone().unwrap_or_default()
 }
 
 fn present_state(target: &Target) -> String {

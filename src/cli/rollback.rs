@@ -8,6 +8,7 @@ use super::release::report;
 use super::target::{SERVICES, TargetFlags};
 use crate::api::{Metadata, annotation};
 use crate::controller::revisions;
+use crate::planner::service::requested_revision;
 use crate::rollout::history::Entry;
 
 /// Serve an earlier revision in place of the spec
@@ -39,24 +40,27 @@ pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
         return report(host, &target, "returns to its spec");
     }
     let entries = revisions::list(&target.client, meta).await?;
-    let entry = choose(&entries, args.to)?;
+    let entry = choose(&entries, args.to, requested_revision(meta))?;
     target.annotate(annotation::ROLLBACK_TO, Some(entry.number().to_string())).await?;
     report(host, &target, &format!("returns to revision {} ({})", entry.number(), images(entry).join(", ")))
 }
 
-fn choose(entries: &[Entry], number: Option<i64>) -> Result<&Entry> {
+/// `pinned` is the revision that an earlier rollback has asked for. It may serve under a newer number.
+fn choose(entries: &[Entry], number: Option<i64>, pinned: Option<i64>) -> Result<&Entry> {
     let has_spec = |entry: &Entry| entry.content.as_ref().is_some_and(|content| content.stored.found.is_none());
     let Some(number) = number else {
         let serving = serving(entries).context("no revision has been rolled out yet")?;
         // While a later one is on its way or has failed, the one that serves is the one to return to.
-        if entries.last().is_some_and(|newest| !newest.attempt.outcome.is_rolled_out()) && has_spec(serving) {
+        let is_superseded = entries.last().is_some_and(|newest| !newest.attempt.outcome.is_rolled_out());
+        if is_superseded && pinned.is_none() && has_spec(serving) {
             return Ok(serving);
         }
-        let earlier = entries.iter().filter(|entry| entry.number() < serving.number());
+        let present = pinned.unwrap_or(serving.number());
+        let earlier = entries.iter().filter(|entry| entry.number() < present);
         let usable = earlier.filter(|entry| entry.attempt.was_rolled_out() && has_spec(entry));
-        return usable.max_by_key(|entry| entry.number()).with_context(|| {
-            format!("no revision before {} can be returned to; `history` lists them", serving.number())
-        });
+        return usable
+            .max_by_key(|entry| entry.number())
+            .with_context(|| format!("no revision before {present} can be returned to; `history` lists them"));
     };
     let entry = entries.iter().find(|entry| entry.number() == number);
     let entry = entry.with_context(|| format!("there is no revision {number}; `history` lists them"))?;

@@ -12,6 +12,7 @@ use super::revisions;
 use super::workload::{self, Gathered};
 use crate::api::{EcsService, EcsServiceStatus, Metadata};
 use crate::aws::{Access, Caller};
+use crate::model::config::{self, SourceKind};
 use crate::model::names::{WorkloadKind, WorkloadName};
 use crate::planner::service::{self, ServiceInputs, ServiceMemory};
 use crate::planner::{Decision, Inputs, Memory, ServiceObject};
@@ -64,6 +65,8 @@ impl Reconciler for ServiceReconciler {
                 revisions::stored(&context.api.client, meta, &context.revisions.of(meta.uid()), number).await?;
             self.requested = stored.map(|stored| (number, stored));
         }
+        let pinned = self.requested.iter().flat_map(|(_, stored)| config::sources(&stored.revision.spec));
+        self.gathered.pinned_secrets = pinned.filter(|source| source.0 == SourceKind::Secret).collect();
         let spec = pass.object.0.as_ref().ok().map(|service| &service.spec);
         self.gathered.gather(pass, spec, &pass.raw_spec).await
     }

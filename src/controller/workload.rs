@@ -22,6 +22,8 @@ use crate::planner::{EnvironmentObject, Inputs, Peers};
 #[derive(Default)]
 pub struct Gathered {
     pub environment_name: String,
+    /// The Secrets of a revision that stands in for the spec.
+    pub pinned_secrets: Vec<Source>,
     /// The one that its account was reached by.
     environment: Option<Arc<EnvironmentObject>>,
     sources: BTreeMap<Source, Arc<Data>>,
@@ -129,6 +131,7 @@ impl Gathered {
         if !named.is_empty() && validate::service(spec).is_err() {
             named.clear();
         }
+        named.extend(self.pinned_secrets.iter().cloned());
         let (mut found, mut held) = (BTreeMap::new(), Vec::new());
         for source in named {
             if source.0 == SourceKind::Secret && !options.read_secrets {

@@ -56,12 +56,17 @@ pub struct Candidate {
     pub cluster_sources: Option<BTreeMap<Source, Arc<Data>>>,
 }
 
-async fn list(client: &Client, scope: &Scope) -> Result<Vec<WorkloadObject>> {
-    let mut all = Vec::new();
+/// With whether that is all. Someone who plans only services need not be allowed to list jobs.
+async fn list(client: &Client, scope: &Scope, manifests: &Manifests) -> Result<(Vec<WorkloadObject>, bool)> {
+    let (mut all, mut is_all) = (Vec::new(), true);
+    let plans_jobs = manifests.workloads.iter().any(|it| !it.object.kind().is_service());
     for kind in WorkloadKind::ALL {
-        all.extend(lookup::list(client, kind, scope).await?);
+        match lookup::list(client, kind, scope).await {
+            Err(error) if is_status(&error, &[403]) && !kind.is_service() && !plans_jobs => is_all = false,
+            listed => all.extend(listed?),
+        }
     }
-    Ok(all)
+    Ok((all, is_all))
 }
 
 impl Cluster {
@@ -71,15 +76,17 @@ impl Cluster {
         let environments = read(api.list(&ListParams::default())).await.context("listing EcsEnvironments")?;
         let namespaces = manifests.named_namespaces();
         let (listed, revisions, is_everything) =
-            match tokio::try_join!(list(&client, &None), Revisions::load(&client, &[])) {
+            match tokio::try_join!(list(&client, &None, manifests), Revisions::load(&client, &[])) {
                 Err(error) if is_status(&error, &[403]) && !namespaces.is_empty() => {
                     let mut listed = Vec::new();
                     for namespace in &namespaces {
-                        listed.extend(list(&client, &Some(namespace.clone())).await?);
+                        listed.extend(list(&client, &Some(namespace.clone()), manifests).await?.0);
                     }
                     (listed, Revisions::load(&client, &namespaces).await?, false)
                 }
-                all => all.map(|(listed, revisions)| (listed, revisions, true)).context("listing services and jobs")?,
+                all => all
+                    .map(|((listed, is_all), revisions)| (listed, revisions, is_all))
+                    .context("listing services and jobs")?,
             };
         let holder = match read(Api::<Namespace>::all(client.clone()).get_metadata("kube-system")).await {
             Err(error) if is_status(&error, &[403]) => None,

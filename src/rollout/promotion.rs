@@ -18,7 +18,7 @@ pub struct Pause {
 }
 
 impl Pause {
-    /// The value of the `promote` annotation that counts for no other pause.
+    /// A value of the `promote` annotation that starts with this counts for no other pause.
     pub fn token(&self) -> String {
         format!("{PAUSE_PREFIX}{}", digest(&self.hook_id, 10))
     }
@@ -36,6 +36,9 @@ pub struct Promotion {
     pub approved: Option<String>,
     /// When it last went on after a pause.
     pub resumed: Option<Timestamp>,
+    /// Whether the attempt is a rollback by hand, which waits for nobody.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_waived: bool,
 }
 
 /// Which pause the operator ends.
@@ -72,7 +75,7 @@ impl Promotion {
             self.resumed = Some(now);
         }
         if let Some(pause) = pause {
-            let is_meant = |value: &String| !value.starts_with(PAUSE_PREFIX) || *value == pause.token();
+            let is_meant = |value: &String| !value.starts_with(PAUSE_PREFIX) || value.starts_with(&pause.token());
             let is_asked = request != self.request && request.as_ref().is_some_and(is_meant);
             // The share that ECS reports may lag, so it alone does not show that this is the first pause.
             let is_first = self.approved.is_none() && self.resumed.is_none() && pause.percent == 0.0;
@@ -98,12 +101,15 @@ mod tests {
         let (a, b, lagging) = (pause("a", 0.0), pause("b", 10.0), pause("b", 0.0));
         let token = a.token();
         // Whether it takes the first step, what each pass sees, and whether it waits after the last.
-        let cases: [(bool, &[(Option<&Pause>, &str)], bool); 9] = [
+        type Pass<'a> = (Option<&'a Pause>, &'a str);
+        let again = format!("{token}.2");
+        let cases: [(bool, &[Pass], bool); 10] = [
             (false, &[(Some(&a), "old")], true),
             (false, &[(Some(&a), "old"), (Some(&a), "new")], false),
             (false, &[(None, "early"), (Some(&a), "early")], true),
             (false, &[(Some(&a), "new"), (Some(&b), "new")], true),
             (false, &[(Some(&a), &token)], false),
+            (false, &[(None, &token), (Some(&a), &again)], false),
             (false, &[(Some(&b), &token)], true),
             (true, &[(Some(&a), "old")], false),
             (true, &[(Some(&b), "old")], true),

@@ -121,7 +121,10 @@ fn a_task_definition_and_a_namesake_are_warnings() {
 fn files_with_none_of_our_kinds_are_a_warning() {
     let other = "---\n{apiVersion: apps/v1, kind: Deployment}\n";
     let folder = Folder::new().with("other.yaml", other).with("web.yaml", valid());
-    folder.run("validate other.yaml").exits(0).prints("other.yaml: warning: there is no EcsService or EcsEnvironment");
+    folder
+        .run("validate other.yaml")
+        .exits(0)
+        .prints("other.yaml: warning: there is no EcsService, EcsJob, EcsCronJob or EcsEnvironment");
     assert_eq!(yaml(&folder.run("validate -o json other.yaml").stdout)["findings"][0]["severity"], "warning");
     piped("validate -", other).exits(0).prints("<stdin>: warning");
     folder.run("validate other.yaml web.yaml").exits(0).never_says("warning");

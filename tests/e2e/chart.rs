@@ -190,7 +190,7 @@ async fn it_is_whole_without_the_rest_of_the_repository_and_with_the_line_ending
     let objects: Vec<Value> = serde_saphyr::from_multiple(&offline_tool("helm", &helm, "").await.success()).unwrap();
 
     assert_eq!(objects, render("").await);
-    assert_eq!(of_kind(&objects, "CustomResourceDefinition").len(), 2);
+    assert_eq!(of_kind(&objects, "CustomResourceDefinition").len(), 4);
 }
 
 #[tokio::test]

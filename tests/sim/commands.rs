@@ -219,3 +219,24 @@ async fn names_are_completed_for_the_kinds_that_a_command_takes() {
     }
     t.abandon();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_has_todays_secrets_and_a_second_one_goes_further_back() {
+    let t = Test::setup().values("readSecrets: true").start().await;
+    t.secret("db", "URL: old").await;
+    let web = t.worker("web", "").await;
+    for (version, sources) in [(1, "[]"), (2, "[{secretRef: {name: db}}]"), (3, "[]")] {
+        web.patch(format!("containers: [{{name: worker, image: 'example/worker:{version}', envFrom: {sources}}}]"))
+            .await;
+        web.ready().await;
+    }
+    t.secret("db", "URL: rotated").await;
+
+    assert_shows(&t.cli("rollback web").await.success(), &["example/worker:2"]);
+    t.cli("status web --watch").await.success();
+
+    let copy = json!({"SecretId": web.get().await.id("Secret")});
+    assert_shows(text(&t.call("secretsmanager", "GetSecretValue", copy).await["SecretString"]), &["rotated"]);
+    assert_shows(&t.cli("rollback web").await.success(), &["example/worker:1"]);
+    t.finish().await;
+}

@@ -252,3 +252,37 @@ async fn what_a_job_leaves_when_it_is_forced_away_is_an_orphan() {
     t.cron_job("nightly", "").await.ready().await;
     t.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_record_that_its_author_has_written_reaches_no_other_namespace() {
+    let t = Test::start().await;
+    t.namespace("shop", "{}").await;
+    t.worker("shop/web", "").await.ready().await;
+    t.worker("web", "").await.ready().await;
+    let spec = "{containers: null, fromService: {name: web, args: [fix]}}";
+    let held = t.aws.inject(Fault::on("ecs", "RunTask").nth(1).hold_before());
+    let job = t.job("fix", spec).await;
+    t.within_timeout("the request", held.reached()).await;
+    t.kill_operators();
+    held.discard();
+
+    let mut record: Value = text(&job.get().await["metadata"]["annotations"]["ecs-operator.dev/runs"]).parse().unwrap();
+    record["request"]["source"]["namespace"] = "shop".into();
+    job.annotate("runs", record.to_string().as_str()).await;
+    t.restart_operator().await;
+
+    assert_eq!(job.ended().await.condition("Failed").reason, "OutcomeUnknown");
+    assert_eq!(tasks_in_ecs(&t), 0);
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_whose_every_request_is_throttled_is_known_not_to_have_run() {
+    let t = Test::start().await;
+    t.aws.inject(Fault::on("ecs", "RunTask").throttle());
+
+    let failed = t.job("fix", "activeDeadlineSeconds: 3600").await.ended().await;
+
+    assert_eq!(failed.condition("Failed").reason, "DeadlineExceeded", "{failed:?}");
+    t.finish().await;
+}

@@ -53,3 +53,24 @@ async fn nothing_is_handed_over_without_both_sides_or_to_a_successor_that_fails(
     assert!(simulation.state("shop/cart").is_ready());
     simulation.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_successor_that_already_exists_has_to_serve_the_routes_and_keep_the_discovery_name() {
+    let simulation = Simulation::start().await;
+    simulation.service("shop/cart", SPEC).await;
+    let new = simulation.service("shop/basket", "routes: []").await;
+    simulation.rest().await;
+    simulation.service("shop/cart", spec("movedTo", "shop/basket")).await;
+
+    let denied = json!({"taskRole": {"arn": "arn:aws:iam::111122223333:role/absent"}});
+    for obstacle in [denied, json!({"discovery": {"name": null}})] {
+        simulation.service("shop/basket", merged(spec("movedFrom", "shop/cart"), obstacle)).await;
+        simulation.rest().await;
+        assert!(new.get().await.is("Stalled") && simulation.state("shop/cart").is_ready());
+    }
+
+    simulation.service("shop/basket", spec("movedFrom", "shop/cart")).await;
+    simulation.rest().await;
+    assert_eq!(simulation.state("shop/cart").condition("Stalled").reason, "Moved");
+    simulation.finish().await;
+}

@@ -40,6 +40,8 @@ pub struct Child {
 pub enum State {
     /// Nothing of it has run.
     Waiting,
+    /// Nothing of it has run, though it has been tried.
+    NotStarting,
     Running,
     /// At this time.
     Succeeded(Timestamp),
@@ -81,6 +83,7 @@ pub fn decide(
     for child in children {
         match (child.state, policy) {
             // One that could not even start would otherwise hold up all that follow, or pile up with them.
+            (State::NotStarting, _) => replaced.push(child.name.clone()),
             (State::Waiting, _) if child.scheduled_for.is_some() => replaced.push(child.name.clone()),
             (State::Waiting | State::Running, ConcurrencyPolicy::Replace) => replaced.push(child.name.clone()),
             (State::Waiting | State::Running, ConcurrencyPolicy::Forbid) => {
@@ -99,7 +102,7 @@ pub fn beyond_limits<'a>(spec: &EcsCronJobSpec, children: &'a [Child]) -> Vec<&'
         match child.state {
             State::Succeeded(at) => succeeded.push((at, child.name.as_str())),
             State::Failed(at) => failed.push((at, child.name.as_str())),
-            State::Waiting | State::Running => {}
+            State::Waiting | State::NotStarting | State::Running => {}
         }
     }
     let limits = [spec.successful_jobs_history_limit.unwrap_or(3), spec.failed_jobs_history_limit.unwrap_or(1)];
@@ -143,6 +146,7 @@ mod tests {
             (json!({"startingDeadlineSeconds": 300}), vec![], 66, Missed(minute(60))),
             (json!({}), running.clone(), 120, Held(minute(120), "old".into())),
             (json!({}), child(None, State::Waiting), 60, Held(minute(60), "old".into())),
+            (json!({}), child(None, State::NotStarting), 60, Create(minute(60), old())),
             (json!({}), waiting.clone(), 120, Create(minute(120), old())),
             (policy("Allow"), running.clone(), 120, Create(minute(120), vec![])),
             (policy("Allow"), waiting, 120, Create(minute(120), old())),

@@ -96,6 +96,7 @@ fn as_child(job: &Peer) -> Option<Child> {
     let state = match &record.ending {
         Some(ending) if ending.is_success() => State::Succeeded(ending.at),
         Some(ending) => State::Failed(ending.at),
+        None if record.has_done_nothing() && record.false_starts > 0 => State::NotStarting,
         None if record.has_done_nothing() => State::Waiting,
         None => State::Running,
     };

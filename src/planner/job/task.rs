@@ -13,9 +13,10 @@ use crate::model::environment::Placement;
 use crate::model::limits::Usage;
 use crate::model::names::digest;
 use crate::model::stack::Id;
+use crate::model::validate;
 use crate::planner::status::Readiness;
 use crate::planner::workload::WorkloadContext;
-use crate::planner::{Action, Inputs, Mode, Report, ResourceReport, Verb, holder};
+use crate::planner::{Action, Inputs, Mode, Report, ResourceReport, Verb, holder, invalid};
 use crate::resources::common::run_task::{self, RunTask};
 use crate::resources::common::tasks::{Tasks, Which};
 use crate::resources::job_task::TaskOperation;
@@ -207,7 +208,7 @@ impl Planner<'_> {
         };
         let now = self.inputs.common.now;
         context.check_place(&request.placement)?;
-        if let Some(diagnosis) = self.refusal(context, &request.run) {
+        if let Some(diagnosis) = self.refusal(context, &request.run, interruption) {
             record.fail(diagnosis, false, now);
             self.save_record(record);
             return Ok(None);
@@ -243,12 +244,15 @@ impl Planner<'_> {
     }
 
     /// Why ECS has started no task for a run, if it is certain that it has not.
-    fn refusal(&self, context: &WorkloadContext, run: &Run) -> Option<Diagnosis> {
+    fn refusal(&self, context: &WorkloadContext, run: &Run, interruption: Option<Interruption>) -> Option<Diagnosis> {
         let retries = context.retries.borrow();
         let error = retries.last_error(&id_of(run)).filter(|_| run.phase == Phase::Requested)?;
         let is_first_request = self.memory.first_request == Some(run.token());
-        // After throttling or another passing error, the same request is made again.
-        let is_refused = run_task::started_nothing(&error, is_first_request) && !error.is_passing();
+        // After throttling or another passing error, the same request is made again for a while.
+        let is_recent =
+            run.since.checked_add(context.timing().propagation()).is_ok_and(|end| self.inputs.common.now < end);
+        let is_repeated = error.is_passing() && is_recent && interruption.is_none();
+        let is_refused = run_task::started_nothing(&error, is_first_request) && !is_repeated;
         is_refused.then(|| Diagnosis::of_refusal(&error.to_string(), run_task::found_no_capacity(&error)))
     }
 
@@ -266,7 +270,7 @@ impl Planner<'_> {
         match &attempt.task_arn {
             Some(arn) => {
                 let task = snapshot.get::<Task>(&(request.placement.cluster.clone(), arn.clone()))?;
-                Ok(Vec::from_iter(task.as_deref().cloned()))
+                Ok(Vec::from_iter(task.as_deref().filter(|task| task.started_by == started_by(context)).cloned()))
             }
             None => list(context, &snapshot, &request.placement, &attempt.task_definition_arn),
         }
@@ -289,11 +293,16 @@ impl Planner<'_> {
         if context.is_suspended {
             return Err(NotYet::stalled(Reason::Suspended, "Its environment is suspended, so no task is started"));
         }
-        let source = self.object.record.request.as_ref().and_then(|it| self.inputs.common.peers.get(&it.source));
-        let launch = match source {
+        validate::job(spec).map_err(invalid)?;
+        // The record only chooses among those that the spec allows, since the job's author can write it.
+        let recorded = self.object.record.request.as_ref().map(|request| &request.source);
+        let own = self.inputs.common.peers.get(&self.inputs.name);
+        let mut sources = [self.source(spec)?, self.cron_job(), own].into_iter().flatten();
+        let launch = match sources.find(|source| Some(&source.name()) == recorded) {
             Some(source) if source.history.serving().is_some() => Launch::of(context, spec, &source.history)?,
             _ => return Err(NotYet::waiting(Reason::Pending, "It waits for ECS to show its task")),
         };
+        self.check_room(context, &launch)?;
         // While every request has been refused, the next is as good as the first.
         if context.retries.borrow().last_error(&id_of(run)).is_none_or(|error| !run_task::started_nothing(&error, true))
         {

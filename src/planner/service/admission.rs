@@ -126,16 +126,10 @@ impl Planner<'_> {
 }
 
 impl WorkloadContext<'_> {
-    /// Whether the revision, or one with the same tasks, has been rolled out before.
+    /// Whether the revision, or the one that it stands in for, has been rolled out before.
     fn is_return(&self, revision: &Revision) -> bool {
-        let has_same_tasks = |other: &Revision| {
-            other.spec.containers == revision.spec.containers && other.spec.pre_deploy() == revision.spec.pre_deploy()
-        };
-        let predecessor = self.predecessor();
-        let of_predecessor = predecessor.as_ref().and_then(|peer| peer.history.serving());
         self.history.newest().is_some_and(|entry| entry.attempt.pin.is_some())
             || self.history.find(&revision.hash()).is_some_and(|entry| entry.attempt.was_rolled_out())
-            || of_predecessor.is_some_and(|(_, content)| has_same_tasks(&content.stored.revision))
     }
 
     fn with_target_groups(&self, revision: &Revision) -> Eventually<Revision> {
@@ -223,6 +217,7 @@ impl WorkloadContext<'_> {
         attempt.promotion = Promotion::new(meta.annotation(annotation::PROMOTE));
         attempt.abort = meta.annotation(annotation::ABORT);
         attempt.pin = history.newest().and_then(|entry| entry.attempt.pin.clone());
+        attempt.promotion.is_waived = attempt.pin.is_some();
         history.next_entry(attempt, revision)
     }
 }

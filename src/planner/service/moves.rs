@@ -22,6 +22,17 @@ use crate::resources::rule::{LiveRule, Rules};
 use crate::resources::{Keep, PlanContext};
 use crate::rollout::history::Outcome;
 
+/// The old service's discovery name, if the new one would have another only by default.
+fn lost_discovery_name(
+    old: &EcsServiceSpec,
+    old_name: &WorkloadName,
+    new: &EcsServiceSpec,
+    new_name: &WorkloadName,
+) -> Option<String> {
+    let known = old.discovery.as_ref()?.name.as_ref().unwrap_or(&old_name.name);
+    (new.discovery.as_ref()?.name.is_none() && *known != new_name.name).then(|| known.clone())
+}
+
 impl WorkloadContext<'_> {
     /// Why one service may not hand over to another, if it may not.
     fn objection(&self, old: &Peer, new: &Peer) -> Option<String> {
@@ -37,10 +48,29 @@ impl WorkloadContext<'_> {
             "a service can move only within its environment".into()
         } else if deletion_policy(old_spec, Some(self.environment)) == Some(DeletionPolicy::Retain) {
             "a move removes its resources, so give it deletionPolicy: Delete".into()
+        } else if let Some(name) = lost_discovery_name(old_spec, &old_name, new_spec, &new_name) {
+            format!("its callers know it as {name}, so give {new_name} that discovery.name, or another on purpose")
         } else {
             return None;
         };
         Some(format!("the EcsService {old_name} does not hand over to {new_name}; {advice}"))
+    }
+
+    /// What to do if some service admits the old one and not the new.
+    fn refused_calls(&self, old: &Peer, new: &Peer) -> Option<String> {
+        let admits = |peer: &Peer, spec: &EcsServiceSpec, name: WorkloadName| {
+            let mut sources = spec.network.iter().flat_map(|network| &network.allow_from);
+            sources.any(|from| from.service.as_ref().is_some_and(|service| peer.name().referring_to(service) == name))
+        };
+        let would_refuse = |peer: &&Peer| {
+            peer.name() != old.name()
+                && peer.name() != new.name()
+                && peer.environment() == new.environment()
+                && peer.intent().is_some_and(|spec| admits(peer, spec, old.name()) && !admits(peer, spec, new.name()))
+        };
+        let refusing = self.inputs.common.peers.all().iter().filter(would_refuse).map(Peer::name).join(", ");
+        let advice = format!("add {} to network.allowFrom, beside {}, in {refusing}", new.name(), old.name());
+        (!refusing.is_empty()).then(|| format!("its calls would be refused; {advice}"))
     }
 
     fn own_peer(&self) -> Option<Peer> {
@@ -76,7 +106,15 @@ impl WorkloadContext<'_> {
         let tasks = |peer: &Peer| peer.service()?.status.as_ref()?.ready_replicas;
         let has_tasks = tasks(successor) > Some(0) || self.own_peer().and_then(|own| tasks(&own)) <= Some(0);
         let works = |outcome: &Outcome| *outcome == Outcome::Good || tasks(successor) == Some(0);
-        has_tasks && successor.history.serving().is_some_and(|(attempt, _)| works(&attempt.outcome))
+        // One that existed before the move may still serve a revision without the routes that it is to take.
+        let is_reached = |served: &EcsServiceSpec| {
+            successor.intent().is_some_and(|spec| spec.routes == served.routes && spec.discovery == served.discovery)
+        };
+        let serving = successor.history.serving();
+        has_tasks
+            && serving
+                .is_some_and(|(attempt, content)| works(&attempt.outcome) && is_reached(&content.stored.revision.spec))
+            && self.own_peer().is_none_or(|own| self.refused_calls(&own, successor).is_none())
     }
 
     /// One that has handed over stays away, whatever becomes of its successor.
@@ -87,27 +125,14 @@ impl WorkloadContext<'_> {
 }
 
 impl Planner<'_> {
-    /// Holds up a first revision until the service that it replaces, and those that this calls, are ready for it.
+    /// Holds up a revision until the service that it replaces, and those that this calls, are ready for it.
     pub(super) fn check_predecessor(&mut self, context: &WorkloadContext) -> Eventually<()> {
-        let is_new = context.history.fallback().is_none();
-        let Some((old, new)) = context.moved_from().filter(|_| is_new).zip(context.own_peer()) else {
+        let is_moving = context.history.fallback().is_none()
+            || context.predecessor().is_some_and(|old| old.history.newest().is_some());
+        let Some((old, new)) = context.moved_from().filter(|_| is_moving).zip(context.own_peer()) else {
             return Ok(());
         };
-        let admits = |peer: &Peer, spec: &EcsServiceSpec, name: WorkloadName| {
-            let mut sources = spec.network.iter().flat_map(|network| &network.allow_from);
-            sources.any(|from| from.service.as_ref().is_some_and(|service| peer.name().referring_to(service) == name))
-        };
-        let would_refuse = |peer: &&Peer| {
-            peer.name() != old.name()
-                && peer.name() != new.name()
-                && peer.environment() == new.environment()
-                && peer.intent().is_some_and(|spec| admits(peer, spec, old.name()) && !admits(peer, spec, new.name()))
-        };
-        let objection = context.objection(&old, &new).or_else(|| {
-            let refusing = self.inputs.common.peers.all().iter().filter(would_refuse).map(Peer::name).join(", ");
-            let advice = format!("add {} to network.allowFrom, beside {}, in {refusing}", new.name(), old.name());
-            (!refusing.is_empty()).then(|| format!("its calls would be refused; {advice}"))
-        });
+        let objection = context.objection(&old, &new).or_else(|| context.refused_calls(&old, &new));
         let Some(objection) = objection else {
             self.found(Reason::Conflict);
             return Ok(());

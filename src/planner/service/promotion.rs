@@ -16,7 +16,8 @@ use crate::rollout::promotion::Approval;
 
 /// Only a new revision that replaces one waits for a person.
 pub(super) fn approval(action: RolloutAction, attempt: &Attempt, spec: &EcsServiceSpec) -> Approval {
-    if action == RolloutAction::Attempt && spec.is_promoted_by_hand() && !attempt.first && attempt.pin.is_none() {
+    if action == RolloutAction::Attempt && spec.is_promoted_by_hand() && !attempt.first && !attempt.promotion.is_waived
+    {
         attempt.promotion.approved.clone().map_or(Approval::None, Approval::Hook)
     } else {
         Approval::Any

@@ -13,7 +13,7 @@ use crate::rollout::history::History;
 
 /// The most tasks that a service can come to. Without a count of its own it keeps the one that it has.
 pub fn tasks_asked(overrides: &Overrides, history: &History, live_count: Option<i32>) -> i32 {
-    overrides.most_tasks().or(live_count).or(history.tasks()).unwrap_or(1)
+    overrides.most_tasks().or(live_count).or(history.tasks()).unwrap_or_else(|| overrides.initial_count())
 }
 
 /// What a workload counts for today. A job counts only while it has a task, and a cron job never.
@@ -48,7 +48,8 @@ impl WorkloadContext<'_> {
         let (mut own, mut others) = (Usage::default(), Usage::default());
         for peer in self.inputs.common.peers.all().iter().filter(|peer| peer.name().namespace == name.namespace) {
             if peer.name() == *name {
-                own = held(peer);
+                // A service may keep what it has. A job asks only for a task that it has yet to get.
+                own = if name.kind.is_service() { held(peer) } else { own };
             } else if peer.environment() == Some(&self.owner.environment) {
                 others = others + held(peer);
             }

@@ -78,12 +78,13 @@ impl JobRecord {
     pub fn of(meta: &ObjectMeta, status: Option<&EcsJobStatus>, now: Timestamp) -> Self {
         let job = format!("{}/{}", meta.namespace.as_deref().unwrap_or_default(), meta.name());
         let noted = meta.annotation(annotation::RUNS).map(|text| serde_json::from_str::<Self>(&text));
-        let is_unreadable = matches!(noted, Some(Err(_)));
-        if let Some(Ok(record)) = noted
-            && record.job == job
-        {
-            return record;
-        }
+        // The job's author can write the annotation, and must get no hold on another namespace by that.
+        let is_local = |request: &Request| Some(&request.source.namespace) == meta.namespace.as_ref();
+        let is_unreadable = match noted {
+            Some(Ok(record)) if record.job != job => false,
+            Some(Ok(record)) if record.request.as_ref().is_none_or(is_local) => return record,
+            noted => noted.is_some(),
+        };
         let status = status.cloned().unwrap_or_default();
         let told =
             status.conditions.iter().find(|it| ["Complete", "Failed"].contains(&&*it.type_) && it.status == "True");

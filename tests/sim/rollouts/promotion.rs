@@ -122,3 +122,24 @@ async fn a_newer_revision_replaces_one_that_waits_and_scaling_goes_on() {
     t.serves(&web.ready().await, "example/web:3").await;
     t.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_that_is_refused_does_not_promote_the_revision_that_waits() {
+    let t = Test::start().await;
+    t.unrestrict().await;
+    let role = "taskRole: {statements: [{actions: ['s3:GetObject'], resources: ['*']}]}";
+    let web = t.service("web", format!("{role}\ndeployment: {{strategy: BlueGreen, promotion: Manual}}")).await;
+    web.ready().await;
+    web.patch("{taskRole: null, containers: [{name: web, image: example/web:2, ports: [{containerPort: 8080}]}]}")
+        .await;
+    waits_at(&web, 0.0).await;
+    t.environment_named("default").patch("policy: null").await;
+    let mark = t.settle().await;
+
+    t.cli("rollback web").await.success();
+
+    web.stalled("PolicyDenied").await;
+    t.settle().await;
+    assert!(t.writes_since(&mark).action("ContinueServiceDeployment").is_empty());
+    t.finish().await;
+}
