@@ -66,7 +66,12 @@ pub async fn restart(args: &RestartArgs, host: &dyn Host) -> Result<ExitCode> {
     let target = args.target.connect(host, SERVICES).await?;
     ensure!(target.service()?.spec.suspend != Some(true), "the {} is suspended; resume it first", target.title());
     target.annotate(annotation::RESTART, Some(new_value(&target))).await?;
-    report(host, &target, "replaces its tasks")
+    let is_shifting = target.service()?.status.as_ref().is_some_and(|status| status.shift.is_some());
+    report(
+        host,
+        &target,
+        if is_shifting { "replaces its tasks once its rollout has ended" } else { "replaces its tasks" },
+    )
 }
 
 /// No annotation of the object has had it before, since setting one changes it.

@@ -21,10 +21,10 @@ use crate::rollout::history::Entry;
   ecs-operator rollback web --to 12
   ecs-operator rollback web --cancel")]
 pub struct Args {
-    /// The revision's number in `history` [default: the one before the one that serves]
+    /// The revision's number in `history` [default: the last that served before the latest release]
     #[arg(long, value_name = "NUMBER")]
     to: Option<i64>,
-    /// Serve the spec again
+    /// Roll the spec out again, even if it has failed or been aborted before
     #[arg(long, conflicts_with = "to")]
     cancel: bool,
     #[command(flatten)]
@@ -34,15 +34,19 @@ pub struct Args {
 pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
     let target = args.target.connect(host, SERVICES).await?;
     let meta = target.object.meta();
+    let entries = revisions::list(&target.client, meta).await?;
     if args.cancel {
         ensure!(meta.annotation(annotation::ROLLBACK_TO).is_some(), "the {} is not rolled back", target.title());
         target.annotate(annotation::ROLLBACK_TO, None).await?;
-        return report(host, &target, "returns to its spec");
+        let of_spec = entries.iter().filter(|entry| entry.attempt.generation == meta.generation());
+        let failed = of_spec.filter(|entry| entry.attempt.failed().is_some()).map(Entry::number).next_back();
+        let retry = failed.map(|number| format!(", and so tries revision {number} again, which has failed before"));
+        return report(host, &target, &format!("returns to its spec{}", retry.unwrap_or_default()));
     }
-    let entries = revisions::list(&target.client, meta).await?;
     let entry = choose(&entries, args.to, requested_revision(meta))?;
     target.annotate(annotation::ROLLBACK_TO, Some(entry.number().to_string())).await?;
-    report(host, &target, &format!("returns to revision {} ({})", entry.number(), images(entry).join(", ")))
+    let verb = if serving(&entries).is_some_and(|it| it.order == entry.order) { "stays on" } else { "returns to" };
+    report(host, &target, &format!("{verb} revision {} ({})", entry.number(), images(entry).join(", ")))
 }
 
 /// `pinned` is the revision that an earlier rollback has asked for. It may serve under a newer number.

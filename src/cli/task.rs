@@ -67,7 +67,10 @@ fn job(args: &Args, target: &Target) -> Result<EcsJob> {
     let name = target.object.meta().name();
     let mut job = match target.object.cron_job() {
         Some(cron_job) => {
-            ensure!(args.args.is_empty() && args.container.is_none(), "a cron job runs as its jobTemplate says");
+            ensure!(
+                args.args.is_empty() && args.container.is_none(),
+                "a cron job runs as its jobTemplate says, so leave out -c and the arguments"
+            );
             cron_job::new_job(cron_job)
         }
         None => {

@@ -73,6 +73,8 @@ pub struct Release {
     /// A failed deployment from before this time is started afresh.
     pub redeploy_before: Option<Timestamp>,
     pub approval: Approval,
+    /// Whether ECS has a deployment of this revision that shifts traffic, and that has yet to be judged.
+    pub is_shifting: bool,
     /// The service that has agreed to hand over to this one.
     pub predecessor: Option<Owner>,
     /// The environment's tags as they are today.

@@ -139,7 +139,7 @@ Give a service a Kubernetes Secret, and then delete its whole namespace:
     kubectl delete namespace billing
 
 Run a web service with a migration, a worker and a nightly job, and follow docs/day-two.md.
-A task whose first argument is fail exits with 1.
+Here `task web -- fail` exits with 1, and so does a step with that argument.
 
     kubectl apply -f {web_app}
     ecs-operator status worker -n shop --watch

@@ -159,9 +159,9 @@ async fn the_web_app_migrates_once_and_serves_https() {
 
     let nightly = t.cron_job_named("shop/nightly");
     assert!(nightly.ready().await["status"]["nextScheduleTime"].is_string());
-    assert_shows(&t.cli("task nightly -n shop").await.success(), &["shop:1.4.0"]);
+    nightly.patch("schedule: '*/10 * * * *'").await;
+    nightly.wait_for("a success", |it| it["status"]["lastSuccessfulTime"].is_string()).await;
     assert_eq!(t.aws.calls().action("RunTask").succeeded().mentioning("send-reports").len(), 1);
-    // Three o'clock may come while the rest is tested.
     nightly.patch("suspend: true").await;
     live_on_and_finish(t, &["shop/web", "shop/worker"]).await;
 }

@@ -233,6 +233,7 @@ async fn a_suspended_job_waits_and_plan_shows_what_it_will_run() {
     job.patch("suspend: false").await;
 
     assert!(job.ended().await.is("Complete"));
+    t.settle().await;
     assert_shows(&t.run_plan("", &[Test::job_manifest("fix", "")]).await.success(), &["No changes."]);
     t.finish().await;
 }

@@ -74,3 +74,16 @@ async fn a_successor_that_already_exists_has_to_serve_the_routes_and_keep_the_di
     assert_eq!(simulation.state("shop/cart").condition("Stalled").reason, "Moved");
     simulation.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn plan_shows_both_halves_of_a_move() {
+    let t = Test::start().await;
+    t.service("web", "").await.ready().await;
+    let old = Test::service_manifest("web", "movedTo: {name: frontend}");
+    let new = Test::service_manifest("frontend", "{movedFrom: {name: web}, routes: [{paths: [/web]}]}");
+
+    let plan = t.run_plan("", &[old, new]).await.success();
+
+    assert_shows(&plan, &["+ create  Service default-frontend-", "- destroy Service default-web-"]);
+    t.finish().await;
+}

@@ -48,7 +48,7 @@ pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
     let mut observer = Observer { host, target: args.target.connect(host, ANY_KIND).await?, aws: OnceCell::new() };
     if args.watch {
         let watching = tokio::time::timeout(args.timeout.unwrap_or(Duration::MAX), watch(&mut observer, args));
-        return watching.await.map_err(|_| anyhow!("the rollout did not end within the time-out"))?;
+        return watching.await.map_err(|_| anyhow!("it did not end within the time-out"))?;
     }
     let snapshot = observer.snapshot().await;
     match args.output.format {

@@ -10,7 +10,8 @@ use serde::Serialize;
 use super::live::Live;
 use super::standing::{Standing, standing};
 use crate::api::{
-    EcsServiceStatus, Failure, JobAttempt, Kind, LoadBalancerStatus, Ownership, Reason, ResourceStatus, ShiftStatus,
+    EcsServiceStatus, Failure, JobAttempt, Kind, LoadBalancerStatus, Metadata, Ownership, Reason, ResourceStatus,
+    ShiftStatus, annotation,
 };
 use crate::model::arn::last_part;
 use crate::model::names::WorkloadKind;
@@ -41,6 +42,11 @@ pub struct Snapshot {
     pub stage: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shift: Option<ShiftStatus>,
+    /// In a shift, the images that the spec asks for in place of those that serve.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub new_images: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub preview_hosts: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schedule: Option<Schedule>,
     pub load_balancers: Vec<LoadBalancerStatus>,
@@ -121,9 +127,15 @@ impl Snapshot {
                 active: status.active,
             }
         });
+        let is_pinned = object.meta().annotation(annotation::ROLLBACK_TO).is_some();
+        let shifting = object.service().map(|service| &service.spec).filter(|_| status.shift.is_some() && !is_pinned);
+        let images = shifting.iter().flat_map(|spec| &spec.containers).map(|container| container.image.clone());
+        let previews = shifting.iter().flat_map(|spec| &spec.routes).filter_map(|route| route.preview.as_ref());
         let warnings = status.conditions.iter().filter(|it| it.reason == Reason::Warning.to_string());
         Self {
             warnings: warnings.map(|it| it.message.clone()).collect(),
+            new_images: images.filter(|image| !status.images.contains(image)).collect(),
+            preview_hosts: previews.flat_map(|preview| preview.hosts.clone()).collect(),
             kind: object.kind(),
             name: object.name().path(),
             available: status.conditions.iter().find(|it| it.type_ == "Available").map(|it| it.status == "True"),

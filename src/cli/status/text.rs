@@ -22,8 +22,10 @@ pub fn tree(snapshot: &Snapshot, time: Timestamp) -> String {
     for balancer in &snapshot.load_balancers {
         lines.push(format!("Load balancer {}: {}", escaped(&balancer.name), escaped(&balancer.dns_name)));
     }
-    if !snapshot.images.is_empty() {
-        lines.push(format!("Images: {}", escaped(snapshot.images.join(", "))));
+    let lists =
+        [("Images", &snapshot.images), ("New images", &snapshot.new_images), ("Preview", &snapshot.preview_hosts)];
+    for (label, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
+        lines.push(format!("{label}: {}", escaped(list.join(", "))));
     }
     lines.extend(snapshot.warnings.iter().map(|it| format!("{}: {}", styled(WARNING, "warning"), escaped(it))));
     if let Some(failure) = &snapshot.last_failure {
@@ -44,10 +46,9 @@ pub fn tree(snapshot: &Snapshot, time: Timestamp) -> String {
 fn shift(snapshot: &Snapshot, time: Timestamp) -> Option<String> {
     let shift = snapshot.shift.as_ref()?;
     let minutes_until = |end: Timestamp| end.duration_since(time).as_secs().max(1).unsigned_abs().div_ceil(60);
-    let left = |end: Timestamp| humantime::format_duration(std::time::Duration::from_mins(minutes_until(end)));
     let outlook = match (&shift.expected_end, &shift.expires) {
-        (Some(end), _) => format!(", about {} left", left(end.0)),
-        (_, Some(expires)) => format!(", rolled back in {} unless it is promoted", left(expires.0)),
+        (Some(end), _) => format!(", about {}m left", minutes_until(end.0)),
+        (_, Some(expires)) => format!(", rolled back at {} unless it is promoted", expires.0),
         _ => String::new(),
     };
     let stage = snapshot.stage.iter().map(|stage| format!(", at the stage {}", escaped(stage))).join("");

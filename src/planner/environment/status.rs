@@ -56,10 +56,11 @@ impl Planner<'_> {
         if self.inputs.common.meta.is_deleted() {
             let holders = self.holders();
             if !holders.is_empty() {
-                let what =
-                    if holders.iter().all(|name| name.kind.is_service()) { "services" } else { "services or jobs" };
                 let names = holders.iter().take(5).join(", ");
-                let message = format!("{} {what} still use it; delete them first: {names}", holders.len());
+                let message = format!(
+                    "It is still in use, so first delete its services and jobs ({} in all): {names}",
+                    holders.len()
+                );
                 return Some(Readiness::Reconciling(ConditionDetail::new(Reason::DeletionBlocked, message)));
             }
         } else if let Err(problems) = validate::load_balancers(spec) {

@@ -98,7 +98,10 @@ impl<'a, W: Workload<'a>> WorkloadPlanner<'a, W> {
         let name = WorkloadName::service(&self.inputs.name.namespace, &from.name);
         let Some(service) = self.inputs.common.peers.get(&name).filter(|peer| !peer.object.meta().is_deleted()) else {
             self.poll();
-            let message = format!("the EcsService {} does not exist, or is being deleted; create it", from.name);
+            let message = format!(
+                "the EcsService {} does not exist, or is being deleted; create it, or correct fromService.name",
+                from.name
+            );
             return Err(self.missing(Reason::DependencyFailed, message));
         };
         self.found(Reason::DependencyFailed);
@@ -128,6 +131,9 @@ impl<'a, W: Workload<'a>> WorkloadPlanner<'a, W> {
         self.poll();
         let subject = format!("the {} {}", source.object.kind(), source.name().name);
         Err(match source.object.holds("Stalled") {
+            Some(stalled) if stalled.reason == Reason::Moved.to_string() => {
+                NotYet::stalled(Reason::DependencyFailed, format!("{subject} has moved; correct fromService.name"))
+            }
             Some(stalled) => {
                 let message =
                     format!("It waits for {subject}, which is stalled ({}): {}", stalled.reason, stalled.message);

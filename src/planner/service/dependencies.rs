@@ -84,7 +84,7 @@ impl Planner<'_> {
         let mut awaited = None;
         for name in &named {
             let subject = format!("the {} {}", name.kind, name.name);
-            let waits = match common.peers.get(name).as_ref().map(standing) {
+            let wait = match common.peers.get(name).as_ref().map(standing) {
                 None => {
                     self.poll();
                     let message = format!("{subject} does not exist; create it, or remove it from deployment.after");
@@ -94,11 +94,12 @@ impl Planner<'_> {
                     let message = format!("The new revision waits for {subject}, which {how}");
                     return Err(NotYet::stalled(Reason::DependencyFailed, message));
                 }
-                Some(Standing::Busy) => true,
+                Some(Standing::Busy) => Some(subject),
                 // What it has done may be the last release's work, with this one's still on its way to the API server.
-                Some(Standing::Done(began)) => began < applied && waited < Timing::ARRIVAL_GRACE,
+                Some(Standing::Done(began)) => (began < applied && waited < Timing::ARRIVAL_GRACE)
+                    .then(|| format!("{subject}, for a minute at most, in case that is about to change too")),
             };
-            awaited = awaited.or(waits.then_some(subject));
+            awaited = awaited.or(wait);
         }
         self.found(Reason::DependencyFailed);
         let Some(subject) = awaited else {

@@ -16,7 +16,7 @@ use crate::model::tags::Retag;
 use crate::planner::prune::Pruning;
 use crate::planner::status::Readiness;
 use crate::planner::workload::{Target, WorkloadContext, deletion_policy};
-use crate::planner::{Peer, Report, holder, traffic};
+use crate::planner::{Mode, Peer, Report, holder, traffic};
 use crate::resources::registry::AnyLive;
 use crate::resources::rule::{LiveRule, Rules};
 use crate::resources::{Keep, PlanContext};
@@ -103,6 +103,10 @@ impl WorkloadContext<'_> {
 
     /// Whether a successor can do the service's work.
     fn serves_in_its_place(&self, successor: &Peer) -> bool {
+        // A plan shows where the move ends.
+        if self.inputs.common.mode == Mode::Preview {
+            return successor.history.newest().is_some();
+        }
         let tasks = |peer: &Peer| peer.service()?.status.as_ref()?.ready_replicas;
         let has_tasks = tasks(successor) > Some(0) || self.own_peer().and_then(|own| tasks(&own)) <= Some(0);
         let works = |outcome: &Outcome| *outcome == Outcome::Good || tasks(successor) == Some(0);
@@ -186,11 +190,12 @@ impl Planner<'_> {
         target: &Target,
     ) -> Report {
         let in_use = |live: &dyn AnyLive, going: &BTreeSet<String>, cx: &PlanContext| {
-            if let Some(rule) = (live as &dyn Any).downcast_ref::<LiveRule>() {
+            let is_applied = context.inputs.common.mode != Mode::Preview;
+            if let Some(rule) = (live as &dyn Any).downcast_ref::<LiveRule>().filter(|_| is_applied) {
                 let heir = traffic::heir(rule, context.inputs.common.peers, cx)?;
                 return Ok(heir.map(|heir| Keep::Until(format!("the EcsService {heir} has taken its requests"))));
             }
-            if Rules::own(cx)?.iter().any(|rule| !going.contains(&rule.arn)) {
+            if is_applied && Rules::own(cx)?.iter().any(|rule| !going.contains(&rule.arn)) {
                 return Ok(Some(Keep::Needed("its rules go first".into())));
             }
             let id = live.identity().0;

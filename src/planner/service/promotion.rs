@@ -48,6 +48,10 @@ impl Planner<'_> {
             && !attempt.predecessors.iter().any(|id| id == live.primary_id());
         let request = self.inputs.common.meta.annotation(annotation::PROMOTE);
         attempt.promotion.advance(pause.as_ref(), request, takes_first_step, cx.now);
+        // With no older deployment, as after someone has deleted the ECS service, nothing serves until it goes on.
+        if pause.is_some() && live.state.deployments.len() == 1 {
+            attempt.promotion.approved.clone_from(&attempt.promotion.paused_at);
+        }
         Ok(())
     }
 

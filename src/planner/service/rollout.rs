@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{PassResult, Planner, pin, promotion};
-use crate::api::{ConditionDetail, Kind, Reason};
+use crate::api::{ConditionDetail, Kind, Reason, Strategy};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::config::SecretCopy;
 use crate::model::names::OwnerKind;
@@ -172,6 +172,9 @@ impl Planner<'_> {
         let mut target = context.target(&stored.revision.placement, stack, context.previous(history.previous(entry)));
         target.release.secret_copy = copy;
         target.release.approval = promotion::approval(action, &newest.attempt, &stored.revision.spec);
+        target.release.is_shifting = newest.attempt.outcome == Outcome::Running
+            && newest.attempt.deployment.is_some()
+            && stored.revision.spec.strategy() != Strategy::Rolling;
         target.release.redeploy_before = match action {
             RolloutAction::Attempt => Some(newest.attempt.started),
             _ => self.inputs.common.now.checked_sub(context.timing().drift).ok(),

@@ -155,9 +155,10 @@ pub fn choose(revision: &Revision, existing: &Existing) -> Result<GroupNames, Pr
         let is_replaced = |group: &LiveTargetGroup| {
             existing.is_behind(group, route) && existing.has_traffic(group) && !is_taken(&chosen, &group.name)
         };
-        if existing.service.as_ref().is_some_and(|service| service.state.running > 0)
-            && existing.groups.iter().any(is_replaced)
-        {
+        // ECS cannot shift to other groups before a deployment has ended, even one that has no tasks yet.
+        let is_in_use =
+            |service: &Arc<LiveService>| service.state.running > 0 || (shifts && !service.state.is_rolled_out());
+        if existing.service.as_ref().is_some_and(is_in_use) && existing.groups.iter().any(is_replaced) {
             problems.take("spec.routes", check_replacement(&route.name, revision));
         }
     }

@@ -212,7 +212,10 @@ impl<'a> Traffic<'a> {
         if self.stage != Stage::Finished {
             let is_prepared = live.shifts_traffic() && live.state.is_rolled_out();
             wanted.prepares_shift = shifts && live.config.rollout.strategy == Strategy::Rolling && !is_prepared;
-            wanted.running_shift = running_shift(&live, cx)?.map(|(arn, record)| (arn, record.is_stopping));
+            // Once the old tasks are going, stopping it would send the traffic back to none.
+            let is_ending =
+                |record: &ServiceDeployment| record.is_stopping || record.stage.as_deref() == Some("CLEAN_UP");
+            wanted.running_shift = running_shift(&live, cx)?.map(|(arn, record)| (arn, is_ending(&record)));
             let approved = pause_of(&live, cx)?.filter(|pause| cx.release.approval.covers(pause));
             wanted.approved_pause = live.current_deployment.clone().zip(approved.map(|pause| pause.hook_id));
         }

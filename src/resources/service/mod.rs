@@ -39,7 +39,7 @@ pub struct WantedService {
     pub prepares_shift: bool,
     /// Whether the tasks have to move to that group, though nothing else about them changes.
     pub needs_shift: bool,
-    /// A deployment that is still shifting traffic, and whether it is being stopped.
+    /// A deployment that is still shifting traffic, and whether it is about to end unaided.
     pub running_shift: Option<(String, bool)>,
     /// A deployment that may go on, and the hook at which it waits.
     pub approved_pause: Option<(String, String)>,
@@ -186,7 +186,9 @@ impl Resource for WantedService {
             return Err(NotYet::Stalled(refusal));
         }
         let wanted = self.next_config(&live.config, cx);
-        let restarts = diff.restarts("restart", false, self.restart_is_due(live));
+        // It would have to stop the shift, and so end a release that may only be waiting for its promotion.
+        let defers_restart = self.running_shift.is_some() || cx.release.is_shifting;
+        let restarts = diff.restarts("restart", false, self.restart_is_due(live) && !defers_restart);
         let fields = compare(live, &wanted, diff);
         let has_failed = live.state.primary().is_some_and(|primary| {
             primary.state == DeploymentState::Failed && Some(primary.created) < cx.release.redeploy_before
@@ -197,8 +199,8 @@ impl Resource for WantedService {
             _ => false,
         };
         // Two deployments that shift traffic at once can leave the weights split for good.
-        if let Some((arn, is_stopping)) = self.running_shift.as_ref().filter(|_| restart_tasks(&diff.due)) {
-            if *is_stopping {
+        if let Some((arn, is_ending)) = self.running_shift.as_ref().filter(|_| restart_tasks(&diff.due)) {
+            if *is_ending {
                 return Err(NotYet::waiting(Reason::RollingBack, "waits for its running deployment to stop"));
             }
             *diff = diff.anew();

@@ -151,10 +151,12 @@ impl Simulation {
     }
 
     async fn delete_stalled(&self) {
-        // On a fresh apply, a service would wait for ever for one that is deleted here.
-        for service in self.objects().iter().filter(|it| it["spec"]["deployment"]["after"].is_array()) {
-            if Summary::of(service).stalled.is_none() {
-                self.handle(service).patch("deployment: {after: null}").await;
+        // On a fresh apply a service would wait for one that is deleted here, or take itself to have moved there.
+        for service in self.objects().iter().filter(|it| Summary::of(it).stalled.is_none()) {
+            let mut alone = manifest(service);
+            let mut take = |pointer| alone.pointer_mut(pointer).map(Value::take);
+            if [take("/spec/deployment/after"), take("/spec/movedTo")].iter().any(Option::is_some) {
+                self.handle(service).patch(alone["spec"].take()).await;
                 self.rest().await;
             }
         }

@@ -116,3 +116,30 @@ fn an_end_that_differs_from_a_fresh_apply_is_none() {
     });
     assert_eq!(outcome.unwrap_err().invariant, Some(Invariant::ItEnds));
 }
+
+#[test]
+fn a_second_task_for_a_job_is_done_twice() {
+    let broken = broken_by(async |sim, _| {
+        sim.apply(Test::job_manifest("shop/fix", "{containers: null, fromService: {name: cart}}")).await;
+        sim.rest().await;
+        let request = sim.t.aws.calls().action("RunTask")[0].params.clone();
+        sim.t.call("ecs", "RunTask", merged(request, json!({"clientToken": "another"}))).await;
+    });
+    assert_eq!(broken, Some(Invariant::NothingLost));
+}
+
+#[test]
+fn a_shift_that_nobody_has_promoted_misroutes() {
+    let broken = broken_by(async |sim, cart| {
+        let service = sim.handle(&cart);
+        service.patch("deployment: {strategy: BlueGreen, promotion: Manual, bakeTimeMinutes: 0}").await;
+        sim.rest().await;
+        service.set_image("example/web:2").await;
+        service.reason("AwaitingPromotion").await;
+        let arn = sim.t.ecs_service(&cart).await["currentServiceDeployment"].take();
+        let reply = sim.t.call("ecs", "DescribeServiceDeployments", json!({"serviceDeploymentArns": [arn]})).await;
+        let hook = &reply["serviceDeployments"][0]["lifecycleHookDetails"][0]["hookId"];
+        sim.t.call("ecs", "ContinueServiceDeployment", json!({"serviceDeploymentArn": arn, "hookId": hook})).await;
+    });
+    assert_eq!(broken, Some(Invariant::RightService));
+}

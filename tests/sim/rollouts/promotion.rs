@@ -43,7 +43,10 @@ async fn a_preview_reaches_the_new_tasks_while_the_shift_waits_past_the_deadline
     assert!(waits_at(&web, 0.0).await.is("Available"));
     assert_eq!(images_at(&t, &first, "next.example.com"), ["example/web:2"]);
     assert_eq!(images_at(&t, &first, "shop.example.com"), ["example/web:1"]);
-    assert_shows(&t.cli("status web").await.success(), &["have 0% of the traffic", "unless it is promoted"]);
+    assert_shows(
+        &t.cli("status web").await.success(),
+        &["have 0% of the traffic", "unless it is promoted", "New images: example/web:2", "Preview: next.example.com"],
+    );
 
     t.cli("promote web").await.success();
     web.wait_for("the bake time", |it| it["status"]["deploymentStage"] == "BAKE_TIME").await;
@@ -141,5 +144,37 @@ async fn a_rollback_that_is_refused_does_not_promote_the_revision_that_waits() {
     web.stalled("PolicyDenied").await;
     t.settle().await;
     assert!(t.writes_since(&mark).action("ContinueServiceDeployment").is_empty());
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restart_during_a_pause_follows_the_release() {
+    let t = Test::start().await;
+    let web = t.service("web", "deployment: {strategy: BlueGreen, promotion: Manual, bakeTimeMinutes: 0}").await;
+    web.ready().await;
+    web.set_image("example/web:2").await;
+    waits_at(&web, 0.0).await;
+    let mark = t.settle().await;
+
+    assert_shows(&t.cli("restart web").await.success(), &["once its rollout has ended"]);
+
+    t.settle().await;
+    t.assert_no_aws_writes_since(&mark);
+    t.cli("promote web").await.success();
+    assert_shows(&t.cli("status web --watch").await.success(), &["Images: example/web:2"]);
+    assert_eq!(t.writes_since(&mark).mentioning("forceNewDeployment").len(), 1);
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_that_someone_has_deleted_comes_back_without_a_promotion() {
+    let t = Test::start().await;
+    t.aws.configure(|settings| settings.watch_traffic = false);
+    let web = t.service("web", "deployment: {strategy: BlueGreen, promotion: Manual, bakeTimeMinutes: 0}").await;
+    t.delete_service_by_hand(&web.ready().await).await;
+
+    web.set_image("example/web:2").await;
+
+    t.serves(&web.ready().await, "example/web:2").await;
     t.finish().await;
 }

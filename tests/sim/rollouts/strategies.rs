@@ -163,3 +163,21 @@ async fn a_new_role_for_shifting_traffic_is_waited_for() {
     assert!(t.aws.calls().action("Delete*").is_empty());
     t.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_shift_whose_old_tasks_are_gone_is_not_stopped_for_a_newer_revision() {
+    let t = Test::start().await;
+    let web = t.service("web", "deployment: {strategy: BlueGreen, bakeTimeMinutes: 0}").await;
+    web.ready().await;
+    t.aws.pause_at(Stage::CleanUp);
+    web.set_image("example/web:2").await;
+    at_stage(&web, "CLEAN_UP").await;
+
+    web.set_image("example/web:3").await;
+
+    t.settle().await;
+    t.aws.resume();
+    t.serves(&web.ready().await, "example/web:3").await;
+    assert!(t.aws.calls().action("StopServiceDeployment").is_empty());
+    t.finish().await;
+}
