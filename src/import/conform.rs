@@ -26,7 +26,7 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("enableECSManagedTags", "tasks will not get ECS's own tags"),
     ("enableFaultInjection", "fault injection is not supported"),
     ("inferenceAccelerators", "Elastic Inference is not supported"),
-    ("lifecycleHooks", "hooks are not supported; deployment.preDeploy runs a task before a rollout"),
+    ("lifecycleHooks", "use deployment.preDeploy to run a task before a rollout, and deployment.promotion to pause one"),
     ("linearConfiguration", "the Linear strategy needs a route through the environment's load balancer"),
     ("role", "ECS uses its service-linked role instead"),
     ("s3filesVolumeConfiguration", "S3 Files is not supported, so this volume becomes scratch space"),

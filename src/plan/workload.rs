@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use itertools::Itertools;
+use kube::ResourceExt;
 use kube::core::DeserializeGuard;
 
 use super::cluster::Candidate;
@@ -17,12 +18,13 @@ use crate::planner::cron_job::{self, CronJobInputs};
 use crate::planner::job::{self, JobInputs, JobMemory};
 use crate::planner::service::{self, ServiceInputs, ServiceMemory};
 use crate::planner::workload::{self, AdmissionMemory, WorkloadInputs};
-use crate::planner::{Decision, Memory, Peer, Report, ResourceReport, SharedProgress, Update};
+use crate::planner::{Decision, Memory, Peer, Report, ResourceReport, SharedProgress, Update, WorkloadObject};
 use crate::resources::secret;
 use crate::rollout::history::{Attempt, Outcome};
 
 /// More than it takes to record what has served, admit a revision and note its deployment.
 const MOST_ROUNDS: usize = 12;
+const UNPIN: Update = Update::Annotate(annotation::ROLLBACK_TO, None);
 
 pub fn object(candidate: &Candidate) -> Object {
     let warnings = candidate.peer.object.task_spec().map(warnings::service).unwrap_or_default();
@@ -46,7 +48,7 @@ pub async fn plan(
     let mut plans = candidates.iter().copied().map(start).collect_vec();
     for _ in 0..MOST_ROUNDS {
         join_all(plans.iter_mut().map(|plan| plan.decide(peers))).await;
-        let saves = |plan: &WorkloadPlan| plan.decision.as_ref().is_ok_and(Decision::saves_a_revision);
+        let saves = |plan: &WorkloadPlan| plan.decision.as_ref().is_ok_and(is_stored);
         if !plans.iter().any(saves) {
             break;
         }
@@ -61,6 +63,11 @@ pub async fn plan(
     let reports = plans.iter().flat_map(|plan| &plan.decision).flat_map(|decision| &decision.reports);
     let removed = reports.flat_map(steps::removed).collect();
     (plans.iter().map(|plan| plan.finish(peers)).collect(), removed)
+}
+
+/// Whether the operator would note something in Kubernetes, and then decide again.
+fn is_stored(decision: &Decision<bool>) -> bool {
+    decision.saves_a_revision() || decision.updates.contains(&UNPIN)
 }
 
 struct WorkloadPlan<'a> {
@@ -134,7 +141,7 @@ impl WorkloadPlan<'_> {
                 retained_because: None,
             };
             let decision = self.memory.decide(&inputs, candidate);
-            if !decision.saves_a_revision() {
+            if !is_stored(&decision) {
                 check_complete(&decision)?;
                 if name.kind.is_service() && decision.warnings.is_none() {
                     return Err(NotYet::Reading);
@@ -168,9 +175,15 @@ impl WorkloadPlan<'_> {
     }
 
     fn store(&self, peers: &mut BTreeMap<WorkloadName, Peer>) {
+        let Some(peer) = peers.get_mut(&self.candidate.peer.name()) else {
+            return;
+        };
         for update in self.decision.iter().flat_map(|decision| &decision.updates) {
-            if let (Update::SaveRevision(entry), Some(peer)) = (update, peers.get_mut(&self.candidate.peer.name())) {
+            if let Update::SaveRevision(entry) = update {
                 Arc::make_mut(&mut peer.history).put((**entry).clone());
+            } else if let Some(mut service) = peer.service().filter(|_| *update == UNPIN).cloned() {
+                service.annotations_mut().remove(annotation::ROLLBACK_TO);
+                peer.object = WorkloadObject::Service(Arc::new(DeserializeGuard(Ok(service))));
             }
         }
     }
@@ -192,7 +205,7 @@ impl WorkloadPlan<'_> {
             object.changes.extend(steps::of(report, Ownership::Owned));
             object.notes.extend(steps::notes(report));
         }
-        object.notes.extend(note(candidate, decision, &object));
+        object.notes.extend(note(&peer.object, decision, &object));
         let is_suspended =
             self.preview.is_suspended() || peer.object.task_spec().is_some_and(|spec| spec.suspend == Some(true));
         if is_suspended && !object.changes.is_empty() {
@@ -244,12 +257,12 @@ impl WorkloadPlan<'_> {
 }
 
 /// What its changes do not show.
-fn note(candidate: &Candidate, decision: &Decision<bool>, planned: &Object) -> Option<String> {
-    let (object, detail) = (&candidate.peer.object, decision.readiness.as_ref()?.detail());
+fn note(object: &WorkloadObject, decision: &Decision<bool>, planned: &Object) -> Option<String> {
+    let detail = decision.readiness.as_ref()?.detail();
     let after = object.service().map(|service| dependencies::of(&service.spec, "")).unwrap_or_default();
     if decision.is_final {
         Some(format!("It has finished ({}), and is not run again.", detail.reason))
-    } else if let Some(number) = service::requested_revision(object.meta()).filter(|_| candidate.requested.is_some()) {
+    } else if let Some(number) = service::requested_revision(object.meta()) {
         Some(format!("It is held at revision {number} by the annotation {}.", annotation::ROLLBACK_TO))
     } else if !after.is_empty() && !planned.changes.is_empty() {
         Some(format!(

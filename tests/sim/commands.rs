@@ -46,6 +46,14 @@ async fn a_rollback_runs_no_step_and_holds_until_the_spec_changes_or_it_is_cance
     t.cli("status web --watch").await.success();
     assert!(t.writes_since(&mark).action("RunTask").is_empty());
 
+    let edited = merged(
+        STEP.into_value(),
+        json!({"replicas": 2, "containers": [{"name": "web", "image": "example/web:4", "ports": [{"containerPort": 8080}]}]}),
+    );
+    let plan = t.run_plan("", &[Test::service_manifest("web", edited)]).await.success();
+    assert_shows(&plan, &["example/web:4", "> run     PreDeploy"]);
+    assert!(!plan.contains("It is held"), "{plan}");
+    t.start_operator().await;
     web.set_image("example/web:4").await;
     let fourth = web.ready().await;
     assert_eq!(fourth["status"]["images"], json!(["example/web:4"]));

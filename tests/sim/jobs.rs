@@ -287,3 +287,41 @@ async fn a_job_whose_every_request_is_throttled_is_known_not_to_have_run() {
     assert_eq!(failed.condition("Failed").reason, "DeadlineExceeded", "{failed:?}");
     t.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_job_waits_for_room_within_its_namespaces_limits() {
+    let t = Test::start().await;
+    t.environment("default", "policy: {limits: {tasks: 1}}").await;
+    t.aws.set_image("example/job:1", Behaviour::NeverFinishes);
+    let first = t.job("first", "").await;
+    first.reason("Running").await;
+
+    let second = t.job("second", "containers: [{name: job, image: example/job:2}]").await;
+
+    assert!(second.reason("PolicyDenied").await.is("Reconciling"));
+    t.settle().await;
+    assert_eq!(tasks_in_ecs(&t), 1);
+    first.delete().await;
+    assert!(second.ended().await.is("Complete"));
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_iam_policy_is_enough_for_jobs_and_promotions() {
+    let t = Test::setup().without_operator().start().await;
+    let policy = offline_cli("iam-policy --installation-id sandbox", "").await.success();
+    t.aws.enforce_policy(Some(policy.parse().unwrap()));
+    t.aws.set_image("example/job:1", Behaviour::NeverFinishes);
+    t.start_operator().await;
+
+    let stopped = t.job("late", "activeDeadlineSeconds: 300").await.ended().await;
+    t.service("web", "deployment: {strategy: BlueGreen, promotion: Manual}").await.ready().await;
+
+    assert_eq!(stopped.condition("Failed").reason, "DeadlineExceeded");
+    for action in ["StopTask", "ContinueServiceDeployment"] {
+        assert_eq!(t.aws.calls().action(action).succeeded().len(), 1, "{action}");
+    }
+    let aws = t.aws.clone();
+    t.finish().await;
+    assert_eq!(denials(&aws), "");
+}

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use jiff::SignedDuration;
 
-use super::task::Interruption;
+use super::follow::Interruption;
 use super::{PassResult, Planner};
 use crate::api::{ConditionDetail, Metadata};
 use crate::inventory::{Eventually, Snapshot};

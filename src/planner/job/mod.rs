@@ -4,6 +4,7 @@
 //! object before it is made, so the operator may stop at any point.
 
 mod finished;
+mod follow;
 pub(super) mod launch;
 pub(super) mod resources;
 mod status;
@@ -15,8 +16,8 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
+use self::follow::Interruption;
 use self::launch::Launch;
-use self::task::Interruption;
 use super::status::Readiness;
 use super::workload::{self, PassResult, Workload, WorkloadContext, WorkloadInputs, WorkloadPlanner};
 use super::{Decision, Memory, Mode, Peer, Report, RetryTracker, Update, invalid};

@@ -10,7 +10,7 @@ use crate::model::revision::{Config, without_live_fields};
 use crate::model::{Problems, config};
 use crate::planner::status::Readiness;
 use crate::planner::workload::{Candidate, WorkloadContext};
-use crate::planner::{Mode, Update, invalid};
+use crate::planner::{Update, invalid};
 use crate::rollout::history::{Attempt, Pin, Stored};
 
 /// The number that the annotation gives, if it is one.
@@ -41,14 +41,6 @@ impl<'a> Planner<'a> {
         let Some(text) = meta.annotation(annotation::ROLLBACK_TO) else {
             return Ok(None);
         };
-        // A plan cannot remove the annotation, so it looks past one that the files would end.
-        let recorded = context.history.newest().and_then(|entry| entry.attempt.pin.as_ref());
-        let would_end = |(pin, now): (&Pin, Box<Pin>)| pin.number == now.number && pin.has_ended(&now);
-        if self.inputs.common.mode == Mode::Preview
-            && recorded.map(|pin| &**pin).zip(self.pin_asked_for(context)).is_some_and(would_end)
-        {
-            return Ok(None);
-        }
         let entry = requested_revision(meta).and_then(|number| context.history.numbered(number));
         let problem = match entry.zip(self.object.requested) {
             None => format!("there is no revision {text:?}"),

@@ -17,6 +17,8 @@ pub struct Situation<'a> {
     pub minimum_tasks: usize,
     /// Whether ECS is still in charge of the weights.
     pub ecs_shifts: bool,
+    /// Whether the ECS service exists.
+    pub has_service: bool,
 }
 
 /// Whether the rule has just the wanted groups and sends traffic to one. How ECS has split it
@@ -30,7 +32,7 @@ pub fn are_final(now: &Weights, target: &str, alternate: Option<&str>) -> bool {
 /// A new group joins at weight 0, since ECS takes only a group that a rule refers to. It gets the traffic once
 /// the rollout is over and it can carry that, or sooner if the old group has nothing left to serve with.
 pub fn next<E>(situation: Situation, healthy: impl Fn(&str) -> Result<usize, E>) -> Result<Weights, E> {
-    let Situation { now: mut weights, target, alternate, stage, minimum_tasks, ecs_shifts } = situation;
+    let Situation { now: mut weights, target, alternate, stage, minimum_tasks, ecs_shifts, has_service } = situation;
     let is_wanted = |arn: &str| arn == target || Some(arn) == alternate;
     if weights.len() + 2 > MAX_GROUPS {
         weights.retain(|arn, weight| is_wanted(arn) || *weight > 0);
@@ -49,6 +51,8 @@ pub fn next<E>(situation: Situation, healthy: impl Fn(&str) -> Result<usize, E>)
         let in_old = || old.iter().map(|arn| healthy(arn)).sum::<Result<usize, E>>();
         has_left_old |= match stage {
             _ if has_left_old => true,
+            // ECS fails a first deployment unless one group of its pair has the traffic.
+            Stage::RollingOut if alternate.is_some() && !has_service => in_old()? == 0,
             Stage::RollingOut => !ecs_shifts && in_old()? == 0 && healthy(receiver)? > 0,
             Stage::RolledOut => healthy(receiver)? >= minimum_tasks.max(1).min(in_old()?),
             Stage::Finished => true,
@@ -95,10 +99,33 @@ mod tests {
             (RollingOut, Some("green"), "new=90 green=10", "green=3", "new=90 green=10"),
         ];
         for (stage, alternate, now, tasks, expected) in cases {
-            let situation =
-                Situation { now: numbers(now), target: "new", alternate, stage, minimum_tasks: 3, ecs_shifts: false };
+            let situation = Situation {
+                now: numbers(now),
+                target: "new",
+                alternate,
+                stage,
+                minimum_tasks: 3,
+                ecs_shifts: false,
+                has_service: true,
+            };
             let healthy = |arn: &str| Ok::<_, ()>(numbers(tasks).get(arn).map_or(0, |count| *count as usize));
             assert_eq!(next(situation, healthy), Ok(numbers(expected)), "{stage:?}, {now}, with {tasks}");
+        }
+    }
+
+    #[test]
+    fn a_pair_gets_the_traffic_of_an_empty_group_before_the_service_is_created() {
+        for (tasks, expected) in [(0, "old=0 new=100 green=0"), (1, "old=100 new=0 green=0")] {
+            let situation = Situation {
+                now: numbers("old=100"),
+                target: "new",
+                alternate: Some("green"),
+                stage: Stage::RollingOut,
+                minimum_tasks: 1,
+                ecs_shifts: false,
+                has_service: false,
+            };
+            assert_eq!(next(situation, |arn| Ok::<_, ()>(if arn == "old" { tasks } else { 0 })), Ok(numbers(expected)));
         }
     }
 
@@ -113,6 +140,7 @@ mod tests {
             stage: Stage::RollingOut,
             minimum_tasks: 1,
             ecs_shifts: true,
+            has_service: true,
         };
         assert_eq!(next(situation, |arn| Ok::<_, ()>(usize::from(arn == "new"))), Ok(now));
     }

@@ -101,7 +101,9 @@ async fn take(simulation: &Simulation, specs: &mut Specs, step: &Step, index: us
             Box::pin(take(simulation, specs, &Step::Apply(service, choices.clone()), index)).await;
             simulation.rest().await;
             if let Some(number) = earlier {
-                simulation.command(&format!("rollback --to {number}"), service).await.success();
+                let output = simulation.command(&format!("rollback --to {number}"), service).await;
+                // A short history may no longer have it.
+                assert!(output.code == Some(0) || output.stderr.contains("there is no revision"), "{output}");
             }
         }
         Step::Command(command, service) => {
