@@ -280,7 +280,7 @@ impl Traffic<'_> {
             .zip(cx.stack.wants::<wanted::Service>())
             .map(|(live, wanted)| wanted.config.rollout.minimum_tasks(live.state.desired));
         let situation = Situation {
-            has_service: service.is_some(),
+            desired: service.as_ref().map(|service| service.state.desired),
             now: now.into_iter().filter(|(arn, _)| ours.contains(arn)).collect(),
             target: &target,
             alternate: alternate.as_deref(),

@@ -17,8 +17,8 @@ pub struct Situation<'a> {
     pub minimum_tasks: usize,
     /// Whether ECS is still in charge of the weights.
     pub ecs_shifts: bool,
-    /// Whether the ECS service exists.
-    pub has_service: bool,
+    /// The count of the ECS service, if that exists.
+    pub desired: Option<i32>,
 }
 
 /// Whether the rule has just the wanted groups and sends traffic to one. How ECS has split it
@@ -32,7 +32,7 @@ pub fn are_final(now: &Weights, target: &str, alternate: Option<&str>) -> bool {
 /// A new group joins at weight 0, since ECS takes only a group that a rule refers to. It gets the traffic once
 /// the rollout is over and it can carry that, or sooner if the old group has nothing left to serve with.
 pub fn next<E>(situation: Situation, healthy: impl Fn(&str) -> Result<usize, E>) -> Result<Weights, E> {
-    let Situation { now: mut weights, target, alternate, stage, minimum_tasks, ecs_shifts, has_service } = situation;
+    let Situation { now: mut weights, target, alternate, stage, minimum_tasks, ecs_shifts, desired } = situation;
     let is_wanted = |arn: &str| arn == target || Some(arn) == alternate;
     if weights.len() + 2 > MAX_GROUPS {
         weights.retain(|arn, weight| is_wanted(arn) || *weight > 0);
@@ -52,8 +52,10 @@ pub fn next<E>(situation: Situation, healthy: impl Fn(&str) -> Result<usize, E>)
         has_left_old |= match stage {
             _ if has_left_old => true,
             // ECS fails a first deployment unless one group of its pair has the traffic.
-            Stage::RollingOut if alternate.is_some() && !has_service => in_old()? == 0,
+            Stage::RollingOut if alternate.is_some() && desired.is_none() => in_old()? == 0,
             Stage::RollingOut => !ecs_shifts && in_old()? == 0 && healthy(receiver)? > 0,
+            // No task is going to come, and a standby would keep the old ones for good.
+            Stage::RolledOut if desired == Some(0) => true,
             Stage::RolledOut => healthy(receiver)? >= minimum_tasks.max(1).min(in_old()?),
             Stage::Finished => true,
         };
@@ -106,7 +108,7 @@ mod tests {
                 stage,
                 minimum_tasks: 3,
                 ecs_shifts: false,
-                has_service: true,
+                desired: Some(3),
             };
             let healthy = |arn: &str| Ok::<_, ()>(numbers(tasks).get(arn).map_or(0, |count| *count as usize));
             assert_eq!(next(situation, healthy), Ok(numbers(expected)), "{stage:?}, {now}, with {tasks}");
@@ -123,10 +125,24 @@ mod tests {
                 stage: Stage::RollingOut,
                 minimum_tasks: 1,
                 ecs_shifts: false,
-                has_service: false,
+                desired: None,
             };
             assert_eq!(next(situation, |arn| Ok::<_, ()>(if arn == "old" { tasks } else { 0 })), Ok(numbers(expected)));
         }
+    }
+
+    #[test]
+    fn a_service_that_is_scaled_to_zero_leaves_its_standby() {
+        let situation = Situation {
+            now: numbers("old=100 new=0"),
+            target: "new",
+            alternate: None,
+            stage: Stage::RolledOut,
+            minimum_tasks: 0,
+            ecs_shifts: false,
+            desired: Some(0),
+        };
+        assert_eq!(next(situation, |arn| Ok::<_, ()>(usize::from(arn == "old"))), Ok(numbers("new=100")));
     }
 
     #[test]
@@ -140,7 +156,7 @@ mod tests {
             stage: Stage::RollingOut,
             minimum_tasks: 1,
             ecs_shifts: true,
-            has_service: true,
+            desired: Some(3),
         };
         assert_eq!(next(situation, |arn| Ok::<_, ()>(usize::from(arn == "new"))), Ok(now));
     }
