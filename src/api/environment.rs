@@ -11,7 +11,7 @@ use super::crd::{keyed_by_name, rule};
 use super::{DEFAULT_LOAD_BALANCER, DeletionPolicy, EcsEnvironmentStatus, StringMap, SubnetSelector};
 
 /// An empty spec means the operator's own account and region, and the default VPC. Account, region,
-/// VPC, cluster and a load balancer's scheme are pinned while anything is owned there.
+/// VPC, cluster and a load balancer's type and scheme are pinned while anything is owned there.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[kube(
@@ -50,7 +50,7 @@ pub struct EcsEnvironmentSpec {
     pub load_balancers: Vec<LoadBalancer>,
     /// Where routes' hosts get DNS records.
     pub dns: Option<Dns>,
-    /// The Cloud Map namespace for services that set `discovery`.
+    /// The Cloud Map namespace for services that set `discovery` or `serviceConnect`.
     pub discovery: Option<EnvironmentDiscovery>,
     /// Tags for every AWS resource of the environment and its services, roles included.
     pub tags: Option<StringMap>,
@@ -84,6 +84,10 @@ impl EcsEnvironmentSpec {
         if let Some(arn) = default {
             self.policy.get_or_insert_default().permissions_boundary_arn.get_or_insert_with(|| arn.into());
         }
+    }
+
+    pub fn issues_certificates(&self) -> bool {
+        self.dns.as_ref().is_some_and(|dns| dns.issue_certificates == Some(true))
     }
 
     pub fn hosted_zone_ids(&self) -> &[String] {
@@ -134,18 +138,25 @@ pub struct EnvironmentNetwork {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(transform = rule("!has(self.existing) || !(has(self.scheme) || has(self.subnets) || has(self.certificateArns) || has(self.sslPolicy) || has(self.allowedCidrs) || has(self.securityGroupIds) || has(self.attributes))", "existing names a load balancer that the operator does not change: set only name beside it"))]
+#[schemars(transform = rule("!has(self.existing) || !(has(self.type) || has(self.ipAddressType) || has(self.webAclArn) || has(self.scheme) || has(self.subnets) || has(self.certificateArns) || has(self.sslPolicy) || has(self.allowedCidrs) || has(self.securityGroupIds) || has(self.attributes))", "existing names a load balancer that the operator does not change: set only name beside it"))]
 pub struct LoadBalancer {
     /// The name that routes use.
     #[schemars(regex(pattern = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"))]
     pub name: String,
+    /// Application serves HTTP routes, and Network serves TCP, UDP and TLS routes. Default: Application.
+    pub r#type: Option<BalancerType>,
+    /// With dualstack it has IPv6 addresses too, and its hosts get AAAA records. Its subnets need IPv6
+    /// ranges. Default: ipv4.
+    pub ip_address_type: Option<IpAddressType>,
+    /// A regional AWS WAF web ACL that checks every request. Only for the type Application.
+    pub web_acl_arn: Option<String>,
     /// Default: Internal for the one called internal, else InternetFacing.
     pub scheme: Option<Scheme>,
     /// Its subnets, of which one in each zone is used. Default: the public subnets if it faces the
     /// internet, else the environment's. Subnets tagged kubernetes.io/role/elb or internal-elb are
     /// preferred, and the choice is kept while the load balancer exists.
     pub subnets: Option<SubnetSelector>,
-    /// ACM certificates for every HTTPS listener. The first is the default.
+    /// ACM certificates for every HTTPS or TLS listener. The first is the default.
     #[schemars(length(max = 26))]
     #[serde(default)]
     pub certificate_arns: Vec<String>,
@@ -164,7 +175,32 @@ pub struct LoadBalancer {
     pub existing: Option<ExistingLoadBalancer>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum BalancerType {
+    #[default]
+    Application,
+    Network,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum IpAddressType {
+    #[default]
+    Ipv4,
+    Dualstack,
+}
+
 impl LoadBalancer {
+    pub fn is_network(&self) -> bool {
+        self.r#type == Some(BalancerType::Network)
+    }
+
+    pub fn is_dualstack(&self) -> bool {
+        self.ip_address_type == Some(IpAddressType::Dualstack)
+    }
+
     pub fn scheme(&self) -> Scheme {
         self.scheme.unwrap_or(if self.name == "internal" { Scheme::Internal } else { Scheme::InternetFacing })
     }
@@ -210,13 +246,20 @@ pub struct Dns {
     #[schemars(inner(regex(pattern = r"^[A-Za-z0-9]{1,32}$")))]
     #[serde(default)]
     pub hosted_zone_ids: Vec<String>,
+    /// Gets a certificate from ACM for each host in one of the public zones that no certificate covers, so
+    /// that its route is served over HTTPS. Default: false.
+    pub issue_certificates: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EnvironmentDiscovery {
-    /// The private DNS namespace to make, such as prod.internal.
-    #[schemars(regex(pattern = r"^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$"))]
+    /// The private DNS namespace to make, such as prod.internal. With {namespace} in it, each Kubernetes
+    /// namespace gets its own.
+    #[schemars(length(max = 253))]
+    #[schemars(regex(
+        pattern = r"^([a-z0-9]|[{]namespace[}])(([-.a-z0-9]|[{]namespace[}])*([a-z0-9]|[{]namespace[}]))?$"
+    ))]
     pub namespace: String,
 }
 
@@ -267,7 +310,7 @@ pub struct Grant {
     /// listener needs "*". Once any grant lists hosts, every route needs a granted host.
     #[serde(default)]
     pub hosts: Vec<String>,
-    /// Listener ports beside 80 and 443.
+    /// Listener ports. Only 80 and 443 of an Application load balancer need no grant.
     #[serde(default)]
     pub listener_ports: Vec<i32>,
     /// Allows privileged containers, devices, added capabilities, host volumes, the host and bridge

@@ -3,6 +3,7 @@
 //! Doc comments on fields become the descriptions that `kubectl explain` prints. Optional fields
 //! are `Option` or `Vec`, so that [`compact`] leaves them out and adding one changes no hash.
 
+mod auth;
 mod container;
 pub mod crd;
 mod deployment;
@@ -12,11 +13,13 @@ mod linux;
 mod meta;
 mod route;
 mod service;
+mod service_connect;
 mod status;
 mod task;
 pub mod units;
 mod volume;
 
+pub use auth::*;
 pub use container::*;
 pub use deployment::*;
 pub use environment::*;
@@ -25,6 +28,7 @@ pub use linux::*;
 pub use meta::{Metadata, is_read};
 pub use route::*;
 pub use service::*;
+pub use service_connect::*;
 pub use status::*;
 pub use task::*;
 pub use volume::*;
@@ -42,6 +46,8 @@ pub mod annotation {
     pub const ROLLBACK_TO: &str = "ecs-operator.dev/rollback-to";
     pub const PROMOTE: &str = "ecs-operator.dev/promote";
     pub const ABORT: &str = "ecs-operator.dev/abort";
+    /// On an environment: the certificates that it has asked ACM for lately. The operator sets it.
+    pub const CERTIFICATE_REQUESTS: &str = "ecs-operator.dev/certificate-requests";
     /// On a job: what has been run. The operator sets it.
     pub const RUNS: &str = "ecs-operator.dev/runs";
     /// On a cron job: up to when its schedule has been followed. The operator sets it.

@@ -5,6 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
+use super::crd::rule;
+use super::{Auth, Transport};
+
 pub const DEFAULT_ROUTE: &str = "http";
 pub const DEFAULT_LOAD_BALANCER: &str = "public";
 /// How the name of a route's preview ends. No name that a user gives has a dot.
@@ -15,9 +18,11 @@ pub fn previewed_by(route: &str) -> Option<&str> {
     route.strip_suffix(PREVIEW_SUFFIX)
 }
 
-/// A route. An exact host wins over a wildcard, which wins over no host; then the longest path wins.
+/// A route. An exact host wins over a wildcard, which wins over no host; then the longest path wins, and
+/// then the `match` with the most conditions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rule("!(has(self.redirect) && has(self.respond))", "set redirect or respond, not both"))]
 pub struct Route {
     /// The route's name, needed when there are several. Default: http.
     #[schemars(regex(pattern = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"))]
@@ -34,27 +39,46 @@ pub struct Route {
     #[schemars(length(max = 30))]
     #[serde(default)]
     pub paths: Vec<String>,
+    /// What else a request has to have.
+    pub r#match: Option<RouteMatch>,
+    /// Removes the path prefix from a request before a task gets it. Default: false.
+    pub strip_prefix: Option<bool>,
+    /// A login that every request has to pass. It needs TLS and the Rolling strategy.
+    pub auth: Option<Auth>,
+    /// Answers with a redirect, in place of the tasks.
+    pub redirect: Option<Redirect>,
+    /// Gives a fixed answer, in place of the tasks.
+    pub respond: Option<Respond>,
     /// ACM certificates, beside the load balancer's own.
     #[schemars(length(max = 25))]
     #[serde(default)]
     pub certificate_arns: Vec<String>,
     /// Redirect sends this route's HTTP requests to HTTPS, Only serves just HTTPS, Disabled just
-    /// HTTP. Default: Redirect if the route or its load balancer has a certificate.
+    /// HTTP. Default: Redirect if the route or its load balancer has a certificate, or one is issued for a host.
     pub tls: Option<Tls>,
-    /// The load balancer's port. Default: 443 with TLS, else 80.
+    /// The load balancer's port. TCP and UDP need one. Default: 443 with TLS, else 80.
     #[schemars(range(min = 1, max = 65535))]
     pub listener_port: Option<i32>,
     /// False makes no DNS record for the hosts, for a staged cut-over. Default: true.
     pub dns: Option<bool>,
-    /// The protocol towards the task. Default: HTTP.
+    /// HTTP and HTTPS are spoken towards the task. TCP, UDP and TLS need a Network load balancer, which ends TLS
+    /// and speaks TCP to the task. Default: HTTP.
     pub protocol: Option<Protocol>,
     /// The HTTP version towards the task. HTTP2 and GRPC need TLS. Default: HTTP1.
     pub protocol_version: Option<ProtocolVersion>,
     /// How the load balancer checks a task.
     pub health_check: Option<HealthCheck>,
-    /// How long a stopping task may finish its requests. Default: 30.
+    /// How long a stopping task may finish its requests. Default: 30, or 120 on a Network load balancer.
     #[schemars(range(min = 0, max = 3600))]
     pub deregistration_delay_seconds: Option<i32>,
+    /// Sends each client to the same task. Only with the Rolling strategy.
+    pub stickiness: Option<Stickiness>,
+    /// How a task is chosen for a request. Default: round_robin.
+    #[schemars(extend("enum" = ["round_robin", "least_outstanding_requests", "weighted_random"]))]
+    pub algorithm: Option<String>,
+    /// How long a new task takes to get its full share of the requests. Only with round_robin.
+    #[schemars(range(min = 30, max = 900))]
+    pub slow_start_seconds: Option<i32>,
     /// Further hosts, which reach the new tasks before any traffic shifts to them, and otherwise the
     /// tasks that serve. Not with the Rolling strategy.
     pub preview: Option<Preview>,
@@ -74,6 +98,16 @@ impl Route {
         self.target_group_arn.is_none().then_some(name)
     }
 
+    /// Whether its requests go to the tasks.
+    pub fn forwards(&self) -> bool {
+        self.redirect.is_none() && self.respond.is_none()
+    }
+
+    /// Its protocol, if that is one of a network load balancer.
+    pub fn network_protocol(&self) -> Option<Protocol> {
+        self.protocol.filter(|protocol| protocol.is_network())
+    }
+
     pub(super) fn as_preview(&self) -> Option<Self> {
         let (name, hosts) = (format!("{}{PREVIEW_SUFFIX}", self.name()), self.preview.as_ref()?.hosts.clone());
         Some(Self { name: Some(name), hosts, preview: None, ..self.clone() })
@@ -84,6 +118,86 @@ impl Route {
         let field = if previewed_by(self.name()).is_some() { "preview.hosts" } else { "hosts" };
         format!("spec.routes[{index}].{field}")
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RouteMatch {
+    /// Headers, each of which has to have one of its values.
+    #[schemars(length(max = 5))]
+    #[serde(default)]
+    pub headers: Vec<NamedValues>,
+    /// Query parameters, each of which has to have one of its values.
+    #[schemars(length(max = 5))]
+    #[serde(default)]
+    pub query: Vec<NamedValues>,
+    /// HTTP methods, such as GET.
+    #[schemars(length(max = 3))]
+    #[schemars(inner(regex(pattern = r"^[A-Z_-]{1,40}$")))]
+    #[serde(default)]
+    pub methods: Vec<String>,
+    /// The ranges that a client may connect from. X-Forwarded-For is not looked at.
+    #[schemars(length(max = 3))]
+    #[serde(default)]
+    pub source_cidrs: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NamedValues {
+    /// The name, in any case.
+    #[schemars(length(min = 1, max = 128))]
+    pub name: String,
+    /// The values, in any case. `*` stands for any text, and `?` for any character.
+    #[schemars(length(min = 1, max = 3))]
+    #[schemars(inner(length(min = 1, max = 128)))]
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Redirect {
+    /// Default: the request's.
+    #[schemars(extend("enum" = ["HTTP", "HTTPS"]))]
+    pub protocol: Option<String>,
+    /// Default: the request's.
+    #[schemars(length(min = 1, max = 128))]
+    pub host: Option<String>,
+    /// Default: the usual port of `protocol`, or without that the request's.
+    #[schemars(range(min = 1, max = 65535))]
+    pub port: Option<i32>,
+    /// A whole path. In it, /#{path} stands for the request's, which is the default.
+    #[schemars(regex(pattern = r"^/[!-~]{0,127}$"))]
+    pub path: Option<String>,
+    /// A query without its question mark. In it, #{query} stands for the request's, which is the default.
+    #[schemars(regex(pattern = r"^[!-~]{0,128}$"))]
+    pub query: Option<String>,
+    /// 301 or 302. Default: 301.
+    #[schemars(range(min = 301, max = 302))]
+    pub status_code: Option<i32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Respond {
+    /// A status of 2xx, 4xx or 5xx.
+    #[schemars(range(min = 200, max = 599))]
+    pub status_code: i32,
+    /// Default: none.
+    #[schemars(length(max = 1024))]
+    pub body: Option<String>,
+    /// Default: text/plain.
+    #[schemars(extend("enum" = ["text/plain", "text/css", "text/html", "application/javascript", "application/json"]))]
+    pub content_type: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Stickiness {
+    /// How long the load balancer's cookie lasts. TCP and UDP go by the client's address, and have no duration.
+    /// Default: 86400.
+    #[schemars(range(min = 1, max = 604800))]
+    pub duration_seconds: Option<i32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -113,6 +227,26 @@ pub enum Protocol {
     #[default]
     Http,
     Https,
+    Tcp,
+    Udp,
+    Tls,
+}
+
+impl Protocol {
+    /// Whether it is one of a network load balancer.
+    pub fn is_network(self) -> bool {
+        matches!(self, Self::Tcp | Self::Udp | Self::Tls)
+    }
+
+    /// Whether a listener needs a certificate for it.
+    pub fn is_secure(self) -> bool {
+        matches!(self, Self::Https | Self::Tls)
+    }
+
+    /// What it is to a firewall.
+    pub fn transport(self) -> Transport {
+        if self == Self::Udp { Transport::Udp } else { Transport::Tcp }
+    }
 }
 
 #[derive(
@@ -149,9 +283,10 @@ pub struct HealthCheck {
     /// Status codes that count as healthy, such as 200,204. Default: 200-399, or 12 for GRPC.
     #[schemars(regex(pattern = r"^[0-9]{1,3}([-,][0-9]{1,3})*$"))]
     pub success_codes: Option<String>,
-    /// Default: the route's protocol.
+    /// HTTP, HTTPS, or on a Network load balancer TCP. Default: the route's protocol, or on a Network load balancer
+    /// TCP unless there is a `path`.
     pub protocol: Option<Protocol>,
     /// A container port's name, or a number. In the bridge network mode, a port other than the route's
-    /// own needs a `hostPort`. Default: the route's port.
+    /// own needs a `hostPort`. Default: the route's port, or for UDP the only TCP port.
     pub port: Option<IntOrString>,
 }

@@ -10,8 +10,8 @@ use strum::IntoStaticStr;
 
 use super::crd::{free_form, keyed_by_name, quantity, rule};
 use super::{
-    Container, Deployment, EcsServiceStatus, EphemeralStorage, ProxyConfiguration, Route, RuntimePlatform, StringMap,
-    TaskPlacementConstraint, Volume, needs_windows,
+    Container, Deployment, EcsServiceStatus, EphemeralStorage, ProxyConfiguration, Route, RuntimePlatform,
+    ServiceConnect, StringMap, TaskPlacementConstraint, Volume, needs_windows,
 };
 
 pub const DEFAULT_ENVIRONMENT: &str = "default";
@@ -66,7 +66,7 @@ pub struct EcsServiceSpec {
     /// The processor and operating system that the images are built for.
     pub runtime_platform: Option<RuntimePlatform>,
     /// How long ECS ignores failing health checks after a task starts. Default: 60 with routes,
-    /// else 0.
+    /// 300 with one on a Network load balancer, else 0.
     #[schemars(range(min = 0))]
     pub health_check_grace_period_seconds: Option<i32>,
     /// Allows `ecs-operator exec`, and gives the task role what that needs. It reaches only
@@ -126,6 +126,8 @@ pub struct EcsServiceSpec {
     pub network: Option<Network>,
     /// Registers the tasks in Cloud Map, so that other services find them by name.
     pub discovery: Option<Discovery>,
+    /// Lets the tasks call other services by short names, and be called by one. `network.allowFrom` says who may.
+    pub service_connect: Option<ServiceConnect>,
     /// The role with which ECS starts tasks. By default one is made that reaches only this
     /// service's images, logs and secrets.
     pub execution_role: Option<Role>,
@@ -189,6 +191,18 @@ impl EcsServiceSpec {
         let routes = self.routes.iter().enumerate();
         let previews = routes.clone().filter_map(|(index, route)| Some((index, Cow::Owned(route.as_preview()?))));
         routes.map(|(index, route)| (index, Cow::Borrowed(route))).chain(previews)
+    }
+
+    pub fn has_forwarding_route(&self) -> bool {
+        self.routes.iter().any(Route::forwards)
+    }
+
+    pub fn has_network_route(&self) -> bool {
+        self.routes.iter().any(|route| route.network_protocol().is_some())
+    }
+
+    pub fn has_login(&self) -> bool {
+        self.routes.iter().any(|route| route.auth.is_some())
     }
 
     pub fn is_daemon(&self) -> bool {

@@ -89,6 +89,7 @@ calls! {
     "elasticloadbalancing" in aws_sdk_elasticloadbalancingv2 {
         create_load_balancer::CreateLoadBalancerFluentBuilder -> CreateLoadBalancerOutput: ElbIntensive;
         set_subnets::SetSubnetsFluentBuilder -> SetSubnetsOutput: ElbIntensive;
+        set_ip_address_type::SetIpAddressTypeFluentBuilder -> SetIpAddressTypeOutput: ElbWrite;
         set_security_groups::SetSecurityGroupsFluentBuilder -> SetSecurityGroupsOutput: ElbWrite;
         modify_load_balancer_attributes::ModifyLoadBalancerAttributesFluentBuilder -> ModifyLoadBalancerAttributesOutput: ElbWrite;
         delete_load_balancer::DeleteLoadBalancerFluentBuilder -> DeleteLoadBalancerOutput: ElbWrite;
@@ -218,6 +219,17 @@ calls! {
     }
     "acm" in aws_sdk_acm {
         describe_certificate::DescribeCertificateFluentBuilder -> DescribeCertificateOutput: Certificates;
+        list_certificates::ListCertificatesFluentBuilder -> ListCertificatesOutput: CertificateList, pages(set_next_token, next_token);
+        list_tags_for_certificate::ListTagsForCertificateFluentBuilder -> ListTagsForCertificateOutput: Certificates;
+        request_certificate::RequestCertificateFluentBuilder -> RequestCertificateOutput: CertificateWrite;
+        delete_certificate::DeleteCertificateFluentBuilder -> DeleteCertificateOutput: CertificateWrite;
+        add_tags_to_certificate::AddTagsToCertificateFluentBuilder -> AddTagsToCertificateOutput: CertificateWrite;
+        remove_tags_from_certificate::RemoveTagsFromCertificateFluentBuilder -> RemoveTagsFromCertificateOutput: CertificateWrite;
+    }
+    "wafv2" in aws_sdk_wafv2 {
+        associate_web_acl::AssociateWebACLFluentBuilder -> AssociateWebAclOutput: Waf;
+        disassociate_web_acl::DisassociateWebACLFluentBuilder -> DisassociateWebAclOutput: Waf;
+        get_web_acl_for_resource::GetWebACLForResourceFluentBuilder -> GetWebAclForResourceOutput: Waf;
     }
     "cloudwatch" in aws_sdk_cloudwatch {
         describe_alarms::DescribeAlarmsFluentBuilder -> DescribeAlarmsOutput: Alarms, pages(set_next_token, next_token);

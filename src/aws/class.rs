@@ -118,6 +118,7 @@ const TRANSIENT_CODES: &[&str] = &[
     "ExpiredToken",
     "RequestExpired",
     "ConflictException",
+    "WAFUnavailableEntity",
 ];
 /// AWS reports these as invalid requests, though time mends them.
 const TRANSIENT_MESSAGES: &[&str] = &[

@@ -48,6 +48,9 @@ pub enum Limit {
     Parameters,
     TagIndex,
     Certificates,
+    CertificateList,
+    CertificateWrite,
+    Waf,
     Alarms,
     Sts,
 }
@@ -68,6 +71,8 @@ impl Limit {
             Self::Ec2TagWrite => (100.0, 10.0),
             Self::LogsRead | Self::LogsCreate | Self::LogsDelete | Self::Certificates => (10.0, 10.0),
             Self::LogsEvents | Self::LogsTagRead | Self::LogsSettings | Self::Route53 => (5.0, 5.0),
+            Self::CertificateWrite => (5.0, 5.0),
+            Self::CertificateList | Self::Waf => (1.0, 1.0),
             Self::Alarms => (9.0, 9.0),
             Self::Secrets => (50.0, 50.0),
             Self::TagIndex => (15.0, 15.0),

@@ -168,7 +168,9 @@ pub fn policy_for_services(of_kinds: &[Actions], grantee: &Grantee, is_chosen: i
 /// Every call that only reads, which is enough for the commands that look at AWS. None reads a secret's value.
 pub fn read_only_policy(assumed: &[String]) -> Value {
     let reads = calls::ALL.iter().filter(|call| !call.is_write() && call.action() != "GetSecretValue");
-    let actions: BTreeSet<_> = reads.map(|call| format!("{}:{}", call.service, call.action())).collect();
+    let mut actions: BTreeSet<_> = reads.map(|call| format!("{}:{}", call.service, call.action())).collect();
+    // WAF checks these when it is asked for a load balancer's web ACL.
+    actions.extend(["elasticloadbalancing:GetLoadBalancerWebACL", "wafv2:GetWebACL"].map(String::from));
     let reading = json!({"Effect": "Allow", "Action": actions, "Resource": ["*"]});
     roles::document(&Vec::from_iter([reading].into_iter().chain(assuming(assumed))))
 }
@@ -187,6 +189,7 @@ mod tests {
     const ON_THE_SIDE: &[&str] = &[
         "cloudwatch:DeleteAlarms",
         "cloudwatch:PutMetricAlarm",
+        "cognito-idp:DescribeUserPoolClient",
         "ec2:DescribeAccountAttributes",
         "ec2:DescribeAddresses",
         "ec2:DescribeAvailabilityZones",
@@ -194,10 +197,15 @@ mod tests {
         "ec2:DescribeRegions",
         "ec2:GetSecurityGroupsForVpc",
         "ec2:ValidateSecurityGroupQuotasForInterface",
+        "elasticloadbalancing:CreateWebACLAssociation",
+        "elasticloadbalancing:DeleteWebACLAssociation",
+        "elasticloadbalancing:GetLoadBalancerWebACL",
+        "elasticloadbalancing:SetWebACL",
         "iam:CreateServiceLinkedRole",
         "iam:PassRole",
         "route53:CreateHostedZone",
         "route53:ListHostedZonesByName",
+        "wafv2:GetWebACL",
     ];
     /// The first needs no permission, and the rest are made by commands with the user's own credentials.
     const NOT_THE_OPERATORS: &[&str] = &[

@@ -66,7 +66,10 @@ impl Reconciler for ServiceReconciler {
             self.requested = stored.map(|stored| (number, stored));
         }
         let pinned = self.requested.iter().flat_map(|(_, stored)| config::sources(&stored.revision.spec));
-        self.gathered.pinned_secrets = pinned.filter(|source| source.0 == SourceKind::Secret).collect();
+        let history = context.revisions.of(meta.uid());
+        let of_logins = history.client_secrets().map(|key| (SourceKind::Secret, key.name.clone()));
+        self.gathered.further_secrets =
+            pinned.filter(|source| source.0 == SourceKind::Secret).chain(of_logins).collect();
         let spec = pass.object.0.as_ref().ok().map(|service| &service.spec);
         self.gathered.gather(pass, spec, &pass.raw_spec).await
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -69,7 +69,11 @@ pub async fn fetch(client: &Client, namespace: &str, (kind, name): &Source) -> a
             .map(|map| map.data.into_iter().flatten().map(|(key, value)| (key, Some(value))).collect()),
         SourceKind::Secret => {
             read(Api::<Secret>::namespaced(client.clone(), namespace).get_opt(name)).await?.map(|secret| {
-                secret.data.into_iter().flatten().map(|(key, value)| (key, String::from_utf8(value.0).ok())).collect()
+                let version =
+                    format!("{} {}", secret.uid().unwrap_or_default(), secret.resource_version().unwrap_or_default());
+                let values =
+                    secret.data.into_iter().flatten().map(|(key, value)| (key, String::from_utf8(value.0).ok()));
+                Data { values: values.collect(), version }
             })
         }
     };

@@ -126,6 +126,10 @@ fn wake_for(object: &WorkloadObject, context: &Context) {
     if let Some(spec) = object.task_spec().filter(|_| object.conditions().is_empty()) {
         context.environments.wake(spec.environment_name().into());
     }
+    // A client of Service Connect may know less than it should from the moment at which it is admitted.
+    let server = object.task_spec().filter(|spec| spec.service_connect.is_some());
+    let admitted = server.iter().flat_map(|spec| &spec.network).flat_map(|network| &network.allow_from);
+    admitted.filter_map(|from| from.service.as_ref()).for_each(|client| context.wake(name.referring_to(client)));
     context.wake(name);
 }
 

@@ -23,7 +23,7 @@ use crate::planner::{EnvironmentObject, Inputs, Peers};
 pub struct Gathered {
     pub environment_name: String,
     /// The Secrets of a revision that stands in for the spec.
-    pub pinned_secrets: Vec<Source>,
+    pub further_secrets: Vec<Source>,
     /// The one that its account was reached by.
     environment: Option<Arc<EnvironmentObject>>,
     sources: BTreeMap<Source, Arc<Data>>,
@@ -131,14 +131,14 @@ impl Gathered {
         if !named.is_empty() && validate::service(spec).is_err() {
             named.clear();
         }
-        named.extend(self.pinned_secrets.iter().cloned());
+        named.extend(self.further_secrets.iter().cloned());
         let (mut found, mut held) = (BTreeMap::new(), Vec::new());
         for source in named {
             if source.0 == SourceKind::Secret && !options.read_secrets {
                 let fix = "the operator may not read Kubernetes Secrets; set the chart's readSecrets, or use awsSecret";
                 return Err(NotYet::stalled(
                     Reason::InvalidSpec,
-                    Problems::one(format!("spec.containers (Secret {})", source.1), fix),
+                    Problems::one(format!("spec (Secret {})", source.1), fix),
                 ));
             }
             let read = sources.get(&api.client, &pass.name.namespace, &source, &pass.subscription).await;

@@ -20,6 +20,7 @@ use crate::manifest::suggest;
 /// What ECS has and an EcsService does not, with what follows from that.
 #[rustfmt::skip]
 const UNSUPPORTED: &[(&str, &str)] = &[
+    ("accessLogConfiguration", "Service Connect's access logs are not supported"),
     ("advancedConfiguration", "ECS will no longer shift traffic between two target groups; make sure that the listener forwards to the one in the route"),
     ("canaryConfiguration", "the Canary strategy needs a route through the environment's load balancer"),
     ("configuredAtLaunch", "EBS volumes are not supported, so this one becomes scratch space"),
@@ -30,7 +31,8 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("linearConfiguration", "the Linear strategy needs a route through the environment's load balancer"),
     ("role", "ECS uses its service-linked role instead"),
     ("s3filesVolumeConfiguration", "S3 Files is not supported, so this volume becomes scratch space"),
-    ("serviceConnectConfiguration", "Service Connect is not supported; discovery gives a service a DNS name"),
+    ("testTrafficRules", "Service Connect's test traffic is not supported"),
+    ("tls", "TLS inside Service Connect is not supported, so calls to this port would be in plain text"),
     ("volumeConfigurations", "EBS volumes are not supported"),
     ("vpcLatticeConfigurations", "VPC Lattice is not supported"),
 ];

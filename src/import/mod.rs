@@ -5,6 +5,7 @@
 
 mod cloudformation;
 mod conform;
+mod connect;
 mod container;
 mod defaults;
 mod deployment;
@@ -78,6 +79,8 @@ fn convert_one(workload: Workload, options: &Options, taken_names: &mut HashSet<
     logs::share(&mut spec, source_arn.map(|arn| arn.region));
     if let Some(service) = service {
         service::apply(service, &mut spec, &mut notes);
+        let given = service.service_connect_configuration.as_ref();
+        spec.service_connect = given.and_then(|given| connect::convert(given, &mut notes));
     }
     spec.environment_name = (options.environment.clone()).filter(|it| it != DEFAULT_ENVIRONMENT);
     if options.adopt {

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use super::notes::Notes;
 use super::{deployment, label, task, wire};
 use crate::api::{Discovery, EcsServiceSpec, Network, NetworkMode, Route, SubnetSelector};
-use crate::model::routing::{self, Endpoint};
+use crate::model::backend::{self, Endpoint};
 use crate::model::service_config::Rollout;
 
 pub fn apply(service: &wire::Service, spec: &mut EcsServiceSpec, notes: &mut Notes) {
@@ -100,7 +100,7 @@ fn discovery(given: &[wire::ServiceRegistry], spec: &EcsServiceSpec, notes: &mut
 }
 
 fn is_only(spec: &EcsServiceSpec, endpoint: &Endpoint) -> bool {
-    routing::endpoint(spec, None).as_ref() == Ok(endpoint)
+    backend::endpoint(spec, None).as_ref() == Ok(endpoint)
 }
 
 /// The number that refers to `endpoint`, or its name if two containers have that number.
@@ -110,8 +110,8 @@ fn port(spec: &EcsServiceSpec, endpoint: &Endpoint, field: &str, notes: &mut Not
     let ports = (spec.containers.iter().filter(|it| it.name == *container)).flat_map(|it| &it.ports);
     let names = ports.filter_map(|it| it.name.clone().map(IntOrString::String));
     let exact = (std::iter::once(number.clone()).chain(names))
-        .find(|reference| routing::endpoint(spec, Some(reference)).as_ref() == Ok(endpoint));
-    if let (None, Ok(other)) = (&exact, routing::endpoint(spec, Some(&number))) {
+        .find(|reference| backend::endpoint(spec, Some(reference)).as_ref() == Ok(endpoint));
+    if let (None, Ok(other)) = (&exact, backend::endpoint(spec, Some(&number))) {
         let how = format!("{container:?} has no port {port}, so that of {:?} is used", other.container);
         notes.changed(field, how);
     }

@@ -138,6 +138,7 @@ pub struct Service {
     pub network_configuration: NetworkConfiguration,
     pub load_balancers: Vec<LoadBalancer>,
     pub service_registries: Vec<ServiceRegistry>,
+    pub service_connect_configuration: Option<Connect>,
     pub health_check_grace_period_seconds: Option<i32>,
     pub deployment_configuration: DeploymentConfiguration,
     deployment_controller: DeploymentController,
@@ -249,4 +250,41 @@ pub struct Alarms {
     pub alarm_names: Vec<String>,
     pub enable: bool,
     pub rollback: bool,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Connect {
+    pub enabled: bool,
+    pub namespace: Option<String>,
+    pub services: Vec<ConnectService>,
+    pub log_configuration: Option<api::LogConfiguration>,
+}
+
+impl Shape for Connect {
+    const READ_ONLY: &[&str] = &[];
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ConnectService {
+    pub port_name: String,
+    pub discovery_name: Option<String>,
+    pub client_aliases: Vec<ClientAlias>,
+    pub ingress_port_override: Option<i32>,
+    pub timeout: Timeout,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClientAlias {
+    pub port: i32,
+    pub dns_name: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Timeout {
+    pub idle_timeout_seconds: Option<i32>,
+    pub per_request_timeout_seconds: Option<i32>,
 }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::api::{
-    Cluster, EcsEnvironment, EcsEnvironmentSpec, EcsServiceSpec, EnvironmentDiscovery, LoadBalancer, Protocol,
-    ProtocolVersion, Route, SubnetSelector, Tls,
+    BalancerType, Cluster, EcsEnvironment, EcsEnvironmentSpec, EcsServiceSpec, EnvironmentDiscovery, LoadBalancer,
+    Protocol, ProtocolVersion, Route, SubnetSelector, Tls,
 };
 use crate::model::arn::{Arn, Location, partition_of};
-use crate::model::environment::{ExistingBalancer, ExistingListener, ResolvedEnvironment};
+use crate::model::environment::{ExistingBalancer, ExistingListener, ResolvedEnvironment, Zone};
 use crate::model::names::Owner;
 use crate::model::network::{Subnet, Vpc};
+use crate::model::routing;
 
 /// These also appear in a suggested grant, where they read as blanks to fill in.
 pub const ACCOUNT: &str = "ACCOUNT";
@@ -49,11 +50,20 @@ pub fn setting(
         vpc: Arc::new(vpc(own.or(shared).cloned().unwrap_or_default())),
         existing: existing.collect(),
         placed: Default::default(),
-        zones: Vec::new(),
+        zones: zones(spec, &environment),
+        certificates: Default::default(),
         default_subnets: Default::default(),
         held: Default::default(),
         spec: environment,
     }
+}
+
+/// Where certificates are issued, each host is taken to be in a public zone.
+fn zones(spec: &EcsServiceSpec, environment: &EcsEnvironmentSpec) -> Vec<Zone> {
+    let hosts = spec.routes_with_previews().flat_map(|(_, route)| routing::hosts(&route).collect_vec());
+    let zone =
+        |host: String| Zone { id: "zone".into(), domain: host.trim_start_matches("*.").into(), is_private: false };
+    hosts.filter(|_| environment.issues_certificates()).map(zone).collect()
 }
 
 pub fn location(environment: &EcsEnvironmentSpec) -> Location {
@@ -72,8 +82,11 @@ pub fn location(environment: &EcsEnvironmentSpec) -> Location {
 }
 
 fn suitable_environment(spec: &EcsServiceSpec, certificates: Certificates) -> EcsEnvironmentSpec {
+    let is_network =
+        |name: &str| spec.routes.iter().any(|it| it.load_balancer() == Some(name) && it.network_protocol().is_some());
     let balancer = |name: &str| LoadBalancer {
         name: name.into(),
+        r#type: is_network(name).then_some(BalancerType::Network),
         certificate_arns: Vec::from_iter((certificates == Certificates::Present).then(String::new)),
         ..Default::default()
     };
@@ -95,7 +108,7 @@ fn vpc(selector: SubnetSelector) -> Vpc {
 
 /// The listeners that `route` needs on someone else's load balancer.
 fn listeners(route: &Route, certificates: Certificates) -> [ExistingListener; 2] {
-    let needs_tls = route.protocol_version.unwrap_or_default() != ProtocolVersion::Http1;
+    let needs_tls = route.protocol_version.unwrap_or_default() != ProtocolVersion::Http1 || route.auth.is_some();
     let may_have_tls = certificates == Certificates::Present && route.listener_port != Some(80);
     let (protocol, usual_port) = match route.tls {
         Some(Tls::Redirect | Tls::Only) => (Protocol::Https, 443),

@@ -173,8 +173,12 @@ fn assumed_sources(spec: &EcsServiceSpec) -> BTreeMap<Source, Arc<Data>> {
         {
             let Some(reference) = reference else { continue };
             let data = sources.entry((kind, reference.name.clone())).or_default();
-            Arc::make_mut(data).insert(reference.key.clone(), Some(String::new()));
+            Arc::make_mut(data).values.insert(reference.key.clone(), Some(String::new()));
         }
+    }
+    for (_, secret) in config::client_secrets(&spec.routes) {
+        let data = sources.entry((SourceKind::Secret, secret.name.clone())).or_default();
+        Arc::make_mut(data).values.insert(secret.key.clone(), Some("assumed".into()));
     }
     sources
 }

@@ -4,8 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
+use super::certificates;
+use super::filter::Filter;
 use super::names::{Owner, WorkloadName};
 use super::needs::{Address, BalancerNeeds, Needs, RecordNeed, User};
+use super::precedence::covers;
+use super::redirects::Demand;
 use super::routing;
 use crate::api::{LoadBalancer, Protocol, Reason, Route};
 
@@ -13,6 +17,10 @@ use crate::api::{LoadBalancer, Protocol, Reason, Route};
 const MAX_TARGET_GROUPS: usize = 100;
 /// Kept free so that a full load balancer can still replace a target group.
 const SPARE_TARGET_GROUPS: usize = 1;
+/// Kept free so that a redirect can be made before the plain rule that it replaces goes.
+const SPARE_RULES: usize = 2;
+/// ELB's limit for a network load balancer.
+const MAX_LISTENERS: usize = 50;
 
 /// A rule that exists in AWS. It holds its place even if no object stands behind it.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +43,8 @@ pub struct Neighbours<'a> {
     /// Those that the environment declares, with their own certificates.
     pub balancers: &'a [LoadBalancer],
     pub quotas: Quotas,
+    /// The names that the environment's issued certificates have.
+    pub issued: certificates::Names,
 }
 
 /// What the account may have on one load balancer.
@@ -63,14 +73,16 @@ pub fn check(owner: &Owner, needs: &Needs, neighbours: &Neighbours) -> Result<()
     };
     let claimant = Claimant { owner, service, needs, neighbours };
     let conflict = (claimant.taken_host())
+        .or_else(|| claimant.taken_port())
         .or_else(|| claimant.taken_address())
+        .or_else(|| claimant.taken_alias())
         .or_else(|| claimant.taken_name())
         .or_else(|| claimant.taken_by_rule());
     if let Some(message) = conflict {
         return Err(Refusal { reason: Reason::Conflict, message });
     }
     match needs.balancers.iter().find_map(|(name, balancer)| claimant.lack_of_room(name, balancer)) {
-        Some(message) => Err(Refusal { reason: Reason::QuotaExceeded, message }),
+        Some(refusal) => Err(refusal),
         None => Ok(()),
     }
 }
@@ -100,9 +112,10 @@ impl Claimant<'_> {
 
     /// Whether the spec of a service has given up an address that it still has. It is handed over once the
     /// service has moved, and if that had to come first, two could never swap.
-    fn is_leaving(&self, holder: &WorkloadName, Address { host, path, .. }: &Address) -> bool {
+    fn is_leaving(&self, holder: &WorkloadName, Address { host, path, filter, .. }: &Address) -> bool {
         let has_it = |route: &Route| {
             routing::paths(route).contains(path)
+                && Filter::of(route.r#match.as_ref()) == *filter
                 && host.as_ref().map_or(route.hosts.is_empty(), |host| routing::hosts(route).contains(host))
         };
         self.replaces(holder) || (self.neighbours.routes_of)(holder).is_some_and(|routes| !routes.iter().any(has_it))
@@ -149,19 +162,58 @@ impl Claimant<'_> {
         })
     }
 
+    /// A listener of a network load balancer is one service's own, so its port cannot be handed over without a gap.
+    fn taken_port(&self) -> Option<String> {
+        for (name, ours) in self.needs.balancers.iter().filter(|(_, ours)| ours.is_network()) {
+            let needed = self.on(ours).filter(|(holder, _)| *holder != self.service).flat_map(|(holder, theirs)| {
+                theirs.listeners.keys().map(move |port| (*port, format!("the EcsService {holder}")))
+            });
+            let others = self.rules_on(name).filter(|it| it.owner.as_ref() != Some(self.owner));
+            let live = others.flat_map(|rule| {
+                let holder =
+                    rule.owner.as_ref().map_or("a listener that the operator did not make".into(), Owner::to_string);
+                rule.addresses.iter().map(move |address| (address.port, holder.clone()))
+            });
+            if let Some((port, holder)) = needed.chain(live).find(|(port, _)| ours.listeners.contains_key(port)) {
+                return Some(format!(
+                    "port {port} of the load balancer {name} belongs to {holder}; choose another listenerPort, or first \
+                     remove that route"
+                ));
+            }
+        }
+        None
+    }
+
+    /// ECS lets only one service have an alias, also while one moves to another.
+    fn taken_alias(&self) -> Option<String> {
+        let ours = self.needs.connect.as_ref()?;
+        self.all_needs().filter(|(holder, _)| *holder != self.service).find_map(|(holder, theirs)| {
+            let theirs = theirs.connect.as_ref().filter(|theirs| theirs.namespace == ours.namespace)?;
+            let server = ours.servers.iter().find(|ours| theirs.servers.iter().any(|it| ours.collides_with(it)))?;
+            Some(format!(
+                "the Service Connect name {} in {} belongs to {holder}; choose another dnsName, or give each Kubernetes \
+                 namespace its own with {{namespace}} in the environment's discovery.namespace",
+                server.alias(),
+                ours.namespace
+            ))
+        })
+    }
+
     fn taken_address(&self) -> Option<String> {
         for (name, ours) in &self.needs.balancers {
             for (holder, theirs) in self.on(ours) {
                 // This holds against the service's own last revision too: a listener has one protocol.
                 for (port, listener) in &ours.listeners {
-                    if theirs.listeners.get(port).is_some_and(|other| other.protocol != listener.protocol) {
+                    if let Some(other) = theirs.listeners.get(port).filter(|other| other.protocol != listener.protocol)
+                    {
+                        let protocol =
+                            if ours.is_network() { other.protocol.into() } else { "the other of HTTP and HTTPS" };
                         return Some(format!(
-                            "{holder} uses port {port} of the load balancer {name} with the other of HTTP and HTTPS; \
-                             choose another listenerPort"
+                            "{holder} uses port {port} of the load balancer {name} with {protocol}; choose another listenerPort"
                         ));
                     }
                 }
-                let mut common = ours.addresses.intersection(&theirs.addresses);
+                let mut common = theirs.addresses.iter().filter(|address| ours.has_tie_with(address));
                 if holder != self.service
                     && let Some(address) = common.find(|address| !self.is_leaving(holder, address))
                 {
@@ -197,11 +249,16 @@ impl Claimant<'_> {
         None
     }
 
+    /// Those on a load balancer but for the environment's redirects, which give way to any route.
+    fn rules_on(&self, name: &str) -> impl Iterator<Item = &LiveRule> {
+        let environment = Some(self.owner.shared());
+        self.neighbours.rules.get(name).into_iter().flatten().filter(move |rule| rule.owner != environment)
+    }
+
     fn taken_by_rule(&self) -> Option<String> {
         self.needs.balancers.iter().find_map(|(name, ours)| {
-            let rules = self.neighbours.rules.get(name)?;
             let (own, others): (Vec<_>, Vec<_>) =
-                rules.iter().partition(|rule| rule.owner.as_ref() == Some(self.owner));
+                self.rules_on(name).partition(|rule| rule.owner.as_ref() == Some(self.owner));
             let mut new =
                 ours.addresses.iter().filter(|address| own.iter().all(|rule| !rule.addresses.contains(address)));
             new.find_map(|address| {
@@ -223,7 +280,7 @@ impl Claimant<'_> {
         })
     }
 
-    fn lack_of_room(&self, name: &str, wanted: &BalancerNeeds) -> Option<String> {
+    fn lack_of_room(&self, name: &str, wanted: &BalancerNeeds) -> Option<Refusal> {
         // A revision's rules take the places of the last one's, so each service counts with its larger.
         let mut rules = BTreeMap::from([(self.service, 0)]);
         let mut groups = BTreeSet::new();
@@ -236,21 +293,38 @@ impl Claimant<'_> {
                 held_groups.extend(&balancer.target_groups);
             }
         }
-        let live = self.neighbours.rules.get(name).map_or(&[][..], Vec::as_slice);
+        let live = self.rules_on(name).collect_vec();
         let is_counted = |owner: &Owner| {
             owner.installation == self.owner.installation
                 && owner.workload.as_ref().is_some_and(|service| rules.contains_key(service))
         };
         let strangers = live.iter().filter(|rule| !rule.owner.as_ref().is_some_and(is_counted)).count();
         groups.extend(live.iter().flat_map(|rule| &rule.target_groups));
+        let held = || self.on(wanted).map(|(_, balancer)| balancer);
+        let (redirects, held_redirects) = (redirect_count(held().chain([wanted])), redirect_count(held()));
         let added_rules = wanted.rules.len().saturating_sub(rules[self.service]);
+        let adds_rules = added_rules > 0 || redirects > held_redirects;
         let adds_groups = wanted.target_groups.iter().filter(|group| groups.insert(group)).count() > 0;
         let replaces = wanted.target_groups.len() <= held_groups.len();
         let max_groups = MAX_TARGET_GROUPS - if replaces { 0 } else { SPARE_TARGET_GROUPS };
-        let rules = rules.values().sum::<usize>() + strangers + added_rules;
+        let rules = rules.values().sum::<usize>() + strangers + added_rules + redirects;
         let max_rules = self.neighbours.quotas.rules;
-        let excess = if added_rules > 0 && rules > max_rules {
+        let ports = held().chain([wanted]).flat_map(|balancer| balancer.listeners.keys()).unique().count();
+        // The newcomer's own certificate is not requested before it is admitted, so only others' are waited for.
+        let others = self.on(wanted).filter(|(holder, _)| *holder != self.service && wanted.issued().next().is_some());
+        let awaiting: usize = others.map(|(_, balancer)| self.plain_until_issued(balancer)).sum();
+        let excess = if wanted.is_network() {
+            (ports > MAX_LISTENERS).then(|| format!("{ports} listeners, and AWS allows {MAX_LISTENERS}"))?
+        } else if adds_rules && rules > max_rules {
             format!("{rules} rules, and AWS allows {max_rules}")
+        } else if adds_rules
+            && awaiting > 0
+            && rules + awaiting + self.plain_until_issued(wanted) + SPARE_RULES > max_rules
+        {
+            let message = format!(
+                "It waits for room on the load balancer {name}, where routes take two rules until their certificates are issued"
+            );
+            return Some(Refusal { reason: Reason::Pending, message });
         } else if adds_groups && groups.len() > max_groups {
             format!(
                 "{} target groups, and AWS allows {MAX_TARGET_GROUPS}, of which {SPARE_TARGET_GROUPS} is kept for replacements",
@@ -259,9 +333,24 @@ impl Claimant<'_> {
         } else {
             self.excess_of_certificates(name, wanted)?
         };
-        Some(format!(
+        let message = format!(
             "the load balancer {name} would have {excess}; add a load balancer to the environment and name it in the route"
-        ))
+        );
+        Some(Refusal { reason: Reason::QuotaExceeded, message })
+    }
+
+    /// How many rules serve plain HTTP for as long as a certificate is missing.
+    fn plain_until_issued(&self, needs: &BalancerNeeds) -> usize {
+        let missing = needs
+            .issued()
+            .map(|issued| issued.name.clone())
+            .filter(|name| !self.neighbours.issued.contains(name))
+            .collect();
+        needs
+            .redirected
+            .iter()
+            .filter(|(hosts, _)| hosts.iter().any(|host| certificates::covers(&missing, host)))
+            .count()
     }
 
     fn excess_of_certificates(&self, name: &str, wanted: &BalancerNeeds) -> Option<String> {
@@ -274,20 +363,28 @@ impl Claimant<'_> {
     }
 }
 
-pub fn covers(pattern: &str, host: &str) -> bool {
-    pattern.strip_prefix('*').map_or(pattern == host, |suffix| host.ends_with(suffix))
-}
-
 /// Every HTTPS listener has the load balancer's `own` certificates and those of its routes.
 fn extra_certificates<'a>(own: &'a [String], needs: impl Iterator<Item = &'a BalancerNeeds>) -> usize {
-    let mut by_port = BTreeMap::<i32, BTreeSet<&String>>::new();
+    let mut by_port = BTreeMap::<i32, (BTreeSet<&String>, BTreeSet<&String>)>::new();
     for (port, listener) in needs.flat_map(|it| &it.listeners).filter(|(_, it)| it.protocol == Protocol::Https) {
-        by_port.entry(*port).or_insert_with(|| own.iter().collect()).extend(&listener.certificates);
+        let (given, issued) = by_port.entry(*port).or_insert_with(|| (own.iter().collect(), BTreeSet::new()));
+        given.extend(&listener.certificates);
+        issued.extend(listener.issued.iter().map(|issued| &issued.name));
     }
-    by_port.values().map(|certificates| certificates.len().saturating_sub(1)).sum()
+    by_port
+        .values()
+        .map(|(given, issued)| (given.len() + certificates::most_needed(issued.len())).saturating_sub(1))
+        .sum()
 }
 
-fn already_served(Address { port, host, path }: &Address, balancer: &str, holder: &str) -> String {
+/// How many rules it takes the environment to redirect what these ask for.
+fn redirect_count<'a>(needs: impl Iterator<Item = &'a BalancerNeeds>) -> usize {
+    let mut demand = Demand::default();
+    needs.for_each(|needs| demand.add(needs, true, |_| true));
+    demand.rule_count()
+}
+
+fn already_served(Address { port, host, path, .. }: &Address, balancer: &str, holder: &str) -> String {
     format!(
         "{holder} already serves the path {path} for {} on port {port} of the load balancer {balancer}; \
          give this route other hosts or paths, or remove that one",

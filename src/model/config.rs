@@ -8,8 +8,8 @@ use itertools::Either;
 
 use super::names::{Owner, digest};
 use super::revision::Config;
-use super::{Problems, task};
-use crate::api::{Container, EcsServiceSpec, KeyReference, StringMap, annotation};
+use super::{Problems, login, task};
+use crate::api::{Container, EcsServiceSpec, KeyReference, Route, SecretKey, StringMap, annotation};
 
 const MAX_COPY_BYTES: usize = 64 * 1024;
 
@@ -22,8 +22,52 @@ pub enum SourceKind {
 /// A ConfigMap or Secret in the service's namespace.
 pub type Source = (SourceKind, String);
 
-/// The keys of a source. A value that is not text is `None`.
-pub type Data = BTreeMap<String, Option<String>>;
+/// What a source holds.
+#[derive(Clone, Default, PartialEq)]
+pub struct Data {
+    /// By key. A value that is not text is `None`.
+    pub values: BTreeMap<String, Option<String>>,
+    /// It changes with every edit, and says nothing of the values.
+    pub version: String,
+}
+
+impl FromIterator<(String, Option<String>)> for Data {
+    fn from_iter<I: IntoIterator<Item = (String, Option<String>)>>(values: I) -> Self {
+        Self { values: values.into_iter().collect(), version: String::new() }
+    }
+}
+
+/// The client secret of a login. It cannot be printed by accident.
+#[derive(Clone, PartialEq)]
+pub struct ClientSecret {
+    /// A digest of where it comes from, and of that Secret's version.
+    pub version: String,
+    value: String,
+}
+
+impl ClientSecret {
+    pub fn of(key: &SecretKey, found: &BTreeMap<Source, Arc<Data>>) -> Option<Self> {
+        let data = found.get(&(SourceKind::Secret, key.name.clone()))?;
+        // `echo` and editors end a value with a line break, which no provider's secret has.
+        let value = data.values.get(&key.key)?.as_ref()?.trim();
+        (!value.is_empty()).then(|| Self { version: digest(&(key, &data.version), 12), value: value.into() })
+    }
+
+    pub fn reveal(&self) -> &str {
+        &self.value
+    }
+}
+
+impl fmt::Debug for ClientSecret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientSecret").field("version", &self.version).finish_non_exhaustive()
+    }
+}
+
+/// The client secrets that these routes name, each with the route's index.
+pub fn client_secrets(routes: &[Route]) -> impl Iterator<Item = (usize, &SecretKey)> {
+    routes.iter().enumerate().filter_map(|(index, route)| Some((index, login::client_secret(route.auth.as_ref()?)?)))
+}
 
 /// The JSON document that is copied to Secrets Manager. It cannot be printed by accident.
 #[derive(Clone, PartialEq)]
@@ -142,13 +186,14 @@ fn uses(index: usize, container: &Container) -> Vec<Use<'_>> {
 
 pub fn sources(spec: &EcsServiceSpec) -> BTreeSet<Source> {
     let uses = spec.containers.iter().enumerate().flat_map(|(index, container)| uses(index, container));
-    uses.map(|it| it.source).collect()
+    let of_logins = client_secrets(&spec.routes).map(|(_, key)| (SourceKind::Secret, key.name.clone()));
+    uses.map(|it| it.source).chain(of_logins).collect()
 }
 
 /// A digest of what changes a service without changing its generation. Secrets are no part of it, since it is public.
 pub fn inputs_digest(found: &BTreeMap<Source, Arc<Data>>, annotations: Option<&StringMap>) -> Option<String> {
     let config_maps = found.iter().filter(|(source, _)| source.0 == SourceKind::ConfigMap);
-    let config_maps = Vec::from_iter(config_maps.map(|(source, data)| (&source.1, data)));
+    let config_maps = Vec::from_iter(config_maps.map(|(source, data)| (&source.1, &data.values)));
     let requests = [annotation::PROMOTE, annotation::ABORT, annotation::ROLLBACK_TO].map(|name| annotations?.get(name));
     (!config_maps.is_empty() || requests.iter().any(Option::is_some)).then(|| digest(&(config_maps, requests), 10))
 }
@@ -181,6 +226,10 @@ pub fn resolve(
             map.entry(container.name.clone()).or_default().insert(variable, value);
         }
     }
+    for (index, key) in client_secrets(&spec.routes).filter(|(_, key)| ClientSecret::of(key, found).is_none()) {
+        let why = format!("Secret {} does not exist, or has no text under the key {:?}; create it", key.name, key.key);
+        faults.missing.add(format!("spec.routes[{index}].auth.oidc.clientSecret"), why);
+    }
     let copy = SecretCopy::of(owner, &copy);
     if copy.as_ref().is_some_and(|copy| copy.document.len() > MAX_COPY_BYTES) {
         faults
@@ -201,7 +250,7 @@ pub fn copy_of_keys(
     let secrets = sources(spec).into_iter().filter(|source| source.0 == SourceKind::Secret);
     let mut values = StringMap::new();
     for source in secrets {
-        let data = found.get(&source).into_iter().flat_map(|data| data.iter());
+        let data = found.get(&source).into_iter().flat_map(|data| &data.values);
         values.extend(data.filter_map(|(key, value)| Some((key_in_copy(&source.1, key), value.clone()?))));
     }
     let keys = copied.values().flat_map(StringMap::values);
@@ -239,10 +288,10 @@ fn variables<'a>(
         };
         let selected = match variable {
             Some((name, key)) => Either::Left(std::iter::once((name.to_owned(), key))),
-            None => Either::Right(data.keys().map(|key| (format!("{prefix}{key}"), key.as_str()))),
+            None => Either::Right(data.values.keys().map(|key| (format!("{prefix}{key}"), key.as_str()))),
         };
         for (name, key) in selected {
-            match data.get(key) {
+            match data.values.get(key) {
                 Some(Some(value)) => {
                     let bytes = name.len() + task::PER_VARIABLE;
                     if variables.insert(name, (source.clone(), key, value.as_str())).is_none() {

@@ -7,11 +7,14 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::arn::Location;
+use super::certificates::{self, IssuedName};
 use super::names::{Names, Owner};
 use super::network::{self, Egress, Subnet, Vpc};
+use super::policy::NAMESPACE;
+use super::routing;
 use crate::api::{
-    EcsEnvironmentSpec, EcsEnvironmentStatus, EcsServiceSpec, LoadBalancer, NetworkMode, Priorities, Protocol, Scheme,
-    SubnetSelector,
+    BalancerType, EcsEnvironmentSpec, EcsEnvironmentStatus, EcsServiceSpec, LoadBalancer, NetworkMode, Priorities,
+    Protocol, Scheme, SubnetSelector,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,13 +34,29 @@ pub struct ResolvedEnvironment {
     pub default_subnets: BTreeSet<String>,
     /// What a service last knew of each load balancer whose spec is now invalid.
     pub held: BTreeMap<String, Balancer>,
+    /// By ARN, the names of the given certificates that have been looked up.
+    pub certificates: BTreeMap<String, certificates::Names>,
 }
 
 /// Where a load balancer has been put.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PlacedBalancer {
+    pub kind: BalancerType,
+    /// Whether it has a web ACL that the operator gave it.
+    pub has_web_acl: bool,
     pub scheme: Scheme,
     pub subnets: BTreeSet<String>,
+}
+
+impl PlacedBalancer {
+    /// The field that would have to change for it to be as `given`, with both values.
+    pub fn change_to(&self, given: &LoadBalancer) -> Option<(&'static str, &'static str, &'static str)> {
+        let fields = [
+            ("scheme", self.scheme.into(), given.scheme().into()),
+            ("type", self.kind.into(), given.r#type.unwrap_or_default().into()),
+        ];
+        fields.into_iter().find(|(_, from, to)| from != to)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -94,8 +113,44 @@ impl Placement {
 #[serde(rename_all = "camelCase")]
 #[serde(rename_all_fields = "camelCase")]
 pub enum Balancer {
-    Shared { has_certificate: bool },
+    Shared {
+        has_certificate: bool,
+        #[serde(default, skip_serializing_if = "Issued::is_empty")]
+        issued: Issued,
+    },
+    Network(NetworkBalancer),
     Existing(ExistingBalancer),
+}
+
+/// By host, the names that the environment gets certificates for.
+pub type Issued = BTreeMap<String, IssuedName>;
+
+/// Its listeners are the services' own, so they need all that goes into one.
+#[derive(Default, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct NetworkBalancer {
+    pub certificates: Vec<String>,
+    pub ssl_policy: Option<String>,
+    pub is_dualstack: bool,
+    pub issued: Issued,
+}
+
+impl Balancer {
+    /// Whether the environment gives it one.
+    pub fn has_certificate(&self) -> bool {
+        match self {
+            Self::Shared { has_certificate, .. } => *has_certificate,
+            Self::Network(network) => !network.certificates.is_empty(),
+            Self::Existing(_) => false,
+        }
+    }
+
+    pub fn issued(&self) -> Option<&Issued> {
+        match self {
+            Self::Shared { issued, .. } | Self::Network(NetworkBalancer { issued, .. }) => Some(issued),
+            Self::Existing(_) => None,
+        }
+    }
 }
 
 #[derive(Default, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -133,6 +188,18 @@ pub fn cluster_name(spec: &EcsEnvironmentSpec, names: Names) -> String {
     cluster.existing_name.or(cluster.name).unwrap_or_else(|| names.base())
 }
 
+/// The Cloud Map namespace that an environment names for the services of a Kubernetes namespace.
+pub fn discovery_namespace(spec: &EcsEnvironmentSpec, namespace: &str) -> Option<String> {
+    Some(spec.discovery.as_ref()?.namespace.replace(NAMESPACE, namespace))
+}
+
+/// The same for Service Connect, whose clients never see the name, so that it has a default.
+pub fn connect_namespace(spec: &EcsEnvironmentSpec, owner: &Owner, region: &str) -> String {
+    let namespace = owner.workload.as_ref().map_or("", |workload| &workload.namespace);
+    discovery_namespace(spec, namespace)
+        .unwrap_or_else(|| format!("{}.internal", owner.shared().names(region).balancing_prefix()))
+}
+
 impl ResolvedEnvironment {
     pub fn names(&self) -> Names<'_> {
         self.owner.names(&self.location.region)
@@ -154,15 +221,47 @@ impl ResolvedEnvironment {
         self.spec.network.as_ref().and_then(|network| network.tag_subnets).unwrap_or(false)
     }
 
-    pub fn balancer(&self, name: &str) -> Option<Balancer> {
+    /// A load balancer as the routes of `spec` see it.
+    pub fn balancer(&self, name: &str, spec: &EcsServiceSpec) -> Option<Balancer> {
         if let Some(held) = self.held.get(name) {
             return Some(held.clone());
         }
         let balancer = self.spec.load_balancers().into_iter().find(|balancer| balancer.name == name)?;
-        match balancer.existing {
-            Some(_) => self.existing.get(name).cloned().map(Balancer::Existing),
-            None => Some(Balancer::Shared { has_certificate: !balancer.certificate_arns.is_empty() }),
+        if balancer.existing.is_some() {
+            return self.existing.get(name).cloned().map(Balancer::Existing);
         }
+        let issued = self.issued(&balancer, spec);
+        Some(match balancer.is_network() {
+            true => Balancer::Network(NetworkBalancer {
+                is_dualstack: balancer.is_dualstack(),
+                certificates: balancer.certificate_arns,
+                ssl_policy: balancer.ssl_policy,
+                issued,
+            }),
+            false => Balancer::Shared { has_certificate: !balancer.certificate_arns.is_empty(), issued },
+        })
+    }
+
+    /// The hosts on a load balancer that are in a public zone, and that no given certificate covers.
+    fn issued(&self, balancer: &LoadBalancer, spec: &EcsServiceSpec) -> Issued {
+        let mut issued = Issued::new();
+        for (_, route) in spec.routes_with_previews() {
+            if !self.spec.issues_certificates()
+                || route.load_balancer() != Some(&balancer.name)
+                || !routing::may_use_tls(&route)
+            {
+                continue;
+            }
+            let given = balancer.certificate_arns.iter().chain(&route.certificate_arns);
+            let names = given.filter_map(|arn| self.certificates.get(arn)).flatten().cloned().collect();
+            for host in routing::hosts(&route).filter(|host| !certificates::covers(&names, host)) {
+                let zones = self.zones.iter().filter(|zone| !zone.is_private && zone.holds(&host));
+                if let Some(zone) = zones.min_by_key(|zone| std::cmp::Reverse(zone.domain.len())) {
+                    issued.insert(host.clone(), IssuedName::of(&host, zone));
+                }
+            }
+        }
+        issued
     }
 
     /// What says where a service's tasks run, unless that is left to the default.
@@ -205,7 +304,7 @@ impl ResolvedEnvironment {
         let names = spec.routes.iter().filter_map(|route| route.load_balancer().or(route.target_group_arn.as_deref()));
         let with_zones = names.filter_map(|name| {
             let ours = balancers.iter().find(|it| it.name == name && it.existing.is_none());
-            let wanted = ours.and_then(|balancer| self.balancer_subnets(balancer).ok());
+            let wanted = ours.and_then(|balancer| self.choose_subnets(balancer).ok());
             let subnets = wanted.or_else(|| Some(self.vpc.with_ids(&self.placed.get(name)?.subnets)))?;
             Some((name, network::zones(&subnets)))
         });
@@ -218,8 +317,16 @@ impl ResolvedEnvironment {
             .unwrap_or_else(|| subnets.iter().all(|subnet| subnet.egress == Egress::InternetGateway))
     }
 
-    /// A default is chosen when the load balancer is made, and then kept.
     pub fn balancer_subnets(&self, balancer: &LoadBalancer) -> Result<Vec<&Subnet>, String> {
+        let subnets = self.choose_subnets(balancer)?;
+        match subnets.iter().find(|subnet| balancer.is_dualstack() && !subnet.has_ipv6) {
+            Some(subnet) => Err(format!("{} has no IPv6 range, which ipAddressType: dualstack needs", subnet.id)),
+            None => Ok(subnets),
+        }
+    }
+
+    /// A default is chosen when the load balancer is made, and then kept.
+    fn choose_subnets(&self, balancer: &LoadBalancer) -> Result<Vec<&Subnet>, String> {
         let current = self.placed.get(&balancer.name).map(|placed| placed.subnets.clone()).unwrap_or_default();
         if let Some(selector) = &balancer.subnets {
             return network::for_balancer(self.vpc.select(selector)?, &current, selector.tags.is_none());
@@ -234,14 +341,14 @@ impl ResolvedEnvironment {
         network::for_balancer(candidates, &current, false)
     }
 
-    /// ELB cannot change a scheme, and a replacement would move every route to a new address.
-    pub fn check_scheme(&self, balancer: &LoadBalancer) -> Result<(), String> {
-        let Some(placed) = self.placed.get(&balancer.name).filter(|placed| placed.scheme != balancer.scheme()) else {
+    /// ELB can change neither type nor scheme, and a replacement would move every route to a new address.
+    pub fn check_unchanged(&self, balancer: &LoadBalancer) -> Result<(), String> {
+        let Some((field, from, to)) = self.placed.get(&balancer.name).and_then(|placed| placed.change_to(balancer))
+        else {
             return Ok(());
         };
-        let [from, to]: [&str; 2] = [placed.scheme.into(), balancer.scheme().into()];
         Err(format!(
-            "the scheme of the load balancer {} cannot change from {from} to {to}; change it back, or add a load \
+            "the {field} of the load balancer {} cannot change from {from} to {to}; change it back, or add a load \
              balancer under another name and move the routes to it",
             balancer.name
         ))

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use ipnet::IpNet;
 
+use super::backend::Backend;
+use super::connect;
 use super::revision::Revision;
-use super::routing::Backend;
 use super::stack::{Id, Stack};
 use super::wanted::{Ingress, Source};
 use crate::api::{EcsServiceSpec, Kind, Port, Transport};
@@ -26,13 +27,20 @@ pub fn port_range(port: &Port) -> Option<(i32, i32)> {
 }
 
 pub fn tcp(port: i32, source: Source) -> Ingress {
-    Ingress { protocol: Transport::Tcp.into(), ports: (port, port), source }
+    on_port(Transport::Tcp, port, source)
+}
+
+pub fn on_port(transport: Transport, port: i32, source: Source) -> Ingress {
+    Ingress { protocol: transport.into(), ports: (port, port), source }
 }
 
 /// Admits requests and health checks from a load balancer's groups.
 pub fn from_balancer(backend: &Backend, groups: &[Id]) -> Vec<Ingress> {
-    let ports = std::iter::once(backend.endpoint.port).chain(backend.health_check.port);
-    ports.flat_map(|port| groups.iter().map(move |group| tcp(port, Source::Group(group.clone())))).collect()
+    let checked = backend.health_check.port.map(|port| (Transport::Tcp, port));
+    let ports = std::iter::once((backend.protocol.transport(), backend.endpoint.port)).chain(checked);
+    let from =
+        |(transport, port)| groups.iter().map(move |group| on_port(transport, port, Source::Group(group.clone())));
+    ports.flat_map(from).collect()
 }
 
 /// The rules for `network.allowFrom`. The groups that they name are added to `stack`.
@@ -48,7 +56,12 @@ pub fn allowed(revision: &Revision, stack: &mut Stack) -> BTreeSet<Ingress> {
         } else {
             continue;
         };
-        let ports = opened(&revision.spec, &from.ports);
+        let mut ports = opened(&revision.spec, &from.ports);
+        // Clients of Service Connect reach an open port through its proxy's.
+        for (server, port) in connect::servers(&revision.spec, &revision.owner) {
+            let is_open = ports.contains(&(Transport::Tcp, (port, port)));
+            ports.extend(server.ingress_port.filter(|_| is_open).map(|proxy| (Transport::Tcp, (proxy, proxy))));
+        }
         rules.extend(ports.into_iter().map(|(protocol, ports)| Ingress {
             protocol: protocol.into(),
             ports,

@@ -2,24 +2,32 @@
 //! and `run` cannot disagree.
 
 pub mod arn;
+pub mod backend;
+pub mod certificates;
 pub mod claims;
 pub mod config;
+pub mod connect;
 pub mod dependencies;
 pub mod environment;
+pub mod filter;
 mod firewall;
 pub mod installation;
 pub mod limits;
+pub mod login;
 pub mod names;
 pub mod needs;
 pub mod network;
 pub mod policy;
+pub mod precedence;
 mod probe;
 mod problem;
+pub mod redirects;
 pub mod references;
 mod reserved;
 pub mod revision;
 pub mod roles;
 pub mod routing;
+pub mod rules;
 pub mod schedule;
 pub mod secret_versions;
 pub mod service;

@@ -2,10 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::certificates::IssuedName;
+use super::connect::{self, Server};
 use super::environment::{Balancer, ExistingBalancer, Placement};
+use super::filter::Filter;
+use super::precedence::Rank;
+use super::redirects::Scope;
 use super::revision::Revision;
+use super::routing::Served;
 use super::{references, service};
-use crate::api::{Protocol, Strategy};
+use crate::api::{Protocol, Strategy, Tls};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Needs {
@@ -18,6 +24,7 @@ pub struct Needs {
     pub records: BTreeMap<String, RecordNeed>,
     /// The namespace, and the name in it.
     pub discovery: Option<(String, String)>,
+    pub connect: Option<ConnectNeed>,
     /// The log groups that it names, which must not be deleted from under it.
     pub log_groups: BTreeSet<String>,
 }
@@ -32,12 +39,25 @@ pub struct BalancerNeeds {
     /// The port and name of each rule.
     pub rules: BTreeSet<(i32, String)>,
     pub target_groups: BTreeSet<String>,
+    /// What the environment's rules are to redirect to HTTPS.
+    pub redirected: BTreeSet<Scope>,
+    /// The addresses on port 80 that they must leave alone.
+    pub not_redirected: BTreeSet<Address>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ConnectNeed {
+    pub namespace: String,
+    /// Whether that is the environment's to make.
+    pub is_shared: bool,
+    pub servers: Vec<Server>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ListenerNeed {
     pub protocol: Protocol,
     pub certificates: BTreeSet<String>,
+    pub issued: BTreeSet<IssuedName>,
 }
 
 /// What a rule answers. No host is `None`.
@@ -46,12 +66,74 @@ pub struct Address {
     pub port: i32,
     pub host: Option<String>,
     pub path: String,
+    pub filter: Filter,
+}
+
+impl Address {
+    /// On port 80, with no filter.
+    pub fn plain(host: Option<String>, path: &str) -> Self {
+        Self { port: 80, host, path: path.into(), filter: Filter::default() }
+    }
+
+    /// Each host with each path. Without hosts, any host.
+    pub fn all(port: i32, hosts: &[String], paths: &[String], filter: &Filter) -> impl Iterator<Item = Self> {
+        let hosts = if hosts.is_empty() { vec![None] } else { hosts.iter().cloned().map(Some).collect() };
+        itertools::iproduct!(hosts, paths).map(move |(host, path)| Self {
+            port,
+            host,
+            path: path.clone(),
+            filter: filter.clone(),
+        })
+    }
+
+    /// Whether a request can match both, and neither wins it.
+    pub fn ties_with(&self, other: &Self) -> bool {
+        (self.port, &self.host, &self.path) == (other.port, &other.host, &other.path)
+            && Rank::of(&self.filter, false) == Rank::of(&other.filter, false)
+            && !self.filter.excludes(&other.filter)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RecordNeed {
     pub zone_ids: Vec<String>,
     pub balancer: String,
+}
+
+impl BalancerNeeds {
+    fn add(&mut self, route: &Served) {
+        for (port, protocol) in route.listeners() {
+            let listener = self.listeners.entry(port).or_insert(ListenerNeed { protocol, ..Default::default() });
+            if protocol.is_secure() {
+                listener.certificates.extend(route.certificates.iter().cloned());
+                listener.issued.extend(route.issued.values().cloned());
+            }
+            self.addresses.extend(route.addresses(port));
+            if port == 80 && route.shares_redirect {
+                self.redirected.extend(route.matches().into_iter().map(|rule| (rule.hosts, rule.path)));
+            } else if !protocol.is_network() {
+                self.rules.extend(route.matches().into_iter().map(|rule| (port, rule.name)));
+            }
+        }
+        if route.tls != Tls::Redirect && route.network.is_none() && [80, 443].contains(&route.port) {
+            self.not_redirected.extend(route.addresses(80));
+        }
+    }
+
+    pub fn has_tie_with(&self, other: &Address) -> bool {
+        match other.filter.is_empty() {
+            true => self.addresses.contains(other),
+            false => self.addresses.iter().any(|address| address.ties_with(other)),
+        }
+    }
+
+    pub fn is_network(&self) -> bool {
+        self.listeners.values().any(|listener| listener.protocol.is_network())
+    }
+
+    pub fn issued(&self) -> impl Iterator<Item = &IssuedName> {
+        self.listeners.values().flat_map(|listener| &listener.issued)
+    }
 }
 
 impl Needs {
@@ -63,33 +145,31 @@ impl Needs {
             balancers: BTreeMap::new(),
             records: BTreeMap::new(),
             discovery: revision.discovery_namespace.clone().zip(revision.discovery_name()),
+            connect: revision.connect_namespace().map(|namespace| ConnectNeed {
+                namespace: namespace.into(),
+                is_shared: revision.discovery_namespace.as_deref() == Some(namespace),
+                servers: connect::servers(&revision.spec, &revision.owner)
+                    .into_iter()
+                    .map(|(server, _)| server)
+                    .collect(),
+            }),
             log_groups: references::log_groups(&revision.spec, &revision.placement.location),
         };
         for route in revision.routes() {
-            let name = &route.backend.balancer;
+            let name = &route.balancer;
             let balancer = needs.balancers.entry(name.clone()).or_default();
             balancer.name_in_aws = service::balancer_id(revision, name).name;
             if let Some(Balancer::Existing(existing)) = revision.balancers.get(name) {
                 balancer.existing = Some(existing.clone());
             }
-            for (port, protocol) in route.listeners() {
-                let listener =
-                    balancer.listeners.entry(port).or_insert(ListenerNeed { protocol, ..Default::default() });
-                listener
-                    .certificates
-                    .extend(route.certificates.iter().filter(|_| protocol == Protocol::Https).cloned());
-                balancer.rules.extend(route.matches().into_iter().map(|rule| (port, rule.name)));
-                balancer.addresses.extend(route.addresses().map(|(host, path)| Address {
-                    port,
-                    host: host.cloned(),
-                    path: path.clone(),
-                }));
+            balancer.add(&route);
+            if let Some(backend) = route.backend() {
+                let (first, second) = revision.target_groups(&route.name, backend);
+                balancer.target_groups.insert(first);
+                balancer.target_groups.extend((revision.spec.strategy() != Strategy::Rolling).then_some(second));
             }
-            let (first, second) = revision.target_groups(&route);
-            balancer.target_groups.insert(first);
-            balancer.target_groups.extend((revision.spec.strategy() != Strategy::Rolling).then_some(second));
             for host in route.hosts.iter().filter(|host| route.dns && revision.zones.contains_key(*host)) {
-                let record = RecordNeed { zone_ids: revision.zones_of(host), balancer: route.backend.balancer.clone() };
+                let record = RecordNeed { zone_ids: revision.zones_of(host), balancer: route.balancer.clone() };
                 needs.records.entry(host.clone()).or_insert(record);
             }
         }
@@ -104,6 +184,12 @@ impl Needs {
     /// The name in AWS of the load balancer that the record of a host is to point to.
     pub fn target_of(&self, host: &str) -> Option<&String> {
         Some(&self.balancers.get(&self.records.get(host)?.balancer)?.name_in_aws)
+    }
+
+    /// The Cloud Map namespaces that the environment has to make for it.
+    pub fn namespaces(&self) -> impl Iterator<Item = &String> {
+        let connect = self.connect.iter().filter(|need| need.is_shared).map(|need| &need.namespace);
+        self.discovery.iter().map(|(namespace, _)| namespace).chain(connect)
     }
 
     pub fn rule_count(&self) -> usize {

@@ -14,6 +14,7 @@ const MAX_TASK_SUBNETS: usize = 16;
 pub struct Vpc {
     pub id: String,
     pub cidrs: Vec<String>,
+    pub ipv6_cidrs: Vec<String>,
     /// In the order of their ids.
     pub subnets: Vec<Subnet>,
     /// Whether images can be pulled from ECR without leaving the VPC.
@@ -32,6 +33,7 @@ pub struct Subnet {
     pub is_small: bool,
     /// With fewer than the 8 free addresses that a load balancer needs.
     pub is_full: bool,
+    pub has_ipv6: bool,
 }
 
 /// Where a subnet's default route leads.

@@ -10,7 +10,7 @@ use super::arn::{Arn, Location};
 use super::limits::{self, Allowance};
 use super::needs::Needs;
 use super::{Problems, references, reserved, roles, routing};
-use crate::api::{EcsEnvironmentSpec, EcsServiceSpec, Effect, Grant, NetworkMode, Policy, StringMap};
+use crate::api::{EcsEnvironmentSpec, EcsServiceSpec, Effect, Grant, NetworkMode, Policy, Protocol, StringMap};
 
 pub(super) const NAMESPACE: &str = "{namespace}";
 const ADVICE: &str = "add this to the environment's policy.grants";
@@ -80,7 +80,7 @@ impl<'a> Permit<'a> {
                 problems.take(&field, routing::check_not_a_balancer(&host));
                 asked.extend(self.request_for_host(Some(&host), balancer).map(|request| (field.clone(), request)));
             }
-            if route.hosts.is_empty() {
+            if route.hosts.is_empty() && route.network_protocol().is_none() {
                 asked.extend(self.request_for_host(None, balancer).map(|request| (field, request)));
             }
         }
@@ -111,9 +111,10 @@ impl<'a> Permit<'a> {
     pub fn allows_needs(&self, needs: &Needs) -> bool {
         let mut asked = Vec::new();
         for (name, balancer) in &needs.balancers {
-            asked.extend(balancer.addresses.iter().filter_map(|it| self.request_for_host(it.host.as_deref(), name)));
+            let addresses = balancer.addresses.iter().filter(|it| it.host.is_some() || !balancer.is_network());
+            asked.extend(addresses.filter_map(|it| self.request_for_host(it.host.as_deref(), name)));
             for (port, listener) in &balancer.listeners {
-                asked.extend(request_for_port(*port));
+                asked.extend(request_for_port(*port, listener.protocol));
                 asked.extend(listener.certificates.iter().cloned().map(Request::Arn));
             }
         }
@@ -154,8 +155,9 @@ pub fn own_repositories(account: &str) -> Grant {
     Grant { arns: vec![format!("{repository}/*"), repository], ..Grant::default() }
 }
 
-fn request_for_port(port: i32) -> Option<Request> {
-    if [80, 443].contains(&port) { None } else { Some(Request::ListenerPort(port)) }
+/// On a network load balancer, a port is one service's alone.
+fn request_for_port(port: i32, protocol: Protocol) -> Option<Request> {
+    if [80, 443].contains(&port) && !protocol.is_network() { None } else { Some(Request::ListenerPort(port)) }
 }
 
 /// What in `spec` may need a grant whatever else the environment says, with its field.
@@ -177,7 +179,7 @@ pub fn requests(spec: &EcsServiceSpec, location: &Location, cluster: &str) -> Ve
         }
     }
     for (index, route) in spec.routes.iter().enumerate().filter(|(_, route)| route.load_balancer().is_some()) {
-        let port = route.listener_port.and_then(request_for_port);
+        let port = request_for_port(route.listener_port.unwrap_or(443), route.protocol.unwrap_or_default());
         requests.extend(port.map(|request| (format!("spec.routes[{index}].listenerPort"), request)));
     }
     for (index, container) in spec.containers.iter().enumerate() {

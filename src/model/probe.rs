@@ -2,8 +2,8 @@
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::routing::{self, Endpoint};
-use crate::api::{EcsServiceSpec, NetworkMode, Route, Transport};
+use super::backend::{self, Endpoint};
+use crate::api::{EcsServiceSpec, NetworkMode, Protocol, Route, Transport};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ProbedPort {
@@ -17,11 +17,17 @@ pub enum ProbedPort {
 
 /// In the bridge network mode a target is an instance, so it is checked on a host port.
 pub fn probed_port(spec: &EcsServiceSpec, route: &Route) -> Result<ProbedPort, String> {
-    let Some(given) = route.health_check.as_ref().and_then(|check| check.port.as_ref()) else {
-        return Ok(ProbedPort::Traffic);
+    let is_udp = route.protocol == Some(Protocol::Udp);
+    let given = &match route.health_check.as_ref().and_then(|check| check.port.clone()) {
+        Some(given) => given,
+        None if is_udp => {
+            let only = backend::endpoint(spec, None).map_err(|why| format!("UDP is checked over TCP, but {why}"))?;
+            IntOrString::Int(only.port)
+        }
+        None => return Ok(ProbedPort::Traffic),
     };
     let is_mapped = spec.network_mode() == NetworkMode::Bridge;
-    let own = routing::endpoint(spec, route.port.as_ref()).ok();
+    let own = backend::endpoint(spec, route.port.as_ref()).ok().filter(|_| !is_udp);
     if let IntOrString::Int(number @ 1..=65535) = *given {
         let is_host_port = tcp_ports(spec).any(|(_, host_port)| host_port == Some(number));
         let is_container_port = tcp_ports(spec).any(|(endpoint, _)| endpoint.port == number);
@@ -36,7 +42,7 @@ pub fn probed_port(spec: &EcsServiceSpec, route: &Route) -> Result<ProbedPort, S
         let host_port = numbered.filter_map(|(_, host_port)| host_port).min();
         return Ok(host_port.map_or(ProbedPort::Dynamic(number), ProbedPort::Fixed));
     }
-    let named = routing::endpoint(spec, Some(given))?;
+    let named = backend::endpoint(spec, Some(given))?;
     if !is_mapped {
         return Ok(ProbedPort::Fixed(named.port));
     }

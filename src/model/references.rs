@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use super::arn::{Arn, Location};
-use crate::api::{AwsSecret, Container, EcsServiceSpec, Volume};
+use crate::api::{AwsSecret, Container, EcsServiceSpec, LogConfiguration, Volume};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reference {
@@ -34,6 +34,8 @@ pub enum Target {
     AccessPoint,
     WindowsFileSystem,
     Registry,
+    Namespace,
+    UserPool,
     Service,
 }
 
@@ -55,6 +57,8 @@ impl Target {
             Self::AccessPoint => ("elasticfilesystem", "access-point/fsap-"),
             Self::WindowsFileSystem => ("fsx", "file-system/fs-"),
             Self::Registry => ("servicediscovery", "service/"),
+            Self::Namespace => ("servicediscovery", "namespace/"),
+            Self::UserPool => ("cognito-idp", "userpool/"),
             Self::Service => ("ecs", "service/"),
         }
     }
@@ -146,6 +150,18 @@ impl List<'_> {
         }
     }
 
+    fn add_logging(&mut self, field: &str, logging: &LogConfiguration) {
+        for (index, option) in logging.secret_options.iter().enumerate() {
+            self.add_stored(format!("{field}.logConfiguration.secretOptions[{index}].valueFrom"), &option.value_from);
+        }
+        let option = |name| logging.options.as_ref()?.get(name);
+        if let Some(group) = option("awslogs-group") {
+            let region = option("awslogs-region").unwrap_or(&self.location.region).clone();
+            let arn = Location { region, ..self.location.clone() }.arn("logs", &format!("log-group:{group}"));
+            self.add(format!("{field}.logConfiguration.options.awslogs-group"), Target::LogGroup, arn);
+        }
+    }
+
     fn add_container(&mut self, field: &str, container: &Container) {
         for (index, variable) in container.env.iter().enumerate() {
             let Some(from) = &variable.value_from else {
@@ -175,18 +191,7 @@ impl List<'_> {
             );
         }
         if let Some(logging) = &container.log_configuration {
-            for (index, option) in logging.secret_options.iter().enumerate() {
-                self.add_stored(
-                    format!("{field}.logConfiguration.secretOptions[{index}].valueFrom"),
-                    &option.value_from,
-                );
-            }
-            let option = |name| logging.options.as_ref()?.get(name);
-            if let Some(group) = option("awslogs-group") {
-                let region = option("awslogs-region").unwrap_or(&self.location.region).clone();
-                let arn = Location { region, ..self.location.clone() }.arn("logs", &format!("log-group:{group}"));
-                self.add(format!("{field}.logConfiguration.options.awslogs-group"), Target::LogGroup, arn);
-            }
+            self.add_logging(field, logging);
         }
         let firelens = container.firelens_configuration.as_ref().and_then(|firelens| firelens.options.as_ref());
         if let Some(file) =
@@ -214,6 +219,9 @@ pub fn of(spec: &EcsServiceSpec, location: &Location, cluster: &str) -> Vec<Refe
     for (index, route) in spec.routes.iter().enumerate() {
         for (at, arn) in route.certificate_arns.iter().enumerate() {
             list.add(format!("routes[{index}].certificateArns[{at}]"), Target::Certificate, arn);
+        }
+        if let Some(cognito) = route.auth.as_ref().and_then(|auth| auth.cognito.as_ref()) {
+            list.add(format!("routes[{index}].auth.cognito.userPoolArn"), Target::UserPool, &cognito.user_pool_arn);
         }
         if let Some(arn) = &route.target_group_arn {
             list.add(format!("routes[{index}].targetGroupArn"), Target::TargetGroup, arn);
@@ -245,6 +253,16 @@ pub fn of(spec: &EcsServiceSpec, location: &Location, cluster: &str) -> Vec<Refe
     }
     if let Some(arn) = spec.discovery.as_ref().and_then(|discovery| discovery.registry_arn.as_ref()) {
         list.add("discovery.registryArn", Target::Registry, arn);
+    }
+    if let Some(connect) = &spec.service_connect {
+        match &connect.namespace {
+            Some(arn) if arn.starts_with("arn:") => list.add("serviceConnect.namespace", Target::Namespace, arn),
+            Some(name) => list.add_local("serviceConnect.namespace", Target::Namespace, format!("namespace/{name}")),
+            None => {}
+        }
+        if let Some(logging) = &connect.log_configuration {
+            list.add_logging("serviceConnect", logging);
+        }
     }
     if let Some(adopt) = &spec.adopt {
         list.add_local("adopt.serviceName", Target::Service, format!("service/{cluster}/{}", adopt.service_name));

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::environment::{Balancer, Placement, ResolvedEnvironment};
+use super::backend::Backend;
+use super::environment::{self, Balancer, Placement, ResolvedEnvironment};
 use super::names::{Names, Owner, digest};
 use super::problem::choices;
+use super::rules::Coverage;
 use super::tags::Tags;
 use super::{Problems, network, routing, tags};
-use crate::api::{Autoscaling, Deployment, EcsServiceSpec, Logs, NetworkMode, StringMap, annotation};
+use crate::api::{Autoscaling, Deployment, EcsServiceSpec, Logs, NetworkMode, Route, StringMap, annotation};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -68,6 +70,9 @@ pub struct Overrides {
     pub restart: Option<String>,
     /// The count of the service that this one takes over from.
     pub inherited_count: Option<i32>,
+    /// The routes of the spec, if any has a login.
+    pub logins: Vec<Route>,
+    pub coverage: Coverage,
 }
 
 impl Overrides {
@@ -86,7 +91,7 @@ impl Overrides {
             pinned_replicas,
             autoscaling: spec.autoscaling.clone(),
             restart: annotations.get(annotation::RESTART).map(|value| digest(value, 12)),
-            inherited_count: None,
+            ..Self::default()
         })
     }
 
@@ -131,7 +136,7 @@ impl Revision {
             };
             let known = || choices(setting.spec.load_balancers().into_iter().map(|balancer| balancer.name));
             let balancer =
-                setting.balancer(name).ok_or_else(|| format!("the environment has no {name:?}; {}", known()));
+                setting.balancer(name, spec).ok_or_else(|| format!("the environment has no {name:?}; {}", known()));
             let balancer = problems.take(format!("spec.routes[{index}].loadBalancer"), balancer);
             balancers.extend(balancer.map(|balancer| (name.to_owned(), balancer)));
             for host in routing::hosts(&route).filter(|_| route.dns != Some(false)) {
@@ -146,9 +151,21 @@ impl Revision {
         }
 
         let registers = spec.discovery.as_ref().is_some_and(|discovery| discovery.registry_arn.is_none());
-        let discovery_namespace = setting.spec.discovery.as_ref().filter(|_| registers).map(|d| d.namespace.clone());
-        if registers && discovery_namespace.is_none() {
+        let namespace = owner.workload.as_ref().map_or("", |workload| &workload.namespace);
+        let named = environment::discovery_namespace(&setting.spec, namespace).filter(|_| registers);
+        if registers && named.is_none() {
             problems.add("spec.discovery", "the environment sets no discovery.namespace");
+        }
+        let connects = spec.service_connect.as_ref().is_some_and(|connect| connect.namespace.is_none());
+        let discovery_namespace = match connects {
+            true => Some(environment::connect_namespace(&setting.spec, &owner, &setting.location.region)),
+            false => named,
+        };
+        if let Some(name) = discovery_namespace.as_ref().filter(|name| name.split('.').any(|label| label.len() > 63)) {
+            problems.add(
+                "metadata.namespace",
+                format!("it makes a part of the Cloud Map namespace {name} longer than 63 characters"),
+            );
         }
         if !spec.on_fargate() && !setting.has_existing_cluster() {
             problems
@@ -192,14 +209,24 @@ impl Revision {
     }
 
     /// The names of a route's target group, and of the second one that ECS shifts traffic to.
-    pub fn target_groups(&self, route: &routing::Served) -> (String, String) {
-        let usual = || route.backend.target_group_names(self.names(), self.spec.network_mode());
-        self.group_names.get(&route.name).cloned().unwrap_or_else(usual)
+    pub fn target_groups(&self, route: &str, backend: &Backend) -> (String, String) {
+        let usual = || backend.target_group_names(self.names(), self.spec.network_mode());
+        self.group_names.get(route).cloned().unwrap_or_else(usual)
     }
 
     /// Those through the environment's load balancers. A revision is made only from routes that resolve.
     pub fn routes(&self) -> Vec<routing::Served> {
         routing::resolve(&self.spec, &self.balancers).unwrap_or_default().served
+    }
+
+    /// Those of its routes that lead to the tasks.
+    pub fn forwarding(&self) -> Vec<routing::Forwarding> {
+        self.routes().iter().filter_map(routing::Served::forwarding).collect()
+    }
+
+    /// The name or ARN of the namespace in which it uses Service Connect.
+    pub fn connect_namespace(&self) -> Option<&str> {
+        self.spec.service_connect.as_ref()?.namespace.as_deref().or(self.discovery_namespace.as_deref())
     }
 
     /// The hosted zones in which a host gets a record.
@@ -210,7 +237,11 @@ impl Revision {
 
     /// The name in the environment's discovery namespace.
     pub fn discovery_name(&self) -> Option<String> {
-        let discovery = self.spec.discovery.as_ref().filter(|_| self.discovery_namespace.is_some())?;
+        let discovery = self
+            .spec
+            .discovery
+            .as_ref()
+            .filter(|it| it.registry_arn.is_none() && self.discovery_namespace.is_some())?;
         discovery.name.clone().or_else(|| Some(self.owner.workload.as_ref()?.name.clone()))
     }
 }

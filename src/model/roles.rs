@@ -38,8 +38,8 @@ pub fn document(statements: &[Value]) -> Value {
 pub fn makes_any(spec: &EcsServiceSpec) -> bool {
     let is_made = |role: Option<&api::Role>| role.is_none_or(|role| role.arn.is_none() && role.create != Some(false));
     let has_task_role = spec.task_role.is_some() || needs_task_role(spec);
-    let shifts_traffic =
-        spec.strategy() != Strategy::Rolling && spec.routes.iter().any(|route| route.load_balancer().is_some());
+    let shifts_traffic = spec.strategy() != Strategy::Rolling
+        && spec.routes.iter().any(|route| route.load_balancer().is_some() && route.forwards());
     is_made(spec.execution_role.as_ref()) || (has_task_role && is_made(spec.task_role.as_ref())) || shifts_traffic
 }
 
@@ -54,7 +54,9 @@ pub fn execution(revision: &Revision, own_log_group: Option<&str>) -> Result<Pro
     let creates_groups = spec
         .containers
         .iter()
-        .filter_map(|it| it.log_configuration.as_ref()?.options.as_ref())
+        .map(|container| &container.log_configuration)
+        .chain(spec.service_connect.iter().map(|connect| &connect.log_configuration))
+        .filter_map(|logging| logging.as_ref()?.options.as_ref())
         .filter_map(|options| options.get("awslogs-create-group"))
         // The spellings that Docker takes.
         .any(|value| ["1", "t", "T", "true", "True", "TRUE"].contains(&value.as_str()));

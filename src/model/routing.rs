@@ -1,71 +1,74 @@
-//! From routes to listeners, rules and target groups.
+//! From routes to listeners and rules.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
 use itertools::Itertools;
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::Problems;
+use super::backend::{self, Backend, Endpoint, FieldError};
+use super::certificates::IssuedName;
 use super::environment::{Balancer, ExistingBalancer};
-use super::names::{Names, digest};
-use super::probe::{ProbedPort, probed_port};
+use super::filter::Filter;
+use super::names::digest;
+use super::needs::Address;
+use super::precedence::{self, LEAST_FOR_RANKS, WHOLE_RANGE};
 use super::problem::choices;
-use super::wanted::TargetHealthCheck;
-use crate::api::{
-    EcsServiceSpec, NetworkMode, Priorities, Protocol, ProtocolVersion, Route, Strategy, Tls, Transport, previewed_by,
-    units,
-};
+use super::wanted::{Redirect, Response};
+use crate::api::{Auth, EcsServiceSpec, Priorities, Protocol, ProtocolVersion, Route, Strategy, Tls, previewed_by};
 
-/// Each depth of path has its own band of priorities, so there has to be a deepest.
-pub const MAX_PATH_SEGMENTS: usize = 15;
-/// ALB takes three values in a condition and five in a rule, and a path needs two.
-const HOSTS_PER_RULE: usize = 3;
+/// ALB's limits for the values in one condition, and in one rule.
+const VALUES_PER_CONDITION: usize = 3;
+pub const VALUES_PER_RULE: usize = 5;
 /// ECS's limit for one service.
 const MAX_TARGET_GROUPS: usize = 5;
 /// Five full load balancers, at ELB's default quota.
 const MAX_RULES: usize = 500;
 
-/// A port of a container.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Endpoint {
-    pub container: String,
-    pub port: i32,
-}
-
-/// A target group's worth of settings. Routes with the same one share it.
+/// Who answers a route's requests.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Backend {
-    pub balancer: String,
-    pub endpoint: Endpoint,
-    pub protocol: Protocol,
-    pub version: ProtocolVersion,
-    pub health_check: TargetHealthCheck,
-    pub deregistration_delay: i32,
+pub enum Answer {
+    Tasks(Backend),
+    Redirect(Redirect),
+    Response(Response),
 }
 
 /// A route through one of the environment's load balancers, with its defaults filled in.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Served {
     pub name: String,
-    pub backend: Backend,
+    pub balancer: String,
+    pub answer: Answer,
     pub hosts: Vec<String>,
     pub paths: Vec<String>,
+    pub filter: Filter,
+    pub strips_prefix: bool,
+    pub auth: Option<Auth>,
     pub tls: Tls,
     pub port: i32,
+    /// On a network load balancer, the protocol of its listener.
+    pub network: Option<Protocol>,
     pub certificates: Vec<String>,
+    /// By host, the names that the environment gets certificates for.
+    pub issued: BTreeMap<String, IssuedName>,
+    /// Whether the environment's rules redirect it to HTTPS, so that it needs none of its own for that.
+    pub shares_redirect: bool,
     pub dns: bool,
     pub priorities: Priorities,
 }
 
-/// What one listener rule matches.
-#[derive(Clone, Debug, PartialEq)]
+/// A route that leads to the tasks.
+pub struct Forwarding {
+    pub name: String,
+    pub backend: Backend,
+}
+
+/// The hosts and the path of one listener rule.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Match {
     /// Tells the rule from the service's others on its listener.
     pub name: String,
     pub hosts: Vec<String>,
     pub path: String,
-    pub band: RangeInclusive<i32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -94,44 +97,33 @@ pub fn paths(route: &Route) -> Vec<String> {
     if route.paths.is_empty() { vec!["/".into()] } else { trimmed.unique().collect() }
 }
 
-pub fn depth(path: &str) -> usize {
-    path.split('/').filter(|segment| !segment.is_empty()).count()
+/// The values of a rule's path condition. `/api` matches itself and what is under it, but not `/apix`.
+pub fn path_patterns(path: &str, filter: &Filter) -> Vec<String> {
+    match path {
+        "/" if filter.is_empty() => vec!["/*".into()],
+        "/" => Vec::new(),
+        path => vec![path.into(), format!("{path}/*")],
+    }
 }
 
-/// The TCP port that `reference` names, or the only one.
-pub fn endpoint(spec: &EcsServiceSpec, reference: Option<&IntOrString>) -> Result<Endpoint, String> {
-    let all = || {
-        spec.containers.iter().flat_map(|container| {
-            let tcp = container.ports.iter().filter(|port| port.protocol != Some(Transport::Udp));
-            tcp.filter_map(move |port| Some((container, port.name.as_deref(), port.container_port?)))
-        })
-    };
-    let wanted = reference.map(units::text);
-    let matching =
-        all().filter(|(_, name, port)| wanted.as_deref().is_none_or(|it| *name == Some(it) || port.to_string() == it));
-    let known =
-        || choices(all().map(|(_, name, port)| name.map_or(port.to_string(), |name| format!("{name} ({port})"))));
-    match (matching.at_most_one(), &wanted) {
-        (Ok(Some((container, _, port))), _) => Ok(Endpoint { container: container.name.clone(), port }),
-        (Ok(None), Some(wanted)) => Err(format!("no container has a TCP port {wanted:?}; {}", known())),
-        (Ok(None), None) => Err("no container has a TCP port; add one under ports".into()),
-        (Err(_), _) => Err(format!("several ports fit, so name one; {}", known())),
-    }
+/// Splits hosts into lists that each fit into one rule with this path and filter, and have one precedence.
+pub fn host_lists(hosts: &[String], path: &str, filter: &Filter) -> Vec<Vec<String>> {
+    let room = VALUES_PER_RULE.saturating_sub(path_patterns(path, filter).len() + filter.values().count());
+    let (wildcards, exact): (Vec<_>, Vec<_>) = hosts.iter().cloned().partition(|host| host.starts_with('*'));
+    let lists = [&exact, &wildcards].into_iter().flat_map(|hosts| hosts.chunks(room.clamp(1, VALUES_PER_CONDITION)));
+    if hosts.is_empty() { vec![Vec::new()] } else { lists.map(<[_]>::to_vec).collect() }
 }
 
 /// Routes whose load balancer is not among `balancers` are passed over.
 pub fn resolve(spec: &EcsServiceSpec, balancers: &BTreeMap<String, Balancer>) -> Result<Routing, Problems> {
     let (mut problems, mut routing) = (Problems::default(), Routing::default());
     for (index, route) in spec.routes_with_previews() {
-        let route = &*route;
         let field = format!("spec.routes[{index}]");
-        let Some(endpoint) = problems.take(format!("{field}.port"), endpoint(spec, route.port.as_ref())) else {
-            continue;
-        };
         if let Some(arn) = &route.target_group_arn {
-            routing.attached.push((arn.clone(), endpoint));
+            let endpoint = problems.take(format!("{field}.port"), backend::endpoint_of(spec, &route));
+            routing.attached.extend(endpoint.map(|endpoint| (arn.clone(), endpoint)));
         } else if let Some(balancer) = route.load_balancer().and_then(|name| balancers.get(name)) {
-            match serve(spec, route, endpoint, balancer) {
+            match serve(spec, &route, balancer) {
                 Ok(served) => routing.served.push(served),
                 Err((name, message)) => problems.add(format!("{field}.{name}"), message),
             }
@@ -143,54 +135,112 @@ pub fn resolve(spec: &EcsServiceSpec, balancers: &BTreeMap<String, Balancer>) ->
     problems.or(routing)
 }
 
-type FieldError = (&'static str, String);
-
-fn serve(spec: &EcsServiceSpec, route: &Route, endpoint: Endpoint, balancer: &Balancer) -> Result<Served, FieldError> {
-    let (tls, port, priorities) = match balancer {
-        Balancer::Shared { has_certificate } => {
-            let (tls, port) = on_shared(route, *has_certificate)?;
-            (tls, port, Priorities { from: 1, to: 50_000 })
-        }
-        Balancer::Existing(existing) => {
-            let (tls, port) = on_existing(route, existing)?;
-            (tls, port, existing.priorities.unwrap_or(Priorities { from: 20_000, to: 49_999 }))
-        }
+fn serve(spec: &EcsServiceSpec, route: &Route, balancer: &Balancer) -> Result<Served, FieldError> {
+    let answer = match (&route.redirect, &route.respond) {
+        (Some(redirect), _) => Answer::Redirect(Redirect::of(redirect)),
+        (_, Some(respond)) => Answer::Response(Response::of(respond)),
+        _ => Answer::Tasks(Backend::of(spec, route)?),
     };
-    let (protocol, version) = (route.protocol.unwrap_or_default(), route.protocol_version.unwrap_or_default());
-    if version != ProtocolVersion::Http1 && tls == Tls::Disabled {
-        return Err(("protocolVersion", "HTTP2 and GRPC need a route with TLS".into()));
+    let hosts = hosts(route).collect_vec();
+    let mut issued = balancer.issued().cloned().unwrap_or_default();
+    issued.retain(|host, _| hosts.contains(host) && may_use_tls(route));
+    let has_certificate = balancer.has_certificate() || !route.certificate_arns.is_empty() || !issued.is_empty();
+    let (tls, port) = match (balancer, route.network_protocol()) {
+        (Balancer::Network(network), Some(protocol)) => {
+            on_network(route, protocol, has_certificate, network.is_dualstack)?
+        }
+        (Balancer::Network(_), None) => {
+            return Err(("protocol", "its load balancer has the type Network, so set TCP, UDP or TLS".into()));
+        }
+        (_, Some(_)) => return Err(("protocol", "TCP, UDP and TLS need a load balancer of the type Network".into())),
+        (Balancer::Shared { .. }, None) => on_shared(route, has_certificate)?,
+        (Balancer::Existing(existing), None) => on_existing(route, existing)?,
+    };
+    let priorities = match balancer {
+        Balancer::Existing(existing) => existing.priorities.unwrap_or(Priorities { from: 20_000, to: 49_999 }),
+        _ => WHOLE_RANGE,
+    };
+    let filter = Filter::of(route.r#match.as_ref());
+    if (route.auth.is_some() || !filter.is_empty()) && !precedence::has_ranks(priorities) {
+        let why =
+            format!("match and auth need {LEAST_FOR_RANKS} priorities; widen the load balancer's existing.priorities");
+        return Err(("loadBalancer", why));
     }
-    let backend = Backend {
-        balancer: route.load_balancer().unwrap_or_default().to_owned(),
-        endpoint,
-        protocol,
-        version,
-        health_check: health_check(spec, route)?,
-        deregistration_delay: route.deregistration_delay_seconds.unwrap_or(30),
-    };
-    let (name, certificates) = (route.name().to_owned(), route.certificate_arns.clone());
+    check_tls(route, tls)?;
     Ok(Served {
-        name,
-        backend,
-        hosts: hosts(route).collect(),
+        name: route.name().to_owned(),
+        balancer: route.load_balancer().unwrap_or_default().to_owned(),
+        // A login's redirect is what keeps plain HTTP from it, so that is never left to anyone else.
+        shares_redirect: (tls, port) == (Tls::Redirect, 443)
+            && matches!(balancer, Balancer::Shared { .. })
+            && route.auth.is_none()
+            && filter.is_empty(),
+        answer,
+        hosts,
         paths: paths(route),
+        filter,
+        strips_prefix: route.strip_prefix == Some(true),
+        auth: route.auth.clone(),
         tls,
         port,
-        certificates,
+        network: route.network_protocol(),
+        certificates: route.certificate_arns.clone(),
+        issued,
         dns: route.dns != Some(false),
         priorities,
     })
+}
+
+/// Whether a certificate would be of use to a route.
+pub fn may_use_tls(route: &Route) -> bool {
+    match route.network_protocol() {
+        Some(protocol) => protocol.is_secure(),
+        None => route.tls.map_or(route.listener_port != Some(80), |tls| tls != Tls::Disabled),
+    }
+}
+
+const NO_CERTIFICATE: &str = "neither the route nor its load balancer has certificateArns; set those, or give it a host \
+    in a public zone of an environment with dns.issueCertificates";
+
+fn check_tls(route: &Route, tls: Tls) -> Result<(), FieldError> {
+    let has_tls = tls != Tls::Disabled;
+    if !has_tls && route.protocol_version.unwrap_or_default() != ProtocolVersion::Http1 {
+        return Err(("protocolVersion", "HTTP2 and GRPC need a route with TLS".into()));
+    }
+    if !has_tls && route.auth.is_some() {
+        return Err(("auth", format!("a login needs a route with TLS, and {NO_CERTIFICATE}")));
+    }
+    if has_tls && route.redirect.as_ref().is_some_and(|redirect| redirect.protocol.as_deref() == Some("HTTP")) {
+        return Err(("redirect.protocol", "a load balancer does not redirect from HTTPS to HTTP".into()));
+    }
+    Ok(())
 }
 
 fn default_port(tls: Tls) -> i32 {
     if tls == Tls::Disabled { 80 } else { 443 }
 }
 
-fn on_shared(route: &Route, balancer_has_certificate: bool) -> Result<(Tls, i32), FieldError> {
-    let has_certificate = balancer_has_certificate || !route.certificate_arns.is_empty();
+fn on_network(
+    route: &Route,
+    protocol: Protocol,
+    has_certificate: bool,
+    is_dualstack: bool,
+) -> Result<(Tls, i32), FieldError> {
+    match (protocol, route.listener_port) {
+        (Protocol::Tls, _) if !has_certificate => Err(("protocol", NO_CERTIFICATE.into())),
+        (Protocol::Tls, port) => Ok((Tls::Only, port.unwrap_or(443))),
+        (Protocol::Udp, _) if is_dualstack => {
+            Err(("protocol", "UDP needs a load balancer with ipAddressType: ipv4".into()))
+        }
+        (_, Some(port)) => Ok((Tls::Disabled, port)),
+        (_, None) => Err(("listenerPort", "a TCP or UDP route needs one".into())),
+    }
+}
+
+fn on_shared(route: &Route, has_certificate: bool) -> Result<(Tls, i32), FieldError> {
     let tls = route.tls.unwrap_or(if has_certificate { Tls::Redirect } else { Tls::Disabled });
     if tls != Tls::Disabled && !has_certificate {
-        return Err(("tls", "neither the route nor its load balancer has certificateArns".into()));
+        return Err(("tls", NO_CERTIFICATE.into()));
     }
     if tls == Tls::Disabled && !route.certificate_arns.is_empty() {
         return Err(("certificateArns", "tls: Disabled uses no certificate".into()));
@@ -236,105 +286,54 @@ fn listeners(tls: Tls, port: i32) -> Vec<(i32, Protocol)> {
     }
 }
 
-fn health_check(spec: &EcsServiceSpec, route: &Route) -> Result<TargetHealthCheck, FieldError> {
-    let given = route.health_check.clone().unwrap_or_default();
-    let grpc = route.protocol_version == Some(ProtocolVersion::Grpc);
-    let interval =
-        given.interval_seconds.unwrap_or(given.timeout_seconds.map_or(10, |timeout| 10.max(timeout.saturating_add(1))));
-    let timeout = given.timeout_seconds.unwrap_or(5.min(interval.saturating_sub(1)));
-    if timeout >= interval {
-        return Err(("healthCheck.timeoutSeconds", format!("must be less than intervalSeconds ({interval})")));
-    }
-    let port = match probed_port(spec, route).map_err(|message| ("healthCheck.port", message))? {
-        ProbedPort::Traffic => None,
-        // Validation refuses a dynamic one, but a stored revision that has one must still resolve.
-        ProbedPort::Fixed(port) | ProbedPort::Dynamic(port) => Some(port),
-    };
-    Ok(TargetHealthCheck {
-        path: given.path.unwrap_or(if grpc { "/AWS.ALB/healthcheck" } else { "/" }.into()),
-        interval,
-        timeout,
-        healthy_threshold: given.healthy_threshold.unwrap_or(2),
-        unhealthy_threshold: given.unhealthy_threshold.unwrap_or(3),
-        success_codes: given.success_codes.unwrap_or(if grpc { "12" } else { "200-399" }.into()),
-        protocol: <&str>::from(given.protocol.or(route.protocol).unwrap_or_default()).into(),
-        port,
-    })
-}
-
-impl Backend {
-    /// The names that its target group gets in a new service, and the second one that ECS shifts traffic to.
-    pub fn target_group_names(&self, names: Names, mode: NetworkMode) -> (String, String) {
-        // Outside awsvpc, targets are instances, and two containers can have the same port.
-        let container = (mode != NetworkMode::Awsvpc).then_some(&self.endpoint.container);
-        let name = |alternate| {
-            names.balancing(&(&self.balancer, self.endpoint.port, self.protocol, self.version, container, alternate))
-        };
-        (name(false), name(true))
-    }
-
-    pub fn same_group(&self, other: &Self) -> bool {
-        (&self.balancer, &self.endpoint, self.protocol, self.version)
-            == (&other.balancer, &other.endpoint, other.protocol, other.version)
-    }
-}
-
 impl Served {
+    pub fn backend(&self) -> Option<&Backend> {
+        if let Answer::Tasks(backend) = &self.answer { Some(backend) } else { None }
+    }
+
+    pub fn forwarding(&self) -> Option<Forwarding> {
+        Some(Forwarding { name: self.name.clone(), backend: self.backend()?.clone() })
+    }
+
     /// The listener that forwards, and then the one that redirects to it.
     pub fn listeners(&self) -> Vec<(i32, Protocol)> {
-        listeners(self.tls, self.port)
+        self.network.map_or_else(|| listeners(self.tls, self.port), |protocol| vec![(self.port, protocol)])
     }
 
     /// Splits the route into rules that ALB accepts and that each have one precedence.
     pub fn matches(&self) -> Vec<Match> {
-        let (wildcards, exact): (Vec<_>, Vec<_>) = self.hosts.iter().cloned().partition(|host| host.starts_with('*'));
-        let mut groups =
-            [exact, wildcards].iter().flat_map(|hosts| hosts.chunks(HOSTS_PER_RULE)).map(<[_]>::to_vec).collect_vec();
-        if groups.is_empty() {
-            groups.push(Vec::new());
-        }
+        // A network load balancer looks at neither host nor path.
+        self.matches_for(&self.name, if self.network.is_some() { &[] } else { &self.hosts })
+    }
+
+    /// The same for some of its hosts, under another name.
+    pub fn matches_for(&self, name: &str, hosts: &[String]) -> Vec<Match> {
+        let each = |path| host_lists(hosts, path, &self.filter).into_iter().map(move |hosts| (path, hosts));
+        let all = self.paths.iter().map(String::as_str).flat_map(each).collect_vec();
         // A lone rule is edited in place, since ECS knows it by its ARN. Several are named by what
         // they match, so that an edit adds the new ones before it removes the old.
-        let lone = groups.len() * self.paths.len() == 1;
-        (self.paths.iter().cartesian_product(groups))
+        let lone = all.len() == 1;
+        (all.into_iter())
             .map(|(path, hosts)| Match {
-                name: if lone { self.name.clone() } else { format!("{}/{}", self.name, digest(&(&hosts, path), 6)) },
-                band: band(self.priorities, hosts.first(), path),
+                name: if lone { name.into() } else { format!("{name}/{}", digest(&(&hosts, path), 6)) },
                 hosts,
-                path: path.clone(),
+                path: path.into(),
             })
             .collect()
     }
 
-    fn common_address(&self, other: &Self) -> Option<(Option<&String>, &String)> {
-        let path = self.paths.iter().find(|path| other.paths.contains(path))?;
-        let host = self.hosts.iter().find(|host| other.hosts.contains(host));
-        (host.is_some() || self.hosts.is_empty() && other.hosts.is_empty()).then_some((host, path))
+    /// Everything that it answers on one of its ports.
+    pub fn addresses(&self, port: i32) -> impl Iterator<Item = Address> {
+        Address::all(port, &self.hosts, &self.paths, &self.filter)
     }
-
-    /// Every host and path that it answers. No host is `None`.
-    pub fn addresses(&self) -> impl Iterator<Item = (Option<&String>, &String)> {
-        let hosts = if self.hosts.is_empty() { vec![None] } else { self.hosts.iter().map(Some).collect() };
-        hosts.into_iter().cartesian_product(&self.paths)
-    }
-}
-
-/// The share of `range` for rules of one precedence. ALB tries low numbers first.
-fn band(range: Priorities, host: Option<&String>, path: &str) -> RangeInclusive<i32> {
-    const DEPTHS: i32 = MAX_PATH_SEGMENTS as i32 + 1;
-    let by_host = host.map_or(2, |host| i32::from(host.starts_with('*')));
-    let index = by_host * DEPTHS + (MAX_PATH_SEGMENTS - depth(path).min(MAX_PATH_SEGMENTS)) as i32;
-    let width = (range.to - range.from + 1) / (3 * DEPTHS);
-    let first = range.from + index * width;
-    first..=first + width - 1
 }
 
 impl Routing {
     pub fn backends(&self) -> Vec<&Backend> {
         let mut backends: Vec<&Backend> = Vec::new();
-        for route in &self.served {
-            if !backends.iter().any(|known| known.same_group(&route.backend)) {
-                backends.push(&route.backend);
+        for backend in self.served.iter().filter_map(Served::backend) {
+            if !backends.iter().any(|known| known.same_group(backend)) {
+                backends.push(backend);
             }
         }
         backends
@@ -344,49 +343,61 @@ impl Routing {
     fn check(&self, spec: &EcsServiceSpec, problems: &mut Problems) {
         let shifts = spec.strategy() != Strategy::Rolling;
         let mut clash = |message: String| problems.add("spec.routes", message);
-        for (a, b) in self.served.iter().array_combinations().map(|[a, b]| (a, b)) {
-            let both = format!("{:?} and {:?}", a.name, b.name);
-            let has_preview = previewed_by(&a.name).or(previewed_by(&b.name)).is_some();
-            if a.backend.same_group(&b.backend) && shifts && !has_preview {
-                clash(format!(
-                    "{both} share a target group, since they have the same port and load balancer, but outside the \
-                     Rolling strategy ECS shifts only one rule for each; give each its own container port, or use Rolling"
-                ));
-            } else if a.backend.same_group(&b.backend) && a.backend != b.backend {
-                clash(format!(
-                    "{both} share a target group, so give them the same healthCheck and deregistrationDelaySeconds"
-                ));
-            }
-            if a.backend.balancer != b.backend.balancer {
-                continue;
-            }
-            for ((port, protocol), (other_port, other_protocol)) in
-                a.listeners().into_iter().cartesian_product(b.listeners())
-            {
-                if port == other_port && protocol != other_protocol {
-                    clash(format!("{both} want HTTP and HTTPS on the same port, {port}"));
-                } else if port == other_port
-                    && let Some((host, path)) = a.common_address(b)
-                {
-                    clash(format!("{both} both match {}{path} on port {port}", host.map_or("", String::as_str)));
-                }
+        for [a, b] in self.served.iter().array_combinations() {
+            for how in shared_group_clash(a, b, shifts).into_iter().chain(listener_clashes(a, b)) {
+                clash(format!("{:?} and {:?} {how}", a.name, b.name));
             }
         }
-        if let Some(route) = self.served.iter().find(|route| shifts && route.matches().len() > 1) {
+        let is_split = |route: &&Served| route.backend().is_some() && route.matches().len() > 1;
+        if let Some(route) = self.served.iter().filter(|_| shifts).find(is_split) {
             clash(format!(
                 "{:?} needs several rules, but outside the Rolling strategy ECS shifts only one; \
-                 give it one path and at most {HOSTS_PER_RULE} hosts, all exact or all wildcards",
+                 give it one path and at most {VALUES_PER_CONDITION} hosts, all exact or all wildcards",
                 route.name
             ));
         }
         let rules: usize = self.served.iter().map(|it| it.matches().len()).sum();
         if rules > MAX_RULES {
             clash(format!(
-                "they need {rules} listener rules, one for each path and {HOSTS_PER_RULE} hosts, and a service may have {MAX_RULES}"
+                "they need {rules} listener rules, one for each path and {VALUES_PER_CONDITION} hosts, and a service may have {MAX_RULES}"
             ));
         }
         if self.backends().len() + self.attached.len() > MAX_TARGET_GROUPS {
             clash(format!("ECS attaches a service to at most {MAX_TARGET_GROUPS} target groups"));
         }
     }
+}
+
+fn shared_group_clash(a: &Served, b: &Served, shifts: bool) -> Option<String> {
+    let (ours, theirs) = a.backend().zip(b.backend()).filter(|(ours, theirs)| ours.same_group(theirs))?;
+    let has_preview = previewed_by(&a.name).or(previewed_by(&b.name)).is_some();
+    let how = if shifts && !has_preview {
+        "share a target group, since they have the same port and load balancer, but outside the Rolling strategy ECS \
+         shifts only one rule for each; give each its own container port, or use Rolling"
+    } else if ours != theirs {
+        "share a target group, so give them the same healthCheck and deregistrationDelaySeconds, and the same \
+         stickiness, algorithm and slowStartSeconds"
+    } else {
+        return None;
+    };
+    Some(how.into())
+}
+
+fn listener_clashes(a: &Served, b: &Served) -> Vec<String> {
+    let pairs = a.listeners().into_iter().cartesian_product(b.listeners());
+    let on_one_port = pairs.filter(|(ours, theirs)| a.balancer == b.balancer && ours.0 == theirs.0);
+    let clash = |((port, protocol), (_, other_protocol)): ((i32, Protocol), (i32, Protocol))| {
+        if protocol.is_network() {
+            return Some(format!("both want port {port}, which can have only one route, also for TCP beside UDP"));
+        }
+        if protocol != other_protocol {
+            return Some(format!("want HTTP and HTTPS on the same port, {port}"));
+        }
+        let Address { host, path, filter, .. } =
+            a.addresses(port).find(|ours| b.addresses(port).any(|theirs| ours.ties_with(&theirs)))?;
+        let advice =
+            if filter.is_empty() { "" } else { "; make their matches exclude each other, or one have more conditions" };
+        Some(format!("both match {}{path} on port {port}{advice}", host.unwrap_or_default()))
+    };
+    on_one_port.filter_map(clash).collect()
 }

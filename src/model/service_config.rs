@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::connect::Connect;
 use super::stack::Id;
 use crate::api::{CapacityProvider, EcsServiceSpec, Kind, OnFailure, PlacementConstraint, PlacementStrategy, Strategy};
 
@@ -20,6 +21,7 @@ pub struct ServiceConfig {
     #[serde(default)]
     pub attachments: Vec<Attachment>,
     pub registration: Option<Registration>,
+    pub connect: Option<Connect>,
     /// Without one, 0, which is then not sent.
     pub grace_period: Option<i32>,
     pub execute_command: bool,
@@ -157,7 +159,11 @@ impl ServiceConfig {
         });
         let rebalancing = spec.availability_zone_rebalancing.as_deref().map(|choice| choice == "ENABLED");
         // Without one, a load balancer's checks stop any task that takes half a minute to start.
-        let default_grace_period = if spec.routes.is_empty() { None } else { Some(60) };
+        let mut default_grace_period = spec.has_forwarding_route().then_some(60);
+        if spec.has_network_route() {
+            // A network load balancer can take minutes to begin its checks.
+            default_grace_period = Some(300);
+        }
         Self {
             launch_type: (providers.len() == 0).then(|| <&str>::from(spec.launch_type.unwrap_or_default()).into()),
             capacity_providers: providers.collect(),
@@ -195,6 +201,7 @@ impl ServiceConfig {
             }
         }
         references.extend(self.registration.iter_mut().map(|it| (Kind::Discovery, &mut it.registry)));
+        references.extend(self.connect.iter_mut().map(|it| (Kind::Discovery, &mut it.namespace)));
         references
     }
 

@@ -4,14 +4,43 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
+use super::certificates::{self, IssuedName, Names};
 use super::environment::{ExistingBalancer, Placement, ResolvedEnvironment};
 use super::needs::{ListenerNeed, User};
+use super::redirects::Demand;
 use super::stack::{Id, Node, Output, Stack};
-use super::wanted::{self, Source, Want, listener_id};
+use super::wanted::{self, DEFAULT_SSL_POLICY, Source, Want, listener_id};
 use super::{firewall, network, tags, validate};
-use crate::api::{ConditionDetail, Kind, LoadBalancer, Ownership, Protocol, Reason, Scheme};
+use crate::api::{ConditionDetail, IpAddressType, Kind, LoadBalancer, Ownership, Protocol, Reason, Scheme, Transport};
 
-const DEFAULT_SSL_POLICY: &str = "ELBSecurityPolicy-TLS13-1-2-2021-06";
+const CROSS_ZONE: &str = "load_balancing.cross_zone.enabled";
+
+/// What the stack takes from AWS as it is now. Load balancers are known by their names there.
+#[derive(Default)]
+pub struct Observed {
+    /// The listeners that exist. One that is no longer needed stays reachable until it is gone.
+    pub open_ports: BTreeMap<String, BTreeSet<(Transport, i32)>>,
+    /// The certificates that the environment is to have.
+    pub certificates: Vec<Issuance>,
+    /// By name, the ARN of the issued certificate that serves it.
+    pub serving: BTreeMap<String, String>,
+    /// Why the environment's certificates are not known, if they are not.
+    pub unreadable: Option<wanted::Held>,
+    pub redirects: BTreeMap<String, Demand>,
+}
+
+pub struct Issuance {
+    pub names: Names,
+    pub token: Option<String>,
+    /// By domain, the name and value of the record that validates it.
+    pub records: BTreeMap<String, (String, String)>,
+}
+
+/// The names that these services need certificates for.
+pub fn issued_names(users: &[User]) -> BTreeSet<IssuedName> {
+    let balancers = users.iter().flat_map(|user| &user.needs).flat_map(|needs| needs.balancers.values());
+    balancers.flat_map(|balancer| balancer.issued()).cloned().collect()
+}
 
 /// A value with the services that need it, each known by its position.
 type Used<T> = (T, BTreeSet<usize>);
@@ -55,6 +84,7 @@ impl<'a> Union<'a> {
                     let (listener, users) =
                         known.listeners.entry(*port).or_insert_with(|| (need.clone(), BTreeSet::new()));
                     listener.certificates.extend(need.certificates.iter().cloned());
+                    listener.issued.extend(need.issued.iter().cloned());
                     users.insert(user);
                 }
             }
@@ -66,7 +96,7 @@ impl<'a> Union<'a> {
                     known.zone_ids = known.zone_ids.iter().chain(&record.zone_ids).unique().cloned().collect();
                 }
             }
-            if let Some((namespace, _)) = &needs.discovery {
+            for namespace in needs.namespaces() {
                 union.namespaces.entry(namespace).or_default().insert(user);
             }
         }
@@ -75,15 +105,7 @@ impl<'a> Union<'a> {
 }
 
 /// Provides for `users`. `everyone` also has those whose needs the policy denies, but whose tasks run on.
-///
-/// `open_ports` has the listeners that exist, by their load balancer's name in AWS. One that is no
-/// longer needed stays reachable until it is gone.
-pub fn stack(
-    setting: &ResolvedEnvironment,
-    users: &[User],
-    everyone: &[User],
-    open_ports: &BTreeMap<String, BTreeSet<i32>>,
-) -> Stack {
+pub fn stack(setting: &ResolvedEnvironment, users: &[User], everyone: &[User], observed: &Observed) -> Stack {
     let user_tags = setting.spec.tags.clone().unwrap_or_default();
     let mut stack = Stack { tags: tags::managed(&setting.owner, &user_tags), ..Stack::empty(setting.owner.clone()) };
     if users.is_empty() {
@@ -102,6 +124,7 @@ pub fn stack(
     }
     .used_by(users.len());
 
+    add_certificates(&mut stack, users, observed);
     for ((name, _), used) in &union.balancers {
         for existing in used.existing.iter().dedup() {
             add_existing_balancer(&mut stack, existing, &used.listeners.keys().copied().collect_vec())
@@ -113,7 +136,7 @@ pub fn stack(
         match place_balancer(setting, name, everyone) {
             Ok((balancer, subnets)) => {
                 union.subnets.extend(subnets.iter().cloned());
-                add_balancer(&mut stack, setting, &balancer, subnets, used, open_ports);
+                add_balancer(&mut stack, setting, &balancer, subnets, used, observed);
             }
             Err(problem) => {
                 union.subnets.extend(setting.placed.get(*name).into_iter().flat_map(|placed| placed.subnets.clone()));
@@ -124,8 +147,10 @@ pub fn stack(
     for (host, RecordUnion { targets, zone_ids }) in &union.records {
         let load_balancer = Id::new(Kind::LoadBalancer, targets.values().next().copied().unwrap_or_default());
         let is_in_transit = !targets.values().all_equal() || !targets.keys().any(|user| users[*user].is_rolled_out);
+        let address_type = stack.want::<wanted::LoadBalancer>(&load_balancer).and_then(|it| it.address_type);
+        let has_ipv6 = address_type == Some(IpAddressType::Dualstack);
         for (id, record) in wanted::DnsRecord::all(host, zone_ids, &load_balancer) {
-            let record = wanted::DnsRecord { is_in_transit, ..record };
+            let record = wanted::DnsRecord { is_in_transit, has_ipv6, ..record };
             stack.push(Ownership::Shared, id, record.into()).used_by(targets.len());
         }
     }
@@ -137,6 +162,28 @@ pub fn stack(
     }
     tag_subnets_first(&mut stack);
     stack
+}
+
+fn add_certificates(stack: &mut Stack, users: &[User], observed: &Observed) {
+    if let Some(held) = &observed.unreadable {
+        stack.share(Kind::Certificate, "list", held.clone());
+    }
+    let wanted = issued_names(users);
+    for Issuance { names, token, records } in &observed.certificates {
+        let uses_it = |user: &&User| issued_names(std::slice::from_ref(user)).iter().any(|it| names.contains(&it.name));
+        let certificate = wanted::Certificate { names: names.clone(), token: token.clone() };
+        let node = stack.share(Kind::Certificate, &certificates::title(names), certificate);
+        let id = node.used_by(users.iter().filter(uses_it).count()).id();
+        // Renewal needs the records of all its names, also of those that no route has any more.
+        let Some(IssuedName { zone_id, .. }) = wanted.iter().find(|issued| names.contains(&issued.name)) else {
+            continue;
+        };
+        for domain in names.iter().map(|name| name.trim_start_matches("*.")) {
+            let cname = records.get(domain).cloned();
+            let record = wanted::ValidationRecord { certificate: id.clone(), zone_id: zone_id.clone(), cname };
+            stack.share(Kind::ValidationRecord, domain, record);
+        }
+    }
 }
 
 /// A load balancer's spec and subnets, or why it cannot be as the environment says.
@@ -156,7 +203,7 @@ fn place_balancer(
     if balancer.existing.is_some() {
         return Err(ConditionDetail::new(Reason::Pending, "its services are moving to the existing one"));
     }
-    setting.check_scheme(&balancer).map_err(|problem| ConditionDetail::new(Reason::EnvironmentChanged, problem))?;
+    setting.check_unchanged(&balancer).map_err(|problem| ConditionDetail::new(Reason::EnvironmentChanged, problem))?;
     let subnets = setting.balancer_subnets(&balancer).map_err(invalid)?;
 
     let current = setting.placed.get(name).map(|placed| setting.vpc.with_ids(&placed.subnets)).unwrap_or_default();
@@ -182,7 +229,7 @@ fn hold_balancer(
     problem: ConditionDetail,
 ) {
     let given = LoadBalancer { name: name.into(), ..LoadBalancer::default() };
-    let id = add_balancer(stack, setting, &given, BTreeSet::new(), used, &BTreeMap::new());
+    let id = add_balancer(stack, setting, &given, BTreeSet::new(), used, &Observed::default());
     let why = ConditionDetail::new(problem.reason, format!("is left as it is: {}", problem.message));
     let held = wanted::Held { is_passing: why.reason == Reason::Pending, why };
     for node in stack.nodes.iter_mut().filter(|node| node.id.name == id.name) {
@@ -196,41 +243,92 @@ fn add_balancer(
     given: &LoadBalancer,
     subnets: BTreeSet<String>,
     BalancerUnion { listeners, users, .. }: &BalancerUnion,
-    open_ports: &BTreeMap<String, BTreeSet<i32>>,
+    observed: &Observed,
 ) -> Id {
     let name = setting.names().balancing(&given.name);
-    let cidrs = match (given.allowed_cidrs.as_slice(), given.scheme()) {
-        ([], Scheme::InternetFacing) => vec!["0.0.0.0/0".to_owned()],
-        ([], Scheme::Internal) => setting.vpc.cidrs.clone(),
-        (listed, _) => listed.iter().filter_map(|text| firewall::cidr(text).ok()).collect(),
-    };
-    let ports = listeners.keys().chain(open_ports.get(&name).into_iter().flatten());
-    let ingress = ports.cartesian_product(cidrs).map(|(port, cidr)| firewall::tcp(*port, Source::Cidr(cidr))).collect();
-    let group = wanted::SecurityGroup { name: name.clone(), ingress };
+    let open_ports = observed.open_ports.get(&name).cloned().unwrap_or_default();
+    let ports = listeners.iter().map(|(port, (need, _))| (need.protocol.transport(), *port)).chain(open_ports.clone());
+    let ingress = ports.cartesian_product(admitted_ranges(setting, given));
+    let ingress = ingress.map(|((transport, port), cidr)| firewall::on_port(transport, port, Source::Cidr(cidr)));
+    let group = wanted::SecurityGroup { name: name.clone(), ingress: ingress.collect(), ..Default::default() };
     let mut security_groups =
         vec![stack.share(Kind::LoadBalancerSecurityGroup, &name, group).used_by(users.len()).id()];
     for id in given.security_group_ids.iter().unique() {
         security_groups.push(stack.external(Kind::LoadBalancerSecurityGroup, id).used_by(users.len()).id());
     }
-    let attributes = given.attributes.clone().unwrap_or_default();
-    let balancer =
-        wanted::LoadBalancer { name: name.clone(), scheme: given.scheme(), subnets, security_groups, attributes };
+
+    let mut attributes = given.attributes.clone().unwrap_or_default();
+    if given.is_network() {
+        // Otherwise a zone without a task gets traffic that it cannot serve.
+        attributes.entry(CROSS_ZONE.into()).or_insert("true".into());
+    }
+    let balancer = wanted::LoadBalancer {
+        name: name.clone(),
+        kind: given.r#type.unwrap_or_default(),
+        scheme: given.scheme(),
+        address_type: given.ip_address_type,
+        subnets,
+        security_groups,
+        attributes,
+    };
     let id = stack.share(Kind::LoadBalancer, &name, balancer).used_by(users.len()).id();
 
-    for (port, (need, users)) in listeners {
-        let own_certificates = || given.certificate_arns.iter().filter(|_| need.protocol == Protocol::Https).cloned();
-        let listener = wanted::Listener {
-            load_balancer: id.clone(),
-            port: *port,
-            protocol: need.protocol,
-            certificates: own_certificates().chain(need.certificates.iter().cloned()).collect(),
-            default_certificate: own_certificates().next(),
-            ssl_policy: (need.protocol == Protocol::Https)
-                .then(|| given.ssl_policy.clone().unwrap_or(DEFAULT_SSL_POLICY.into())),
-        };
-        stack.share(Kind::Listener, &listener_id(&id, *port).name, listener).used_by(users.len());
+    let mut before_listeners = None;
+    if given.web_acl_arn.is_some() || setting.placed.get(&given.name).is_some_and(|placed| placed.has_web_acl) {
+        let acl = wanted::WebAcl { load_balancer: id.clone(), arn: given.web_acl_arn.clone() };
+        let acl = stack.share(Kind::WebAcl, &name, acl).used_by(users.len()).id();
+        // A new load balancer takes no request unchecked, and one that serves is not held up.
+        before_listeners = open_ports.is_empty().then_some(acl);
     }
+    // On a network load balancer, each listener is its service's own.
+    for (port, (need, users)) in listeners.iter().filter(|(_, (need, _))| !need.protocol.is_network()) {
+        let node =
+            stack.share(Kind::Listener, &listener_id(&id, *port).name, listener(&id, *port, need, given, observed));
+        node.used_by(users.len()).after(before_listeners.clone());
+    }
+    add_redirects(stack, &id, observed);
     id
+}
+
+fn admitted_ranges(setting: &ResolvedEnvironment, given: &LoadBalancer) -> Vec<String> {
+    let (mut ranges, ipv6) = match (given.allowed_cidrs.as_slice(), given.scheme()) {
+        ([], Scheme::InternetFacing) => (vec!["0.0.0.0/0".to_owned()], vec!["::/0".to_owned()]),
+        ([], Scheme::Internal) => (setting.vpc.cidrs.clone(), setting.vpc.ipv6_cidrs.clone()),
+        (listed, _) => return listed.iter().filter_map(|text| firewall::cidr(text).ok()).collect(),
+    };
+    if given.is_dualstack() {
+        ranges.extend(ipv6);
+    }
+    ranges
+}
+
+fn listener(
+    balancer: &Id,
+    port: i32,
+    need: &ListenerNeed,
+    given: &LoadBalancer,
+    observed: &Observed,
+) -> wanted::Listener {
+    let mut listener = wanted::Listener::new(balancer, port, need.protocol);
+    if need.protocol == Protocol::Https {
+        let issued = need.issued.iter().map(|issued| observed.serving.get(&issued.name));
+        listener.awaits_certificate = issued.clone().any(|arn| arn.is_none());
+        listener.certificates =
+            given.certificate_arns.iter().chain(&need.certificates).chain(issued.flatten()).cloned().collect();
+        listener.default_certificate = given.certificate_arns.first().cloned();
+        listener.ssl_policy = Some(given.ssl_policy.clone().unwrap_or(DEFAULT_SSL_POLICY.into()));
+    }
+    listener
+}
+
+/// Each comes after the HTTPS listener has its certificates, and after the rules that keep hosts out of it.
+fn add_redirects(stack: &mut Stack, balancer: &Id, observed: &Observed) {
+    let mut after = vec![listener_id(balancer, 443)];
+    for rule in observed.redirects.get(&balancer.name).map(|demand| demand.rules(balancer)).unwrap_or_default() {
+        let is_exception = matches!(rule.action, wanted::RuleAction::Respond(_));
+        let id = stack.share(Kind::HttpsRedirect, &rule.id().name, rule).after(after.clone()).id();
+        after.extend(is_exception.then_some(id));
+    }
 }
 
 pub(super) fn add_existing_cluster<'a>(stack: &'a mut Stack, placement: &Placement) -> &'a mut Node {

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::Problems;
+use super::connect::{PROXY_CPU, PROXY_MEMORY};
 use super::problem::choices;
 use crate::api::{EcsServiceSpec, units};
 
@@ -73,10 +74,27 @@ pub fn of(spec: &EcsServiceSpec) -> Result<Size, Problems> {
         }
     }
 
+    let has_proxy = spec.service_connect.is_some();
+    let limits = total(containers().filter_map(|container| container.memory).collect());
+    if let Some(memory) = memory.filter(|memory| has_proxy && *memory <= limits) {
+        let why = format!(
+            "{memory} leaves no room for the proxy of Service Connect; add {PROXY_MEMORY} to the containers' {limits}"
+        );
+        return Err(Problems::one("spec.memory", why));
+    }
+    let least_memory = if has_proxy { least_memory.max(limits.saturating_add(1)) } else { least_memory };
+
     if spec.on_fargate() {
         let family = spec.runtime_platform.as_ref().and_then(|platform| platform.operating_system_family.as_deref());
         let windows = family.is_some_and(|family| family.starts_with("WINDOWS"));
-        return on_fargate(given, windows, least_cpu, least_memory);
+        // The containers keep what they would have had without the proxy, as far as the given size allows.
+        let roomy_cpu = if cpu.is_some() { least_cpu } else { least_cpu.max(256).saturating_add(PROXY_CPU) };
+        let roomy_memory =
+            if memory.is_some() { least_memory } else { least_memory.max(512).saturating_add(PROXY_MEMORY) };
+        return match on_fargate(given, windows, roomy_cpu, roomy_memory) {
+            Ok(roomy) if has_proxy => Ok(roomy),
+            _ => on_fargate(given, windows, least_cpu, least_memory),
+        };
     }
     if let Some(cpu) = cpu.filter(|cpu| !(128..=196_608).contains(cpu)) {
         let message = format!("ECS takes 128 to 196608 CPU units (192 vCPUs), not {cpu}");
@@ -85,7 +103,8 @@ pub fn of(spec: &EcsServiceSpec) -> Result<Size, Problems> {
     // ECS wants a memory figure on the task or on every container.
     let unsized_containers = containers().filter(|c| c.memory.or(c.memory_reservation).is_none()).count();
     let fallback = (unsized_containers > 0).then(|| least_memory.saturating_add(512));
-    Ok(Size { cpu, memory: memory.or(fallback) })
+    let with_proxy = has_proxy.then(|| fallback.unwrap_or(least_memory).saturating_add(PROXY_MEMORY));
+    Ok(Size { cpu, memory: memory.or(with_proxy).or(fallback) })
 }
 
 fn on_fargate(given: Size, windows: bool, least_cpu: u32, least_memory: u32) -> Result<Size, Problems> {

@@ -20,10 +20,22 @@ pub const HOLDER: &str = "ecs-operator.dev/holder";
 pub const TAKE_OVER: &str = "ecs-operator.dev/take-over";
 /// Which user tags are ours to remove, as a [`digest_list`].
 pub const USER_TAGS: &str = "ecs-operator.dev/tags";
-/// Which of a load balancer's attributes are ours to reset, as a [`digest_list`].
+/// Which settings of a load balancer or a target group are ours to reset, as a [`digest_list`].
 pub const ATTRIBUTES: &str = "ecs-operator.dev/attributes";
 /// Which of its service's rules a listener rule is.
 pub const RULE: &str = "ecs-operator.dev/rule";
+/// On a rule that asks for a login or stands in the way round one: a digest of the client secret's version, if any.
+pub const LOGIN: &str = "ecs-operator.dev/login";
+/// On a network load balancer's listener: the hosts that lead to it, as a [`digest_list`].
+pub const HOSTS: &str = "ecs-operator.dev/hosts";
+/// On a load balancer whose web ACL is ours to remove.
+pub const WEB_ACL: &str = "ecs-operator.dev/web-acl";
+/// In the marker of a host whose AAAA record is ours.
+pub const IPV6: &str = "ecs-operator.dev/ipv6";
+/// On an ECS service whose Service Connect is ours to turn off.
+pub const SERVICE_CONNECT: &str = "ecs-operator.dev/service-connect";
+/// On a certificate: a digest of the environment's `reconcile` annotation when it was asked for.
+pub const RETRY: &str = "ecs-operator.dev/retry";
 /// A digest of what a task definition was registered from, since ECS reads back something else.
 pub const DEFINITION: &str = "ecs-operator.dev/definition";
 /// The pre-deploy steps that have succeeded on a task definition, as a [`digest_list`], and the runs of others.
@@ -40,6 +52,9 @@ pub const PINNED: &str = "ecs-operator.dev/pinned";
 pub const SUBNETS: &str = "ecs-operator.dev/subnets";
 /// On a log group that is kept only for its logs: when its service stopped writing to it.
 pub const UNUSED_SINCE: &str = "ecs-operator.dev/unused-since";
+
+/// Those of the operator's own that go once they are not wanted.
+const REMOVABLE: [&str; 8] = [USER_TAGS, ATTRIBUTES, LOGIN, HOSTS, SERVICE_CONNECT, PINNED, SUBNETS, UNUSED_SINCE];
 
 /// AWS allows 50, and the rest are kept for the operator's own.
 pub const MAX_USER_TAGS: usize = 40;
@@ -117,8 +132,7 @@ impl Retag {
     pub fn between(live: &Tags, wanted: &Tags) -> Self {
         // The digests are short, so a user could craft a key that stands for one of the operator's.
         let was_users = |key: &str| !key.starts_with(PREFIX) && is_listed(live, USER_TAGS, key);
-        let was_ours =
-            |key: &str| [USER_TAGS, ATTRIBUTES, PINNED, SUBNETS, UNUSED_SINCE].contains(&key) || was_users(key);
+        let was_ours = |key: &str| REMOVABLE.contains(&key) || was_users(key);
         Self {
             remove: live.keys().filter(|key| !wanted.contains_key(*key) && was_ours(key)).cloned().collect(),
             set: wanted.clone().into_iter().filter(|(key, value)| live.get(key) != Some(value)).collect(),

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::names::Names;
 use super::revision::Revision;
 use super::stack::Id;
-use super::{Problems, references, size};
+use super::{Problems, connect, references, size};
 use crate::api::{
     self, EcsServiceSpec, EnvSource, LogConfiguration, NetworkMode, ProxyConfiguration, RuntimePlatform, StringMap,
     Volume, compact,
@@ -122,10 +122,25 @@ impl TaskDefinition {
     }
 }
 
-/// Whether any container logs the way that `spec.logs` says.
+/// Whether any container, or the proxy, logs the way that `spec.logs` says.
 pub fn uses_default_logging(spec: &EcsServiceSpec) -> bool {
     spec.logs.as_ref().is_none_or(|logs| logs.enabled != Some(false))
-        && spec.containers.iter().any(|container| container.log_configuration.is_none())
+        && (spec.containers.iter().any(|container| container.log_configuration.is_none()) || logs_proxy(spec))
+}
+
+/// Whether the proxy of Service Connect has the default logging. That would restart an adopted service's tasks.
+pub(super) fn logs_proxy(spec: &EcsServiceSpec) -> bool {
+    spec.adopt.is_none() && spec.service_connect.as_ref().is_some_and(|connect| connect.log_configuration.is_none())
+}
+
+pub(super) fn proxy_logging(revision: &Revision, group: &str) -> LogConfiguration {
+    let options = [
+        ("awslogs-group", group),
+        ("awslogs-region", &revision.placement.location.region),
+        ("awslogs-stream-prefix", connect::LOG_PREFIX),
+    ];
+    let options = options.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    LogConfiguration { log_driver: "awslogs".into(), options: Some(options), secret_options: Vec::new() }
 }
 
 /// Where in CloudWatch a container's tasks write.

@@ -151,6 +151,12 @@ impl Cluster {
         let history = peer.map(|peer| peer.history.clone()).unwrap_or_default();
         let spec_today = history.latest_revision().map_or(spec, |revision| &revision.spec);
         let cluster_sources = self.secret_sources(namespace, spec_today).await?;
+        // A Secret in the files that is as the cluster has it gets no new version by being applied.
+        for (source, live) in cluster_sources.iter().flatten() {
+            if let Some(data) = sources.get_mut(source).filter(|data| data.values == live.values) {
+                data.clone_from(live);
+            }
+        }
         let refusal = live.filter(|_| in_files).and_then(|live| check_update(given, live).err());
         let requested = match requested_revision(object.meta()) {
             Some(number) => revisions::stored(&self.client, object.meta(), &history, number).await?,

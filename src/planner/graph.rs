@@ -24,6 +24,10 @@ pub enum Next {
     Degraded(Box<dyn Any>, ConditionDetail),
     /// Nothing is done about it yet, and what depends on it goes ahead without it.
     Later(ConditionDetail),
+    /// The same, and it takes a person to get any further.
+    Blocked(ConditionDetail),
+    /// Someone else sees to it, and has.
+    Provided,
 }
 
 pub type Sequencer<'a> = &'a dyn Fn(&Node, &PlanContext) -> Eventually<Next>;
@@ -117,6 +121,14 @@ impl<'a> Graph<'a> {
         let want = match &next {
             Next::AsWanted => node.want.as_any(),
             Next::Instead(want) | Next::Degraded(want, _) => &**want,
+            Next::Blocked(why) => {
+                report.state = ResourceState::Degraded(why.clone());
+                return Ok(None);
+            }
+            Next::Provided => {
+                report.state = ResourceState::Ready;
+                return Ok(None);
+            }
             Next::Later(why) => {
                 report.state = ResourceState::Busy(why.clone());
                 return Ok(None);
@@ -318,6 +330,7 @@ fn note_progress(progress: Progress, report: &mut ResourceReport) {
     report.state = match progress {
         Progress::Done => ResourceState::Ready,
         Progress::Usable(detail) | Progress::RolledOut(detail) => ResourceState::Busy(detail),
+        Progress::Degraded(detail) => ResourceState::Degraded(detail),
         Progress::StepFailed(task) => ResourceState::Rejected(Rejection::Step(task)),
     };
 }

@@ -214,8 +214,11 @@ impl Report {
         self.resources().any(|resource| resource.state.is_reading()) || self.search == Some(Err(NotYet::Reading))
     }
 
+    /// What shows that the revision cannot work. It can without a certificate.
     pub fn rejection(&self) -> Option<(&ResourceReport, &Rejection)> {
-        self.wanted.iter().find_map(|resource| match &resource.state {
+        self.wanted.iter().filter(|resource| resource.id.kind != Kind::Certificate).find_map(|resource| match &resource
+            .state
+        {
             ResourceState::Rejected(rejection) => Some((resource, rejection)),
             _ => None,
         })

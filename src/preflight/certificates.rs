@@ -2,9 +2,9 @@
 
 use aws_sdk_acm::types::CertificateStatus;
 
-use super::probes::Certificate;
 use super::{Preflight, Verdict};
 use crate::model::arn::Arn;
+use crate::resources::certificate::GivenCertificate;
 
 impl Preflight<'_> {
     pub(super) fn certificate(&mut self, arn: &String) {
@@ -12,7 +12,7 @@ impl Preflight<'_> {
         let is_here = Arn::parse(arn).is_some_and(|arn| {
             arn.region == self.snapshot.location.region && arn.account == self.snapshot.location.account
         });
-        let found = if is_here { self.snapshot.get::<Certificate>(arn) } else { Ok(None) };
+        let found = if is_here { self.snapshot.get::<GivenCertificate>(arn) } else { Ok(None) };
         let Some(certificate) = self.exists(&subject, found, "request it there in ACM, or correct certificateArns")
         else {
             return;

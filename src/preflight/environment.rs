@@ -62,6 +62,7 @@ impl Preflight<'_> {
             zones: zones.into_iter().collect::<Option<_>>()?,
             default_subnets: Default::default(),
             held: Default::default(),
+            certificates: Default::default(),
         })
     }
 
@@ -114,7 +115,7 @@ impl Preflight<'_> {
             Some(ExistingListener {
                 arn: listener.arn,
                 port: listener.port,
-                protocol: if listener.protocol == "HTTPS" { Protocol::Https } else { Protocol::Http },
+                protocol: if listener.settings.protocol == "HTTPS" { Protocol::Https } else { Protocol::Http },
             })
         });
         let listeners = listeners.collect_vec().into_iter().collect::<Option<_>>()?;

@@ -2,6 +2,7 @@
 //! Every problem is reported together, each with its fix.
 
 mod certificates;
+mod coverage;
 mod environment;
 mod network;
 mod permissions;
@@ -14,6 +15,7 @@ use std::fmt::Display;
 
 use itertools::Itertools;
 
+pub use self::coverage::GivenCoverage;
 pub use self::warnings::Warnings;
 use crate::api::{EcsEnvironmentSpec, EcsServiceSpec, LoadBalancer};
 use crate::inventory::{Eventually, NotYet, Snapshot};

@@ -42,7 +42,7 @@ impl Preflight<'_> {
     /// Checks that a service's load balancers are as the environment says, and reach all of its tasks.
     pub fn zones(&mut self, resolved: &ResolvedEnvironment, spec: &EcsServiceSpec) {
         for balancer in balancers_of(spec, self.environment).iter().filter(|balancer| balancer.existing.is_none()) {
-            if let Err(problem) = resolved.check_scheme(balancer) {
+            if let Err(problem) = resolved.check_unchanged(balancer) {
                 self.add(format!("load balancer {}", balancer.name), Verdict::Failed, problem);
             }
         }

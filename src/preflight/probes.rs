@@ -14,55 +14,6 @@ use crate::model::arn::{Arn, last_part};
 use crate::resources::common::read_keyed;
 
 #[derive(Debug, PartialEq)]
-pub struct Certificate {
-    pub status: String,
-    /// The hosts that it is for, some perhaps with a wildcard.
-    pub names: BTreeSet<String>,
-}
-
-impl Record for Certificate {
-    type Key = String;
-    const NAME: &'static str = "certificates";
-    const BATCH: usize = 1;
-
-    async fn read(aws: &Aws, arns: &[String]) -> Result<Vec<(String, Self)>> {
-        read_keyed(arns, |arn| async move {
-            let reply = aws.acm.describe_certificate().certificate_arn(arn).send_with(aws, arn).await.unless_gone()?;
-            Ok(reply.and_then(|reply| reply.certificate).map(|certificate| {
-                let names = certificate.domain_name.iter().chain(certificate.subject_alternative_names());
-                Self {
-                    status: certificate.status().map(ToString::to_string).unwrap_or_default(),
-                    names: names.map(|name| name.to_lowercase()).collect(),
-                }
-            }))
-        })
-        .await
-    }
-}
-
-/// The ARNs of all of a listener's certificates, whoever owns it.
-#[derive(Debug, PartialEq)]
-pub struct ListenerCertificates(pub BTreeSet<String>);
-
-impl Record for ListenerCertificates {
-    type Key = String;
-    const NAME: &'static str = "listener_certificates";
-    const BATCH: usize = 1;
-
-    async fn read(aws: &Aws, listeners: &[String]) -> Result<Vec<(String, Self)>> {
-        read_keyed(listeners, |arn| async move {
-            let pages =
-                aws.elb.describe_listener_certificates().listener_arn(arn).pages(aws, arn).await.unless_gone()?;
-            Ok(pages.map(|pages| {
-                let certificates = pages.iter().flat_map(|page| page.certificates());
-                Self(certificates.filter_map(|certificate| certificate.certificate_arn.clone()).collect())
-            }))
-        })
-        .await
-    }
-}
-
-#[derive(Debug, PartialEq)]
 pub struct AlarmExists;
 
 impl Record for AlarmExists {

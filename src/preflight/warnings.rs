@@ -3,20 +3,16 @@
 //! Each may be mended, or come about, with no edit to the service. So unlike the other checks these are
 //! not stored with a revision, but made in every pass. One that cannot be made says nothing.
 
-use std::collections::BTreeSet;
-
 use itertools::Itertools;
 
-use super::probes::{AlarmExists, Certificate, ListenerCertificates};
-use crate::api::{EcsEnvironmentSpec, NetworkMode, Tls};
+use super::GivenCoverage;
+use super::probes::AlarmExists;
+use crate::api::{EcsEnvironmentSpec, NetworkMode};
 use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::Problems;
-use crate::model::arn::Arn;
-use crate::model::environment::Balancer;
 use crate::model::names::WorkloadName;
 use crate::model::revision::Revision;
 use crate::model::routing::Served;
-use crate::resources::listener::Listeners;
 use crate::resources::load_balancer::LiveBalancer;
 use crate::resources::named_target_group::NamedTargetGroup;
 use crate::resources::security_group::LiveGroup;
@@ -115,83 +111,20 @@ impl Warnings<'_> {
     }
 
     /// It is no refusal, since a CDN in front of the load balancer may have the certificate.
-    fn uncovered_hosts(&self, route: &Served, all_routes: &[Served]) -> Eventually<Option<String>> {
-        if route.tls == Tls::Disabled || route.hosts.is_empty() {
-            return Ok(None);
-        }
-        let name = &route.backend.balancer;
-        let of_balancer = self.environment.load_balancers.iter().filter(|balancer| balancer.name == *name);
-        let beside = all_routes.iter().filter(|other| other.backend.balancer == *name && other.port == route.port);
-        let mut arns: BTreeSet<_> = of_balancer.flat_map(|balancer| balancer.certificate_arns.clone()).collect();
-        arns.extend(beside.flat_map(|other| other.certificates.clone()));
-        if self.names_in(&arns)?.is_none_or(|names| uncovered(&route.hosts, &names).is_empty()) {
-            return Ok(None);
-        }
-        // The listener may also have those of its owner, or of other services.
-        for listener in self.snapshot.get_all::<ListenerCertificates>(self.listener_of(route)?)? {
-            arns.extend(listener.0.iter().cloned());
-        }
-        let Some(names) = self.names_in(&arns)?.filter(|names| !names.is_empty()) else {
-            return Ok(None);
+    fn uncovered_hosts(&self, route: &Served, routes: &[Served]) -> Eventually<Option<String>> {
+        let Self { snapshot, revision, environment, .. } = *self;
+        let (hosts, names) = GivenCoverage { snapshot, revision, environment, routes }.uncovered(route)?;
+        let has = if names.is_empty() {
+            "it has none".into()
+        } else {
+            format!("its certificates are for {}", names.iter().join(", "))
         };
-        let hosts = uncovered(&route.hosts, &names);
         Ok((!hosts.is_empty()).then(|| {
             format!(
-                "no certificate of its listener covers {}, so clients will refuse the connection; add one, \
-                 since its certificates are for {}",
-                hosts.iter().join(", "),
-                names.iter().join(", ")
+                "no certificate of its listener covers {}, so clients will refuse the connection, and plain HTTP is not \
+                 redirected to it; add one, since {has}",
+                hosts.join(", "),
             )
         }))
-    }
-
-    fn listener_of(&self, route: &Served) -> Eventually<Option<String>> {
-        let name = &route.backend.balancer;
-        if let Some(Balancer::Existing(existing)) = self.revision.balancers.get(name) {
-            return Ok(existing.listeners.iter().find(|it| it.port == route.port).map(|it| it.arn.clone()));
-        }
-        let name = self.revision.owner.shared().names(&self.revision.placement.location.region).balancing(name);
-        let balancer = LiveBalancer::named(self.snapshot, &name)?;
-        let listeners = self.snapshot.get_all::<Listeners>(balancer.map(|balancer| balancer.arn))?;
-        Ok(listeners.iter().flat_map(|all| &all.0).find(|it| it.port == route.port).map(|it| it.arn.clone()))
-    }
-
-    /// Nothing if one of them is not in ACM, since that one could be for any host.
-    fn names_in(&self, arns: &BTreeSet<String>) -> Eventually<Option<BTreeSet<String>>> {
-        let in_acm = arns.iter().filter(|arn| Arn::parse(arn).is_some_and(|arn| arn.service == "acm"));
-        let certificates = self.snapshot.get_all::<Certificate>(in_acm.cloned())?;
-        let names = certificates.iter().flat_map(|certificate| certificate.names.clone());
-        Ok((certificates.len() == arns.len()).then(|| names.collect()))
-    }
-}
-
-/// A certificate's wildcard stands for exactly one label.
-fn uncovered<'a>(hosts: &'a [String], names: &BTreeSet<String>) -> Vec<&'a String> {
-    let is_covered = |host: &String| {
-        names.contains(host) || host.split_once('.').is_some_and(|(_, parent)| names.contains(&format!("*.{parent}")))
-    };
-    hosts.iter().filter(|host| !is_covered(host)).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_wildcard_covers_one_label() {
-        let names = BTreeSet::from(["*.example.test", "shop.other.test"].map(String::from));
-        let cases = [
-            ("api.example.test", true),
-            ("*.example.test", true),
-            ("shop.other.test", true),
-            ("example.test", false),
-            ("api.eu.example.test", false),
-            ("*.eu.example.test", false),
-            ("*.other.test", false),
-            ("api.badexample.test", false),
-        ];
-        for (host, is_covered) in cases {
-            assert_eq!(uncovered(&[host.into()], &names).is_empty(), is_covered, "{host}");
-        }
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use crate::api::{EcsEnvironmentSpec, SecretKey};
 use crate::inventory::{Eventually, Snapshot};
-use crate::model::config::SecretCopy;
+use crate::model::config::{ClientSecret, SecretCopy};
 use crate::model::environment::Placement;
 use crate::model::names::{Names, Owner, OwnerKind};
 use crate::model::service_config::ServiceConfig;
@@ -55,7 +56,7 @@ impl Writer {
     }
 }
 
-/// What is being rolled out. An environment has none of this.
+/// What is being rolled out. An environment has only `retry`.
 #[derive(Clone, Debug, Default)]
 pub struct Release {
     /// The name of the ECS service.
@@ -64,6 +65,10 @@ pub struct Release {
     /// Whether status has yet to say that its listener rules are ready.
     pub awaits_rules: bool,
     pub secret_copy: Option<SecretCopy>,
+    /// Those of its logins, as far as they exist.
+    pub client_secrets: BTreeMap<SecretKey, ClientSecret>,
+    /// Whether its deployment has been judged, so that another would be no part of it.
+    pub is_judged: bool,
     /// How often this revision has been tried before.
     pub tries: u32,
     /// Tells this try from all others, also from those of other revisions.
@@ -77,10 +82,10 @@ pub struct Release {
     pub is_shifting: bool,
     /// The service that has agreed to hand over to this one.
     pub predecessor: Option<Owner>,
-    /// The environment's tags as they are today.
-    pub environment_tags: Tags,
-    /// Today's permissions boundary for roles.
-    pub boundary: Option<String>,
+    /// The hosts that have yet to be issued a certificate.
+    pub awaited_hosts: BTreeSet<String>,
+    /// The environment as it is today.
+    pub environment: EcsEnvironmentSpec,
 }
 
 /// What stays although the stack does not name it.
@@ -115,8 +120,10 @@ pub struct SearchScope {
     pub target_groups: Eventually<BTreeSet<String>>,
     /// The names in AWS of the load balancers that an environment may have made lately.
     pub balancer_names: BTreeSet<String>,
-    /// The discovery namespace that an environment may have made lately.
-    pub namespace: Option<String>,
+    /// The discovery namespaces that an environment may have made lately.
+    pub namespaces: BTreeSet<String>,
+    /// Whether an environment may have certificates. Without, it needs no permission to list them.
+    pub has_certificates: bool,
     pub zones: BTreeSet<String>,
     /// Whether tasks may be running that the service's own security group does not wait for.
     pub has_loose_tasks: bool,
@@ -128,7 +135,8 @@ impl Default for SearchScope {
             balancers: Ok(BTreeSet::new()),
             target_groups: Ok(BTreeSet::new()),
             balancer_names: BTreeSet::new(),
-            namespace: None,
+            namespaces: BTreeSet::new(),
+            has_certificates: false,
             zones: BTreeSet::new(),
             has_loose_tasks: false,
         }

@@ -1,13 +1,10 @@
 //! A load balancer's HTTP and HTTPS listeners, with their certificates.
 
-use std::collections::BTreeSet;
-
-use aws_sdk_elasticloadbalancingv2::types::{
-    self as sdk, Action, ActionTypeEnum, Certificate, FixedResponseActionConfig,
-};
+use aws_sdk_elasticloadbalancingv2::types::{self as sdk, Action, ActionTypeEnum, FixedResponseActionConfig};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::common::listener::{self, Settings};
 use super::common::{elb, non_empty, output, read_each, read_keyed, text};
 use super::search::{Search, Unclaimed};
 use super::{Diff, Live, Operation, OwnedBy, PlanContext, Resource};
@@ -15,7 +12,6 @@ use crate::api::Kind;
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, AwsError, Class, Paged, Request, Result, Tolerate};
 use crate::inventory::{Eventually, Expectations, Record};
-use crate::model::names::Owner;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
 use crate::model::wanted::Listener;
@@ -25,11 +21,7 @@ pub struct LiveListener {
     pub arn: String,
     pub balancer: String,
     pub port: i32,
-    pub protocol: String,
-    ssl_policy: Option<String>,
-    default_certificate: Option<String>,
-    /// Beside the default.
-    listed_certificates: BTreeSet<String>,
+    pub settings: Settings,
     answers_not_found: bool,
     pub tags: Tags,
 }
@@ -57,28 +49,13 @@ impl Record for Listeners {
 }
 
 async fn complete(aws: &Aws, listener: sdk::Listener, tags: Tags) -> Result<LiveListener> {
-    let (arn, protocol) = (text(listener.listener_arn()), text(listener.protocol().map(|it| it.as_str())));
-    let secure = protocol == "HTTPS";
-    let mut listed_certificates = BTreeSet::new();
-    if secure && Owner::from_tags(&tags).is_some() {
-        let pages = aws.elb.describe_listener_certificates().listener_arn(&arn).pages(aws, &arn).await?;
-        let listed = pages.iter().flat_map(|page| page.certificates()).filter(|it| it.is_default() != Some(true));
-        listed_certificates.extend(listed.map(|it| text(it.certificate_arn())));
-    }
     let status = |action: &Action| action.fixed_response_config().and_then(|it| it.status_code.clone());
     Ok(LiveListener {
+        arn: text(listener.listener_arn()),
         balancer: text(listener.load_balancer_arn()),
         port: listener.port().unwrap_or_default(),
-        ssl_policy: listener.ssl_policy.clone().filter(|_| secure),
-        default_certificate: listener
-            .certificates()
-            .first()
-            .and_then(|it| it.certificate_arn.clone())
-            .filter(|_| secure),
-        listed_certificates,
+        settings: Settings::read(aws, &listener, &tags).await?,
         answers_not_found: listener.default_actions().iter().map(status).eq([Some("404".to_owned())]),
-        arn,
-        protocol,
         tags,
     })
 }
@@ -89,28 +66,16 @@ fn not_found() -> Action {
     Action::builder().r#type(ActionTypeEnum::FixedResponse).fixed_response_config(response).build()
 }
 
-fn certificate(arn: impl Into<String>) -> Certificate {
-    Certificate::builder().certificate_arn(arn).build()
-}
-
 impl LiveListener {
-    pub fn certificates(&self) -> BTreeSet<String> {
-        self.listed_certificates.iter().chain(&self.default_certificate).cloned().collect()
-    }
-
     fn operation(&self, step: Step) -> ListenerOperation {
         ListenerOperation { balancer: self.balancer.clone(), port: self.port, step }
     }
 }
 
 impl Listener {
-    fn settings(&self, live_default: Option<&String>) -> ListenerSettings {
-        let unchanged = live_default.filter(|arn| self.certificates.contains(*arn));
-        ListenerSettings {
-            protocol: <&str>::from(self.protocol).into(),
-            ssl_policy: self.ssl_policy.clone(),
-            default_certificate: self.default_certificate.as_ref().or(unchanged).or(self.certificates.first()).cloned(),
-        }
+    fn settings(&self, live: Option<&Settings>) -> Settings {
+        let certificates = (self.default_certificate.as_ref(), self.certificates.clone());
+        Settings::wanted(self.protocol, self.ssl_policy.clone(), certificates, live)
     }
 }
 
@@ -128,19 +93,11 @@ impl Resource for Listener {
     }
 
     fn update(&self, live: &LiveListener, diff: &mut Diff, _: &PlanContext) -> Eventually<Option<ListenerOperation>> {
-        let settings = self.settings(live.default_certificate.as_ref());
-        let mut is_modified = diff.differs("protocol", &live.protocol, &settings.protocol);
-        is_modified |= diff.differs("sslPolicy", &live.ssl_policy, &settings.ssl_policy);
-        is_modified |= diff.differs("defaultAction", live.answers_not_found, true);
-        is_modified |= diff.differs("defaultCertificate", &live.default_certificate, &settings.default_certificate);
-        diff.differs("certificates", &live.certificates(), &self.certificates);
-        let beside_default = &self.certificates - &BTreeSet::from_iter(settings.default_certificate.clone());
-        Ok(Some(live.operation(Step::Update {
-            arn: live.arn.clone(),
-            settings: is_modified.then_some(settings),
-            add: &beside_default - &live.listed_certificates,
-            remove: &live.listed_certificates - &self.certificates,
-        })))
+        let settings = self.settings(Some(&live.settings));
+        live.settings.compare(&settings, diff);
+        let actions = diff.differs("defaultAction", live.answers_not_found, true).then(|| vec![not_found()]);
+        let steps = live.settings.steps(&settings, actions);
+        Ok(Some(live.operation(Step::Update { arn: live.arn.clone(), steps })))
     }
 
     fn describe(&self) -> Value {
@@ -148,8 +105,8 @@ impl Resource for Listener {
     }
 
     fn awaited_change(&self, live: &LiveListener, _: &PlanContext) -> Option<&'static str> {
-        let differs =
-            live.protocol != <&str>::from(self.protocol) || !self.certificates.is_subset(&live.certificates());
+        let differs = live.settings.protocol != <&str>::from(self.protocol)
+            || !self.certificates.is_subset(&live.settings.certificates());
         differs.then_some("give it its protocol and certificates")
     }
 }
@@ -211,50 +168,10 @@ pub struct ListenerOperation {
 
 #[derive(Debug)]
 enum Step {
-    Create {
-        settings: ListenerSettings,
-        tags: Tags,
-    },
-    /// With the certificates to add and to remove.
-    Update {
-        arn: String,
-        settings: Option<ListenerSettings>,
-        add: BTreeSet<String>,
-        remove: BTreeSet<String>,
-    },
-    Retag {
-        arn: String,
-        retag: Retag,
-    },
-    Delete {
-        arn: String,
-    },
-}
-
-#[derive(Clone, Debug)]
-struct ListenerSettings {
-    protocol: String,
-    ssl_policy: Option<String>,
-    default_certificate: Option<String>,
-}
-
-impl ListenerSettings {
-    fn are_shown_by(&self, live: &LiveListener) -> bool {
-        (&self.protocol, &self.ssl_policy, &self.default_certificate)
-            == (&live.protocol, &live.ssl_policy, &live.default_certificate)
-            && live.answers_not_found
-    }
-}
-
-/// Create and modify take the same fields, but their builders share no type.
-macro_rules! with_settings {
-    ($request:expr, $settings:expr) => {
-        $request
-            .protocol($settings.protocol.as_str().into())
-            .set_ssl_policy($settings.ssl_policy.clone())
-            .set_certificates(non_empty($settings.default_certificate.as_ref().map(certificate)))
-            .default_actions(not_found())
-    };
+    Create { settings: Settings, tags: Tags },
+    Update { arn: String, steps: Vec<listener::Step> },
+    Retag { arn: String, retag: Retag },
+    Delete { arn: String },
 }
 
 impl ListenerOperation {
@@ -272,29 +189,18 @@ impl Operation for ListenerOperation {
             Step::Create { settings, tags } => {
                 self.expect(expected, |live| live.is_some());
                 let name = format!("{}:{}", elb::name_in(&self.balancer), self.port);
-                let request = aws.elb.create_listener().load_balancer_arn(&self.balancer).port(self.port);
-                with_settings!(request, settings).set_tags(elb::to_tags(tags)).send_with(aws, &name).await?;
+                let request = settings.creation(aws, &self.balancer, self.port, tags);
+                request.default_actions(not_found()).send_with(aws, &name).await?;
             }
-            Step::Update { arn, settings, add, remove } => {
-                if let Some(settings) = settings {
-                    let shown = settings.clone();
-                    self.expect(expected, move |live| live.is_some_and(|live| shown.are_shown_by(live)));
-                    with_settings!(aws.elb.modify_listener().listener_arn(arn), settings).send_with(aws, arn).await?;
-                }
-                let is_listed =
-                    |live: Option<&LiveListener>, arn: &String| live.map(|live| live.listed_certificates.contains(arn));
-                // ELB takes one certificate in each of these calls.
-                for added in add.clone() {
-                    let request =
-                        aws.elb.add_listener_certificates().listener_arn(arn).certificates(certificate(&added));
-                    self.expect(expected, move |live| is_listed(live, &added) == Some(true));
-                    request.send_with(aws, arn).await?;
-                }
-                for removed in remove.clone() {
-                    let request =
-                        aws.elb.remove_listener_certificates().listener_arn(arn).certificates(certificate(&removed));
-                    self.expect(expected, move |live| is_listed(live, &removed) == Some(false));
-                    request.send_with(aws, arn).await?;
+            Step::Update { arn, steps } => {
+                for step in steps {
+                    let (shown, sets_action) = (step.clone(), matches!(step, listener::Step::Modify(_, Some(_))));
+                    self.expect(expected, move |live| {
+                        live.is_some_and(|live| {
+                            shown.is_shown_by(&live.settings) && (live.answers_not_found || !sets_action)
+                        })
+                    });
+                    step.send(aws, arn).await?;
                 }
             }
             Step::Retag { arn, retag } => {

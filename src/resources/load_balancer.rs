@@ -1,16 +1,16 @@
-//! The application load balancer.
+//! Application and network load balancers.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use aws_sdk_elasticloadbalancingv2::types::{self as sdk, LoadBalancerStateEnum, LoadBalancerTypeEnum};
+use aws_sdk_elasticloadbalancingv2::types::{self as sdk, LoadBalancerStateEnum};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::common::{elb, index, read_keyed, tags_of, text};
 use super::search::{Search, Unclaimed};
 use super::{Diff, Live, Operation, OwnedBy, PlanContext, Progress, Resource};
-use crate::api::{Kind, Reason, Scheme, StringMap};
+use crate::api::{BalancerType, IpAddressType, Kind, Reason, Scheme, StringMap};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, AwsError, Class, Paged, Request, Result, Tolerate};
 use crate::inventory::{ALL, Eventually, Expectations, NotYet, Record, Snapshot, all_found};
@@ -25,12 +25,16 @@ use crate::model::wanted::LoadBalancer;
 /// they are switches, and are otherwise left as they are.
 const DEFAULT_ATTRIBUTES: &[(&str, &str)] = &[
     ("client_keep_alive.seconds", "3600"),
+    ("dns_record.client_routing_policy", "any_availability_zone"),
     ("idle_timeout.timeout_seconds", "60"),
     ("load_balancing.cross_zone.enabled", "true"),
     ("routing.http.desync_mitigation_mode", "defensive"),
     ("routing.http.xff_header_processing.mode", "append"),
     ("routing.http2.enabled", "true"),
 ];
+
+/// Stands for the address type among the settings that are ours to reset.
+const ADDRESS_TYPE: &str = "ipAddressType";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveBalancer {
@@ -40,6 +44,7 @@ pub struct LiveBalancer {
     pub vpc_id: String,
     pub security_groups: BTreeSet<String>,
     pub scheme: Scheme,
+    address_type: String,
     state: Option<LoadBalancerStateEnum>,
     subnets: BTreeSet<String>,
     pub tags: Tags,
@@ -92,6 +97,7 @@ impl Record for LiveBalancer {
                     Some(sdk::LoadBalancerSchemeEnum::Internal) => Scheme::Internal,
                     _ => Scheme::InternetFacing,
                 },
+                address_type: balancer.ip_address_type().map_or("ipv4", |it| it.as_str()).into(),
                 state: balancer.state().and_then(|state| state.code().cloned()),
                 subnets: balancer.availability_zones().iter().map(|zone| text(zone.subnet_id())).collect(),
                 tags: tags.remove(balancer.load_balancer_arn()?)?,
@@ -143,13 +149,18 @@ impl LiveBalancer {
     }
 
     pub fn placed(&self) -> PlacedBalancer {
-        PlacedBalancer { scheme: self.scheme, subnets: self.subnets.clone() }
+        PlacedBalancer {
+            kind: if elb::is_network(&self.arn) { BalancerType::Network } else { BalancerType::Application },
+            has_web_acl: self.tags.contains_key(tags::WEB_ACL),
+            scheme: self.scheme,
+            subnets: self.subnets.clone(),
+        }
     }
 
     /// With the subnets that were chosen for it, whatever has been done to it since.
     pub fn as_chosen(&self) -> PlacedBalancer {
         let chosen = self.tags.get(tags::SUBNETS).map(|ids| ids.split(' ').map(Into::into).collect());
-        PlacedBalancer { scheme: self.scheme, subnets: chosen.unwrap_or_else(|| self.subnets.clone()) }
+        PlacedBalancer { subnets: chosen.unwrap_or_else(|| self.subnets.clone()), ..self.placed() }
     }
 
     fn operation(&self, step: Step) -> BalancerOperation {
@@ -187,14 +198,17 @@ impl Resource for LoadBalancer {
 
     /// ELB answers with a namesake if there is one, so attributes wait until the tags have been read.
     fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<BalancerOperation> {
-        let step = Step::Create { scheme: self.scheme, subnets: self.subnets.clone(), groups: self.groups(cx), tags };
+        let step = Step::Create { balancer: self.clone(), groups: self.groups(cx), tags };
         Ok(BalancerOperation { name: self.name.clone(), step })
     }
 
     fn update(&self, live: &LiveBalancer, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<BalancerOperation>> {
         let (attributes, wanted_attributes) = self.attributes(live, cx)?;
+        let was_ours = tags::is_listed(&live.tags, tags::ATTRIBUTES, ADDRESS_TYPE);
+        let address_type = self.address_type.or(was_ours.then_some(IpAddressType::Ipv4));
         Ok(Some(live.operation(Step::Update {
             arn: live.arn.clone(),
+            address_type: address_type.filter(|it| diff.differs(ADDRESS_TYPE, live.address_type.as_str(), it.into())),
             subnets: diff.field("subnets", &live.subnets, &self.subnets),
             groups: diff.field("securityGroups", &live.security_groups, &self.groups(cx)),
             attributes: diff.field("attributes", &attributes, &wanted_attributes),
@@ -203,7 +217,9 @@ impl Resource for LoadBalancer {
 
     fn describe(&self) -> Value {
         json!({
+            "type": (self.kind == BalancerType::Network).then_some(self.kind),
             "scheme": self.scheme,
+            "ipAddressType": self.address_type,
             "subnets": self.subnets.iter().join(", "),
             "securityGroups": self.security_groups.iter().map(|id| &id.name).collect_vec(),
             "attributes": self.attributes,
@@ -212,8 +228,9 @@ impl Resource for LoadBalancer {
 
     fn extra_tags(&self, _: Option<&LiveBalancer>, _: &PlanContext) -> Tags {
         let mut marks = Tags::new();
-        if !self.attributes.is_empty() {
-            marks.insert(tags::ATTRIBUTES.into(), tags::digest_list(self.attributes.keys()));
+        let ours = self.attributes.keys().cloned().chain(self.address_type.map(|_| ADDRESS_TYPE.into())).collect_vec();
+        if !ours.is_empty() {
+            marks.insert(tags::ATTRIBUTES.into(), tags::digest_list(&ours));
         }
         // Ten ids fit a tag's value, and no region has as many zones.
         if self.subnets.len() <= 10 {
@@ -246,6 +263,7 @@ impl Live for LiveBalancer {
         ("ec2:DescribeAccountAttributes DescribeAddresses DescribeAvailabilityZones", Scope::ANY),
         ("ec2:DescribeInternetGateways GetSecurityGroupsForVpc ValidateSecurityGroupQuotasForInterface", Scope::ANY),
         ("elasticloadbalancing:CreateLoadBalancer", elb::NEW),
+        ("elasticloadbalancing:SetIpAddressType", elb::OWN),
         ("elasticloadbalancing:DeleteLoadBalancer ModifyLoadBalancerAttributes SetSecurityGroups SetSubnets", elb::OWN),
         elb::TAGGING_AT_CREATION,
         elb::RETAGGING,
@@ -290,13 +308,13 @@ pub struct BalancerOperation {
 #[derive(Debug)]
 enum Step {
     Create {
-        scheme: Scheme,
-        subnets: BTreeSet<String>,
+        balancer: LoadBalancer,
         groups: BTreeSet<String>,
         tags: Tags,
     },
     Update {
         arn: String,
+        address_type: Option<IpAddressType>,
         subnets: Option<BTreeSet<String>>,
         groups: Option<BTreeSet<String>>,
         attributes: Option<StringMap>,
@@ -315,18 +333,19 @@ impl Operation for BalancerOperation {
         let name = &self.name;
         let listed = |ids: &BTreeSet<String>| Some(Vec::from_iter(ids.clone()));
         match &self.step {
-            Step::Create { scheme, subnets, groups, tags } => {
+            Step::Create { balancer, groups, tags } => {
                 expected.listed::<BalancerNames>(&balancing_prefix_of(name).into(), name);
                 expected.present::<LiveBalancer>(name);
-                (aws.elb.create_load_balancer().name(name).r#type(LoadBalancerTypeEnum::Application))
-                    .scheme(<&str>::from(*scheme).into())
-                    .set_subnets(listed(subnets))
+                (aws.elb.create_load_balancer().name(name).r#type(<&str>::from(balancer.kind).into()))
+                    .scheme(<&str>::from(balancer.scheme).into())
+                    .set_ip_address_type(balancer.address_type.map(|it| <&str>::from(it).into()))
+                    .set_subnets(listed(&balancer.subnets))
                     .set_security_groups(listed(groups))
                     .set_tags(elb::to_tags(tags))
                     .send_with(aws, name)
                     .await?;
             }
-            Step::Update { arn, subnets, groups, attributes } => {
+            Step::Update { arn, address_type, subnets, groups, attributes } => {
                 if let Some(attributes) = attributes.clone() {
                     let attribute = |(key, value)| sdk::LoadBalancerAttribute::builder().key(key).value(value).build();
                     let request = aws.elb.modify_load_balancer_attributes().load_balancer_arn(arn);
@@ -342,8 +361,16 @@ impl Operation for BalancerOperation {
                     expected.shows::<LiveBalancer>(name, "groups", move |live| live.security_groups == groups);
                     request.send_with(aws, name).await?;
                 }
+                let address_type = address_type.map(<&str>::from);
+                if let Some(wanted) = address_type.filter(|_| subnets.is_none()) {
+                    expected.shows::<LiveBalancer>(name, ADDRESS_TYPE, move |live| live.address_type == wanted);
+                    let request = aws.elb.set_ip_address_type().load_balancer_arn(arn).ip_address_type(wanted.into());
+                    request.send_with(aws, name).await?;
+                }
                 if let Some(subnets) = subnets.clone() {
+                    // The address type has to suit the subnets, so the two change together.
                     let request = aws.elb.set_subnets().load_balancer_arn(arn).set_subnets(listed(&subnets));
+                    let request = request.set_ip_address_type(address_type.map(Into::into));
                     expected.shows::<LiveBalancer>(name, "subnets", move |live| live.subnets == subnets);
                     request.send_with(aws, name).await?;
                 }

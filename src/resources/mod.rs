@@ -4,6 +4,7 @@
 //! the planner to say, and so is whether a resource is ours.
 
 pub mod autoscaling;
+pub mod certificate;
 pub mod cluster;
 pub mod common;
 mod context;
@@ -27,6 +28,7 @@ pub mod subnets;
 pub mod target_group;
 pub mod task_definition;
 mod vpc;
+pub mod web_acl;
 
 use std::fmt::Debug;
 use std::time::Duration;
@@ -177,6 +179,8 @@ pub enum Progress {
     Done,
     /// Not finished, but what depends on it can go ahead.
     Usable(ConditionDetail),
+    /// The same, and it takes a person to get any further.
+    Degraded(ConditionDetail),
     /// The service's rollout is over and old tasks are gone, but it lacks tasks.
     RolledOut(ConditionDetail),
     StepFailed(Box<Task>),

@@ -25,10 +25,10 @@ static TIERS: &[&[Kind]] = &[
     &[Kind::of::<wanted::Autoscaling>(&[Service])],
     &[Kind::of::<service::WantedService>(&[Service]), Kind::of::<wanted::Scale>(&[])],
     &[Kind::of::<wanted::PreDeploy>(&[]), Kind::never_wanted::<pre_deploy::LiveTask>(&[Service])],
-    &[Kind::of::<wanted::DnsRecord>(&[Environment])],
-    &[Kind::of::<rule::WantedRule>(&[Service]), Kind::of::<wanted::Registry>(&[Service])],
+    &[Kind::of::<wanted::DnsRecord>(&[Environment]), Kind::of::<wanted::ValidationRecord>(&[])],
+    &[Kind::of::<rule::WantedRule>(&[Service, Environment]), Kind::of::<wanted::Registry>(&[Service])],
     &[Kind::of::<wanted::Standby>(&[Service]), Kind::of::<wanted::Listener>(&[Environment])],
-    &[Kind::of::<wanted::LoadBalancer>(&[Environment])],
+    &[Kind::of::<wanted::LoadBalancer>(&[Environment]), Kind::of::<wanted::WebAcl>(&[])],
     &[
         Kind::of::<task::TaskDefinition>(&[Service, Job]),
         Kind::of::<wanted::FoundDefinition>(&[]),
@@ -42,6 +42,7 @@ static TIERS: &[&[Kind]] = &[
     &[Kind::of::<role::WantedRole>(&[Service, Job]), Kind::of::<wanted::Secret>(&[Service, Job])],
     &[Kind::of::<wanted::LogGroup>(&[Service, Job])],
     &[Kind::of::<wanted::SubnetTag>(&[Environment])],
+    &[Kind::of::<wanted::Certificate>(&[Environment])],
 ];
 
 type ListOwned = fn(&PlanContext) -> Eventually<Vec<Box<dyn AnyLive>>>;

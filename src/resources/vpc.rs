@@ -46,12 +46,19 @@ async fn read(aws: &Aws, id: Option<&str>) -> Result<Option<Vpc>> {
                 is_local: is_local(subnet, &aws.location.region),
                 is_small: prefix_length(subnet).is_some_and(|length| length > 27),
                 is_full: subnet.available_ip_address_count().is_some_and(|free| free < 8),
+                has_ipv6: !subnet.ipv6_cidr_block_association_set().is_empty(),
             },
         );
     let ranges = vpc.cidr_block_association_set().iter().filter_map(|range| range.cidr_block());
     let mut endpoints = endpoints.iter().flat_map(|page| page.vpc_endpoints());
     Ok(Some(Vpc {
         cidrs: vpc.cidr_block().into_iter().chain(ranges).sorted().dedup().map(Into::into).collect(),
+        ipv6_cidrs: vpc
+            .ipv6_cidr_block_association_set()
+            .iter()
+            .filter_map(|it| it.ipv6_cidr_block.clone())
+            .sorted()
+            .collect(),
         subnets: subnets.sorted_by(|a, b| a.id.cmp(&b.id)).collect(),
         has_registry_endpoint: endpoints.any(|endpoint| text(endpoint.service_name()).ends_with(".ecr.dkr")),
         id,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::ServiceState;
 use super::history::Attempt;
-use crate::api::EcsServiceSpec;
+use crate::api::{EcsServiceSpec, Strategy};
 use crate::model::service_config::Rollout;
 
 /// The furthest that a deployment has come. Tasks that crash and start again do not move it.
@@ -34,7 +34,10 @@ fn clock_start(attempt: &Attempt) -> Option<Timestamp> {
 
 /// When the attempt's deployment has to have moved forward.
 pub fn of(attempt: &Attempt, spec: &EcsServiceSpec) -> Option<Timestamp> {
-    let allowed = SignedDuration::from_secs(i64::from(seconds(spec)) + Rollout::of(spec).waiting_minutes() * 60);
+    // On a network load balancer, ECS adds ten minutes to each of three stages of a shift.
+    let added = if spec.has_network_route() && spec.strategy() != Strategy::Rolling { 30 } else { 0 };
+    let waiting = Rollout::of(spec).waiting_minutes() + added;
+    let allowed = SignedDuration::from_secs(i64::from(seconds(spec)) + waiting * 60);
     clock_start(attempt)?.checked_add(allowed).ok()
 }
 

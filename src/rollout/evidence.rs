@@ -15,6 +15,8 @@ pub struct LiveService {
     pub foreign_controller: Option<String>,
     /// Whether it has lifecycle hooks that the operator did not give it.
     pub has_foreign_hooks: bool,
+    /// Whether its Service Connect has settings that a spec cannot express.
+    pub has_foreign_connect: bool,
     pub current_deployment: Option<String>,
     pub config: ServiceConfig,
     pub state: ServiceState,

@@ -11,7 +11,8 @@ use super::deadline::Progress;
 use super::evidence::DeploymentRef;
 use super::network::NetworkChoice;
 use super::promotion::Promotion;
-use crate::api::{ConditionDetail, Failure};
+use crate::api::{ConditionDetail, Failure, Route, SecretKey};
+use crate::model::config;
 use crate::model::limits::Usage;
 use crate::model::needs::Needs;
 use crate::model::revision::{GroupNames, Revision};
@@ -80,6 +81,9 @@ pub struct Attempt {
     /// The `abort` annotation, as it was last seen.
     pub abort: Option<String>,
     pub pin: Option<Box<Pin>>,
+    /// The routes of the last spec that was admitted, if any has a login. They outlast a rollback.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub logins: Vec<Route>,
 }
 
 /// A `rollback-to` annotation that is being followed, with digests of what the object asked for when it was set.
@@ -142,7 +146,7 @@ impl Content {
         let mut needs = Needs::of(&stored.revision);
         // A service as it was found uses nothing that the environment provides.
         if stored.found.is_some() {
-            (needs.balancers, needs.records, needs.discovery) = Default::default();
+            (needs.balancers, needs.records, needs.discovery, needs.connect) = Default::default();
         }
         Self { needs: Arc::new(needs), stored: Arc::new(stored) }
     }
@@ -262,6 +266,17 @@ impl History {
     /// What the service needs from its environment, with the revision that serves first.
     pub fn needs(&self) -> Vec<Arc<Needs>> {
         self.active().into_iter().map(|(_, content)| content.needs.clone()).collect()
+    }
+
+    /// The routes of the last spec that was admitted, if any has a login.
+    pub fn logins(&self) -> &[Route] {
+        self.newest().map_or(&[], |entry| &entry.attempt.logins)
+    }
+
+    /// The client secrets that its rules may need.
+    pub fn client_secrets(&self) -> impl Iterator<Item = &SecretKey> {
+        let routes = self.active().into_iter().map(|(_, content)| content.stored.revision.spec.routes.as_slice());
+        routes.chain([self.logins()]).flat_map(config::client_secrets).map(|(_, key)| key)
     }
 
     /// The most tasks that the service has been allowed, if that has been recorded.

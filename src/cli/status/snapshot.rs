@@ -192,7 +192,8 @@ impl Tree<'_> {
             Kind::Listener => named(Kind::LoadBalancer, ":"),
             Kind::ListenerRule => named(Kind::Listener, "/"),
             Kind::LoadBalancerSecurityGroup => named(Kind::LoadBalancer, "").or_else(only_balancer),
-            Kind::DnsRecord => only_balancer(),
+            Kind::DnsRecord | Kind::WebAcl | Kind::HttpsRedirect | Kind::Certificate => only_balancer(),
+            Kind::ValidationRecord => of_kind(Kind::Certificate).exactly_one().ok(),
             Kind::LogGroup | Kind::ExecutionRole | Kind::TaskRole | Kind::Secret => {
                 of_kind(Kind::TaskDefinition).next()
             }
@@ -200,6 +201,7 @@ impl Tree<'_> {
             | Kind::SecurityGroup
             | Kind::DeploymentRole
             | Kind::Discovery
+            | Kind::ServiceConnect
             | Kind::TaskDefinition
             | Kind::PreDeploy
             | Kind::Autoscaling => of_kind(Kind::Service).next(),

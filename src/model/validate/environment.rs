@@ -1,4 +1,4 @@
-use super::one_of;
+use super::{forbid, one_of};
 use crate::api::{EcsEnvironmentSpec, LoadBalancer, StringMap};
 use crate::model::arn::Arn;
 use crate::model::references::Target;
@@ -39,6 +39,12 @@ pub fn environment_settings(spec: &EcsEnvironmentSpec) -> Result<(), Problems> {
     {
         problems.add("spec.discovery.namespace", "each part between dots has 1 to 63 characters");
     }
+    if spec.issues_certificates() && spec.hosted_zone_ids().is_empty() {
+        problems.add(
+            "spec.dns.issueCertificates",
+            "certificates are validated in a public zone; list one in hostedZoneIds",
+        );
+    }
     if let Some(given) = &spec.policy {
         policy::validate(given, &mut problems);
         if let Some(arn) = &given.permissions_boundary_arn {
@@ -63,7 +69,14 @@ fn check_balancer(index: usize, balancer: &LoadBalancer, problems: &mut Problems
         problems.take(format!("{field}.certificateArns"), Target::Certificate.check(arn));
     }
     if let Some(given) = &balancer.attributes {
-        attributes(&format!("{field}.attributes"), given, problems);
+        attributes(&format!("{field}.attributes"), given, balancer.is_network(), problems);
+    }
+    if let Some(arn) = &balancer.web_acl_arn {
+        let is_regional =
+            Arn::parse(arn).is_some_and(|arn| arn.service == "wafv2" && arn.resource.starts_with("regional/webacl/"));
+        let why = "it does not have the form arn:…:wafv2:…:regional/webacl/…";
+        forbid(problems, &field, [("webAclArn", !is_regional)], why);
+        forbid(problems, &field, [("webAclArn", balancer.is_network())], "WAF works only with the type Application");
     }
     if balancer.ssl_policy.as_ref().is_some_and(|policy| !policy.starts_with("ELBSecurityPolicy-")) {
         problems.add(
@@ -76,12 +89,12 @@ fn check_balancer(index: usize, balancer: &LoadBalancer, problems: &mut Problems
     }
 }
 
-fn attributes(field: &str, given: &StringMap, problems: &mut Problems) {
+fn attributes(field: &str, given: &StringMap, is_network: bool, problems: &mut Problems) {
     if given.len() > 20 {
         problems.add(field, "ELB takes at most 20");
     }
     for (key, value) in given {
-        problems.take(format!("{field}[{key:?}]"), check_attribute(key, value));
+        problems.take(format!("{field}[{key:?}]"), check_attribute(key, value, is_network));
         if let Some(logs) = key.strip_suffix(".s3.enabled")
             && value.eq_ignore_ascii_case("true")
             && given.get(&format!("{logs}.s3.bucket")).is_none_or(String::is_empty)
@@ -92,7 +105,7 @@ fn attributes(field: &str, given: &StringMap, problems: &mut Problems) {
 }
 
 /// A key that is not known here passes, since ELB keeps adding to them.
-fn check_attribute(key: &str, value: &str) -> Result<(), String> {
+fn check_attribute(key: &str, value: &str, is_network: bool) -> Result<(), String> {
     let seconds = |least: u32, most: u32| match value.parse::<u32>() {
         Ok(seconds) if (least..=most).contains(&seconds) => Ok(()),
         _ => Err(format!("{value:?} is not a number of seconds from {least} to {most}")),
@@ -102,12 +115,17 @@ fn check_attribute(key: &str, value: &str) -> Result<(), String> {
     }
     match key {
         _ if value.chars().count() > 1024 => Err("a value has at most 1024 characters".into()),
+        _ if is_network
+            && ["idle_timeout.", "client_keep_alive.", "routing.http", "waf."].iter().any(|it| key.starts_with(it)) =>
+        {
+            Err("only an application load balancer has this".into())
+        }
         "idle_timeout.timeout_seconds" => seconds(1, 4000),
         "client_keep_alive.seconds" => seconds(60, 604_800),
         "routing.http.desync_mitigation_mode" => one_of(value, &["monitor", "defensive", "strictest"]),
         "routing.http.xff_header_processing.mode" => one_of(value, &["append", "preserve", "remove"]),
-        "load_balancing.cross_zone.enabled" => one_of(&value.to_lowercase(), &["true"]),
-        "dns_record.client_routing_policy" | "secondary_ips.auto_assigned.per_subnet" => {
+        "load_balancing.cross_zone.enabled" if !is_network => one_of(&value.to_lowercase(), &["true"]),
+        "dns_record.client_routing_policy" | "secondary_ips.auto_assigned.per_subnet" if !is_network => {
             Err("only a network load balancer has this".into())
         }
         _ if key.ends_with(".enabled") || key == "ipv6.deny_all_igw_traffic" => {

@@ -16,6 +16,9 @@ const RETENTION_DAYS: [i32; 22] =
 
 pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
     default_logging(spec, problems);
+    if let Some(logging) = spec.service_connect.as_ref().and_then(|connect| connect.log_configuration.as_ref()) {
+        driver(spec, "spec.serviceConnect.logConfiguration", logging, problems);
+    }
     let mut has_router = false;
     for (index, container) in spec.containers.iter().enumerate() {
         if let Some(logging) = &container.log_configuration {

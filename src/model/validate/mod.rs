@@ -4,6 +4,7 @@
 //! in [`super::warnings`].
 
 mod capacity;
+mod connect;
 mod containers;
 mod environment;
 mod jobs;
@@ -12,6 +13,7 @@ mod logging;
 mod platform;
 mod ports;
 mod roles;
+mod route_options;
 mod routes;
 mod task;
 
@@ -26,7 +28,7 @@ use super::problem::choices;
 use super::service_config::Rollout;
 use super::task::MAX_BYTES as MAX_DEFINITION_BYTES;
 use super::{Problems, firewall, references, size, tags};
-use crate::api::{EcsServiceSpec, NetworkMode, PlainVariable, Strategy, compact};
+use crate::api::{EcsServiceSpec, NetworkMode, PlainVariable, Route, Strategy, compact};
 
 /// Room for the largest task definition, with its policies and routes.
 const MAX_SPEC_BYTES: usize = 4 * MAX_DEFINITION_BYTES;
@@ -50,6 +52,8 @@ pub fn service(spec: &EcsServiceSpec) -> Result<(), Problems> {
         linux::check,
         task::check,
         routes::check,
+        route_options::check,
+        connect::check,
         capacity::check,
         platform::check,
         network,
@@ -132,11 +136,16 @@ fn scaling(spec: &EcsServiceSpec, problems: &mut Problems) {
     let Some(requests) = spec.autoscaling.as_ref().and_then(|scaling| scaling.requests.as_ref()) else {
         return;
     };
-    let routes = || spec.routes.iter().filter(|route| route.load_balancer().is_some()).map(|route| route.name());
+    let has_requests =
+        |route: &&Route| route.load_balancer().is_some() && route.forwards() && route.network_protocol().is_none();
+    let routes = || spec.routes.iter().filter(has_requests).map(|route| route.name());
     if routes().filter(|name| requests.route.as_ref().is_none_or(|wanted| wanted == name)).count() != 1 {
         problems.add(
             "spec.autoscaling.requests.route",
-            format!("name a route through one of the environment's load balancers; {}", choices(routes())),
+            format!(
+                "name a route through one of the environment's load balancers that forwards HTTP requests; {}",
+                choices(routes())
+            ),
         );
     }
     let why =
@@ -167,12 +176,12 @@ fn deployment(spec: &EcsServiceSpec, problems: &mut Problems) {
     );
     refuse(
         "strategy",
-        rollout.step.is_some() && spec.routes.is_empty(),
+        rollout.step.is_some() && !spec.has_forwarding_route(),
         "Canary and Linear shift traffic, so they need a route",
     );
     refuse(
         "promotion",
-        spec.is_promoted_by_hand() && spec.routes.is_empty(),
+        spec.is_promoted_by_hand() && !spec.has_forwarding_route(),
         "it holds up a shift of traffic, so it needs a route",
     );
 

@@ -2,8 +2,9 @@ use itertools::Itertools;
 
 use crate::api::{EcsServiceSpec, ProtocolVersion, Route, Strategy};
 use crate::model::Problems;
+use crate::model::precedence::{self, MAX_PATH_SEGMENTS};
 use crate::model::probe::{ProbedPort, probed_port};
-use crate::model::routing::{self, MAX_PATH_SEGMENTS};
+use crate::model::{backend, routing};
 
 /// ALB's limit for a condition's value.
 const MAX_VALUE: usize = 128;
@@ -19,7 +20,9 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
     }
     for (index, route) in spec.routes.iter().enumerate() {
         let field = format!("spec.routes[{index}]");
-        problems.take(format!("{field}.port"), routing::endpoint(spec, route.port.as_ref()));
+        if route.forwards() {
+            problems.take(format!("{field}.port"), backend::endpoint_of(spec, route));
+        }
         let Route { name, port, target_group_arn, .. } = route.clone();
         if target_group_arn.is_some() && *route != (Route { name, port, target_group_arn, ..Route::default() }) {
             problems
@@ -67,7 +70,7 @@ fn check_codes(codes: &str, version: ProtocolVersion) -> Result<(), String> {
     Err(format!("{codes:?} is not a list of {kind} codes, or rising ranges of them, from {least} to {most}"))
 }
 
-fn check_host(host: &str) -> Result<(), String> {
+pub(super) fn check_host(host: &str) -> Result<(), String> {
     let is_label = |label: &str| {
         (1..=63).contains(&label.len())
             && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
@@ -92,7 +95,7 @@ fn check_path(path: &str) -> Result<(), String> {
         || !path.chars().all(|c| c.is_ascii_alphanumeric() || "_-.$/~\"'@:+&".contains(c))
     {
         Err(format!("{path:?} must start with / and hold only letters, digits and _-.$~\"'@:+& between single slashes"))
-    } else if path.len() > longest || routing::depth(path) > MAX_PATH_SEGMENTS {
+    } else if path.len() > longest || precedence::depth(path) > MAX_PATH_SEGMENTS {
         Err(format!("{path:?} has more than {longest} characters or {MAX_PATH_SEGMENTS} segments"))
     } else {
         Ok(())

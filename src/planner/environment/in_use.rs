@@ -4,14 +4,22 @@
 use std::any::Any;
 use std::collections::BTreeSet;
 
+use tokio::time::Instant;
+
+use super::{certificates, redirects};
 use crate::api::{ConditionDetail, Kind, Protocol, Reason};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::arn::last_part;
+use crate::model::certificates::Requests;
 use crate::model::names::{Owner, WorkloadName};
+use crate::model::shared::Observed;
 use crate::model::stack::{Node, Output};
 use crate::model::wanted::{Listener, Want};
+use crate::planner::Mode;
 use crate::planner::graph::Next;
 use crate::planner::traffic::{Previous, access};
+use crate::resources::certificate::LiveCertificate;
+use crate::resources::common::elb;
 use crate::resources::discovery::Inhabitants;
 use crate::resources::dns::LiveRecord;
 use crate::resources::listener::{Listeners, LiveListener};
@@ -24,6 +32,11 @@ pub struct Users<'a> {
     pub owner: &'a Owner,
     /// The services whose needs the stack covers.
     pub counted: BTreeSet<WorkloadName>,
+    pub observed: &'a Observed,
+    pub requests: Requests,
+    pub mode: Mode,
+    /// When their needs last changed.
+    pub changed_at: Instant,
 }
 
 impl Users<'_> {
@@ -39,6 +52,13 @@ impl Users<'_> {
                 Ok(Next::Instead(Box::new(access::security_group(group, Previous::NONE, cx)?)))
             }
             Want::Listener(listener) if listener.protocol == Protocol::Https => self.secure_listener(listener, cx),
+            Want::Certificate(certificate) if self.mode == Mode::Apply => {
+                certificates::next(certificate, &self.requests, cx)
+            }
+            Want::ValidationRecord(record) if record.cname.is_none() && self.mode != Mode::Preview => {
+                Ok(Next::Later(ConditionDetail::new(Reason::Provisioning, "waits for ACM to name it")))
+            }
+            Want::Rule(rule) => redirects::next(rule, cx),
             _ => Ok(Next::AsWanted),
         }
     }
@@ -47,13 +67,19 @@ impl Users<'_> {
         let problem = "has no certificate, but routes still use HTTPS on it; give its load balancer certificateArns, \
                        or set tls: Disabled in those routes";
         let Some(live) = listener.find(cx)? else {
-            return if listener.certificates.is_empty() {
-                Err(NotYet::stalled(Reason::InvalidSpec, problem))
-            } else {
-                Ok(Next::AsWanted)
+            return match listener.certificates.is_empty() {
+                true if listener.awaits_certificate => {
+                    Err(NotYet::waiting(Reason::Pending, "waits for its first certificate"))
+                }
+                true => Err(NotYet::stalled(Reason::InvalidSpec, problem)),
+                false => Ok(Next::AsWanted),
             };
         };
-        let with_all = Listener { certificates: &listener.certificates | &live.certificates(), ..listener.clone() };
+        let with_all =
+            Listener { certificates: &listener.certificates | &live.settings.certificates(), ..listener.clone() };
+        if listener.awaits_certificate && (listener.certificates.is_empty() || self.observed.unreadable.is_some()) {
+            return Ok(Next::Instead(Box::new(with_all)));
+        }
         if listener.certificates.is_empty() {
             let why =
                 ConditionDetail::new(Reason::InvalidSpec, format!("keeps what it has: the environment {problem}"));
@@ -74,11 +100,17 @@ impl Users<'_> {
         // Nothing tells when such a user leaves, so it is looked for at the status interval.
         let snapshot = cx.snapshot.every(cx.timing.status);
         let live: &dyn Any = live;
+        if let Some(certificate) = live.downcast_ref::<LiveCertificate>() {
+            return certificates::keep(certificate, |listener| going.contains(listener), cx);
+        }
+        if let Some(rule) = live.downcast_ref::<LiveRule>() {
+            return redirects::keep(rule, &self.observed.redirects, going, self.mode == Mode::Preview, cx);
+        }
         let why = if let Some(record) = live.downcast_ref::<LiveRecord>() {
             let rules = Rules::on(&snapshot, cx.scope.balancers.clone()?)?;
             let uncounted = rules
                 .iter()
-                .filter(|rule| rule.hosts.contains(&record.host) && !going.contains(&rule.arn) && !self.counts(rule));
+                .filter(|rule| rule.is_for(&record.host) && !going.contains(&rule.arn) && !self.counts(rule));
             let retained = uncounted.filter_map(|rule| rule.owner()).find(|owner| owner.shared() == *self.owner);
             retained.map(|owner| format!("the retained service {owner} has a rule for it"))
         } else if let Some(listener) = live.downcast_ref::<LiveListener>() {
@@ -89,6 +121,10 @@ impl Users<'_> {
                 .then(|| "it still has rules".into())
         } else {
             match id.kind {
+                Kind::LoadBalancer if elb::is_network(&arn) => {
+                    let listeners = Rules::on(&snapshot, [arn])?;
+                    listeners.iter().any(|it| !going.contains(&it.arn)).then(|| "it has a listener that stays".into())
+                }
                 Kind::LoadBalancer => {
                     let listeners = cx.snapshot.get::<Listeners>(&arn)?;
                     let has_listener =
@@ -103,7 +139,14 @@ impl Users<'_> {
                 }
                 Kind::Discovery => {
                     let inhabitants = snapshot.get::<Inhabitants>(&last_part(&arn).into())?;
-                    inhabitants.is_some_and(|all| !all.0.is_subset(going)).then(|| "it still has services".into())
+                    let staying = inhabitants.as_ref().map(|it| &it.all - going).unwrap_or_default();
+                    // ECS removes an endpoint some time after its service. Those of a retained service stay.
+                    let are_leaving = inhabitants.is_some_and(|it| staying.is_subset(&it.endpoints))
+                        && cx.snapshot.taken < self.changed_at + cx.timing.propagation();
+                    if !staying.is_empty() && are_leaving {
+                        return Ok(Some(Keep::Until("ECS has removed its endpoints".into())));
+                    }
+                    (!staying.is_empty()).then(|| "it still has services".into())
                 }
                 _ => None,
             }

@@ -1,7 +1,9 @@
 //! Deciding for an environment: the one writer of everything that services share.
 
+mod certificates;
 mod dependents;
 mod in_use;
+mod redirects;
 mod shared;
 mod status;
 
@@ -15,6 +17,7 @@ use tokio::time::Instant;
 
 use self::dependents::Dependents;
 use self::in_use::Users;
+use self::redirects::Redirects;
 use self::shared::SharedResources;
 pub use self::shared::owns_anything;
 use super::graph::Graph;
@@ -31,6 +34,7 @@ use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::environment::{Placement, ResolvedEnvironment};
 use crate::model::names::{Owner, WorkloadName, digest};
 use crate::model::needs::User;
+use crate::model::shared::Observed;
 use crate::model::{self, validate};
 use crate::preflight::Preflight;
 use crate::resources::load_balancer::LiveBalancer;
@@ -159,18 +163,30 @@ impl Planner<'_> {
 
         let (allowed, counted) = dependents::allowed(shared.users, &resolved, inputs.namespace_labels);
         let (scope, balancers) = shared.search_scope(&resolved, &snapshot)?;
-        let open_ports = shared::open_ports(&resolved.owner, &balancers, inputs.going, &snapshot)?;
         let log_groups =
             shared.users.iter().flat_map(|user| &user.needs).flat_map(|needs| needs.log_groups.clone()).collect();
+        let open_ports = shared::open_ports(&resolved.owner, &balancers, inputs.going, &snapshot)?;
+        let mut observed = Observed { open_ports, ..Observed::default() };
+        let going = inputs.going;
+        self.observe_certificates(spec, &allowed, &snapshot, &mut observed)?;
+        let redirects = Redirects {
+            resolved: &resolved,
+            users: &allowed,
+            balancers: &balancers,
+            observed: &observed,
+            going,
+            snapshot: &snapshot,
+        };
+        observed.redirects = redirects.demands()?;
         let is_suspended = spec.suspend == Some(true);
         let graph = Graph {
             cx: PlanContext {
                 placement: &placement,
-                stack: &model::shared::stack(&resolved, &allowed, shared.users, &open_ports),
+                stack: &model::shared::stack(&resolved, &allowed, &self.dependents.users, &observed),
                 outputs: Arc::default(),
                 phase: Phase::Converging,
                 writer: &Writer { uid: None, holder: holder.into() },
-                release: &Release::default(),
+                release: &Release { retry: inputs.common.meta.annotation(annotation::RECONCILE), ..Release::default() },
                 retention: &Retention { log_groups, ..Retention::default() },
                 scope: &scope,
                 snapshot,
@@ -187,7 +203,14 @@ impl Planner<'_> {
         }
         holder::check(&graph.cx)?;
 
-        let users = Users { owner: &resolved.owner, counted };
+        let users = Users {
+            owner: &resolved.owner,
+            counted,
+            observed: &observed,
+            requests: self.requests(),
+            mode: graph.mode,
+            changed_at: self.counted_at(graph.cx.snapshot.taken),
+        };
         let mut report = graph.walk(&|node, cx| users.next(node, cx));
         let pruned = self.prune(&graph, &mut report, &users, (&resolved, &balancers));
         self.decision.commit(&report);
@@ -230,6 +253,13 @@ impl Planner<'_> {
         Ok(())
     }
 
+    /// Since when its users have needed what they do now.
+    fn counted_at(&mut self, now: Instant) -> Instant {
+        let counted = &mut self.memory.counted;
+        counted.take_if(|(users, _)| *users != self.dependents.users);
+        counted.get_or_insert_with(|| (self.dependents.users.clone(), now)).1
+    }
+
     fn prune(
         &mut self,
         graph: &Graph,
@@ -240,30 +270,31 @@ impl Planner<'_> {
         if !self.unknown.insert(self.dependents.unknown(&graph.cx.fresh())?).is_empty() || !self.inputs.sees_all {
             return Ok(());
         }
-        let counted = &mut self.memory.counted;
-        counted.take_if(|(users, _)| *users != self.dependents.users);
-        let counted_at = counted.get_or_insert_with(|| (self.dependents.users.clone(), graph.cx.snapshot.taken)).1;
         let is_deleted = self.inputs.common.meta.is_deleted();
         let chosen = if is_deleted { Some(0) } else { resolved.spec.keep_unused_seconds };
-        // One whose scheme has changed can never be used again.
+        // One whose scheme or type has changed can never be used again.
         let is_outdated = |name: &str| {
             let given = resolved
                 .spec
                 .load_balancers()
                 .into_iter()
                 .find(|given| resolved.names().balancing(&given.name) == name);
-            given.is_some_and(|given| balancers.iter().any(|live| live.name == name && live.scheme != given.scheme()))
+            given.is_some_and(|given| {
+                balancers.iter().any(|live| live.name == name && live.placed().change_to(&given).is_some())
+            })
         };
         let pruning = Pruning {
             in_use: &|live, going, cx| users.keep(live, going, cx),
             grace: &|id| match chosen {
+                // It would go on redirecting what no longer is to be.
+                _ if id.kind == Kind::HttpsRedirect => Duration::ZERO,
                 Some(seconds) => Duration::from_secs(seconds.unsigned_abs().into()),
                 None if id.kind == Kind::LoadBalancer && !is_outdated(&id.name) => BALANCER_GRACE,
                 None => Duration::ZERO,
             },
             // A chosen grace is counted by the listener, and not again by what that keeps.
             grace_runs_while_in_use: &|id| chosen.is_some() && id.kind != Kind::Listener,
-            counted_at: Some(counted_at),
+            counted_at: Some(users.changed_at),
             is_last: is_deleted && self.holders().is_empty(),
             going: self.inputs.going.clone(),
             created_by: None,

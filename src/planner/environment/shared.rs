@@ -2,16 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::api::{ConditionDetail, EcsEnvironmentSpec, EcsEnvironmentStatus, Kind, LoadBalancer, Ownership, Reason};
+use crate::api::{
+    ConditionDetail, EcsEnvironmentSpec, EcsEnvironmentStatus, Kind, LoadBalancer, Ownership, Reason, Transport,
+};
 use crate::inventory::{Eventually, NotYet, Snapshot, all_found};
 use crate::model::environment::{Placement, ResolvedEnvironment};
 use crate::model::names::Owner;
 use crate::model::needs::User;
+use crate::model::shared::issued_names;
 use crate::planner::passed;
 use crate::preflight::{Preflight, Verdict};
 use crate::resources::SearchScope;
+use crate::resources::common::elb;
 use crate::resources::listener::Listeners;
 use crate::resources::load_balancer::LiveBalancer;
+use crate::resources::rule::{LiveRule, Rules};
 
 pub struct SharedResources<'a> {
     pub spec: &'a EcsEnvironmentSpec,
@@ -107,10 +112,16 @@ impl SharedResources<'_> {
             .filter(|resource| resource.kind == Kind::DnsRecord && resource.ownership == Ownership::Shared);
         let zones_in_status = records.filter_map(|record| Some(record.id.split_once('/')?.0.to_owned()));
         let existing = existing.iter().filter_map(|balancer| balancer.existing.as_ref()?.load_balancer_arn().ok());
+        let needs = || self.users.iter().flat_map(|user| &user.needs);
+        let named =
+            self.spec.discovery.as_ref().map(|discovery| &discovery.namespace).filter(|name| !name.contains('{'));
         let scope = SearchScope {
             balancers: Ok(live.iter().map(|balancer| balancer.arn.clone()).chain(existing).collect()),
             zones: self.spec.hosted_zone_ids().iter().cloned().chain(zones_in_status).collect(),
-            namespace: self.spec.discovery.as_ref().map(|discovery| discovery.namespace.clone()),
+            namespaces: named.into_iter().chain(needs().flat_map(|needs| needs.namespaces())).cloned().collect(),
+            has_certificates: self.spec.issues_certificates()
+                || self.status.resources.iter().any(|resource| resource.kind == Kind::Certificate)
+                || !issued_names(self.users).is_empty(),
             balancer_names,
             ..SearchScope::default()
         };
@@ -124,14 +135,22 @@ pub fn open_ports(
     balancers: &[LiveBalancer],
     going: &BTreeSet<String>,
     snapshot: &Snapshot,
-) -> Eventually<BTreeMap<String, BTreeSet<i32>>> {
+) -> Eventually<BTreeMap<String, BTreeSet<(Transport, i32)>>> {
     let ports = balancers.iter().map(|balancer| {
+        if elb::is_network(&balancer.arn) {
+            // Its listeners are written as their services' rules, which is where a change shows first.
+            let mut listeners = Rules::on(snapshot, [balancer.arn.clone()])?;
+            listeners.retain(|it| it.owner().is_some_and(|it| it.shared() == *owner) && !going.contains(&it.arn));
+            let is_udp = |listener: &LiveRule| listener.network.as_ref().is_some_and(|it| it.protocol == "UDP");
+            let ports = listeners.iter().map(|it| (if is_udp(it) { Transport::Udp } else { Transport::Tcp }, it.port));
+            return Ok(Some((balancer.name.clone(), ports.collect())));
+        }
         let listeners = snapshot.get::<Listeners>(&balancer.arn)?;
         let ours = listeners
             .iter()
             .flat_map(|all| &all.0)
             .filter(|listener| owner.owns(&listener.tags) && !going.contains(&listener.arn));
-        Ok(Some((balancer.name.clone(), ours.map(|listener| listener.port).collect())))
+        Ok(Some((balancer.name.clone(), ours.map(|listener| (Transport::Tcp, listener.port)).collect())))
     });
     Ok(all_found(ports)?.into_iter().collect())
 }

@@ -7,8 +7,9 @@ use itertools::Itertools;
 use tokio::time::Instant;
 
 use super::{Planner, restored};
-use crate::api::{ConditionDetail, Metadata, Reason, annotation};
+use crate::api::{ConditionDetail, Metadata, Reason, Route, annotation};
 use crate::inventory::{Eventually, NotYet, Snapshot, all_found, if_readable};
+use crate::model::certificates::State;
 use crate::model::claims::{self, Neighbours, Quotas};
 use crate::model::environment::Balancer;
 use crate::model::names::digest;
@@ -16,11 +17,13 @@ use crate::model::needs::Needs;
 use crate::model::revision::{Overrides, Revision};
 use crate::model::service::{self, Steps};
 use crate::model::stack::Stack;
+use crate::model::{Problems, connect};
 use crate::planner::status::Readiness;
 use crate::planner::traffic::groups::{self, Existing};
-use crate::planner::traffic::standby;
+use crate::planner::traffic::{login, standby};
 use crate::planner::workload::{Candidate, WorkloadContext, limits};
 use crate::planner::{Inputs, Peer, holder, invalid};
+use crate::resources::certificate::LiveCertificate;
 use crate::resources::load_balancer::LiveBalancer;
 use crate::resources::rule::Rules;
 use crate::rollout::evidence::{Deployment, LiveService};
@@ -43,6 +46,7 @@ impl Planner<'_> {
         let hash = candidate.revision.hash();
         let applied_at = self.applied_at(&hash);
         let context = &self.for_checks(context);
+        context.read_coverage()?;
         if self.note_what_served(context, applied_at)? {
             return Ok(());
         }
@@ -52,7 +56,9 @@ impl Planner<'_> {
         let revision = context.with_target_groups(&candidate.revision)?;
         let is_last_good = history.fallback().is_some_and(|entry| entry.attempt.hash == hash);
         let steps = if context.is_return(&revision) { Steps::Skip } else { Steps::Run };
-        let stack = service::stack(&revision, overrides, steps).map_err(invalid)?;
+        let logins = context.logins(&revision);
+        let whole = Overrides { logins: logins.clone(), coverage: context.coverage(&revision)?, ..overrides.clone() };
+        let stack = service::stack(&revision, &whole, steps).map_err(invalid)?;
         let mut target = context.target(&revision.placement, stack, context.previous(history.active()));
         target.release.secret_copy.clone_from(&candidate.copy);
         let cx = &context.graph(&target).cx;
@@ -66,6 +72,8 @@ impl Planner<'_> {
         claims?;
         if !is_last_good {
             standby::check_shift(cx)?;
+            login::check_edit(&revision, &target.stack, &target.previous).map_err(invalid)?;
+            check_connect(&revision, history).map_err(invalid)?;
         }
         if rehearsal.wanted.iter().any(|resource| resource.state.is_stalled()) {
             let readiness = Readiness::of(&rehearsal, "");
@@ -104,7 +112,7 @@ impl Planner<'_> {
         }
         let entry = context.next_attempt(&history, revision, live.as_deref());
         let network = NetworkChoice::of(&context.environment.spec);
-        self.save(&entry, Attempt { preflight, tasks: Some(tasks), network, ..entry.attempt.clone() });
+        self.save(&entry, Attempt { preflight, tasks: Some(tasks), network, logins, ..entry.attempt.clone() });
         context.retries.borrow_mut().reset_backoff(context.snapshot.taken);
         Ok(())
     }
@@ -132,6 +140,15 @@ impl WorkloadContext<'_> {
             || self.history.find(&revision.hash()).is_some_and(|entry| entry.attempt.was_rolled_out())
     }
 
+    /// The routes whose logins hold while a revision serves. One that is pinned does not speak for the spec.
+    fn logins(&self, revision: &Revision) -> Vec<Route> {
+        match self.history.newest().is_some_and(|entry| entry.attempt.pin.is_some()) {
+            true => self.history.logins().to_vec(),
+            false if revision.spec.has_login() => revision.spec.routes.clone(),
+            false => Vec::new(),
+        }
+    }
+
     fn with_target_groups(&self, revision: &Revision) -> Eventually<Revision> {
         let group_names = match self.history.fallback().filter(|entry| entry.attempt.hash == revision.hash()) {
             Some(good) => good.attempt.target_groups.clone(),
@@ -151,7 +168,9 @@ impl WorkloadContext<'_> {
 
     /// Refuses new needs that do not fit beside everyone else's.
     fn check_claims(&self, revision: &Revision, needs: &Needs, applied_at: Instant) -> Eventually<()> {
-        if (needs.balancers.is_empty() && needs.discovery.is_none()) || self.has_known_needs(needs) {
+        if (needs.balancers.is_empty() && needs.discovery.is_none() && needs.connect.is_none())
+            || self.has_known_needs(needs)
+        {
             return Ok(());
         }
         // Quotas that cannot be read are taken to be AWS's defaults.
@@ -159,7 +178,12 @@ impl WorkloadContext<'_> {
         let rules = live_rules(&self.snapshot.since(applied_at).every(self.timing().status), revision)?;
         let peers = self.inputs.common.peers;
         let predecessor = self.predecessor().map(|peer| peer.name());
+        let issues = needs.balancers.values().any(|it| it.issued().next().is_some());
+        let owned =
+            if issues { if_readable(LiveCertificate::of_environment(&self.snapshot, &self.owner))? } else { None };
+        let issued = owned.iter().flatten().map(|it| &it.owned).filter(|it| it.state == State::Issued);
         let neighbours = Neighbours {
+            issued: issued.flat_map(|it| it.names.clone()).collect(),
             predecessor: predecessor.as_ref(),
             quotas: quotas?.flatten().as_deref().copied().unwrap_or_default(),
             users: &peers.all().iter().filter_map(Peer::as_user).collect_vec(),
@@ -169,8 +193,10 @@ impl WorkloadContext<'_> {
             balancers: &self.environment.spec.load_balancers,
             rules,
         };
-        claims::check(&self.owner, needs, &neighbours)
-            .map_err(|refusal| NotYet::stalled(refusal.reason, refusal.message))
+        claims::check(&self.owner, needs, &neighbours).map_err(|refusal| match refusal.reason {
+            Reason::Pending => NotYet::waiting(refusal.reason, refusal.message),
+            reason => NotYet::stalled(reason, refusal.message),
+        })
     }
 
     fn next_attempt(&self, history: &History, revision: Revision, live: Option<&LiveService>) -> Entry {
@@ -222,6 +248,15 @@ impl WorkloadContext<'_> {
     }
 }
 
+fn check_connect(revision: &Revision, history: &History) -> Result<(), Problems> {
+    let serving = history.serving().map(|(_, content)| &content.stored).filter(|stored| stored.found.is_none());
+    let old = serving.and_then(|stored| Some((&stored.revision.spec, stored.revision.connect_namespace()?)));
+    match old.zip(revision.connect_namespace()) {
+        Some((old, namespace)) => connect::check_edit(old, (&revision.spec, namespace)),
+        None => Ok(()),
+    }
+}
+
 fn check_adoption(revision: &Revision, service_exists: bool, history: &History) -> Eventually<()> {
     match &revision.spec.adopt {
         Some(adopt) if !service_exists && history.newest().is_none() => {
@@ -248,7 +283,7 @@ fn live_rules(snapshot: &Snapshot, revision: &Revision) -> Eventually<BTreeMap<S
     let rules = revision.balancers.iter().map(|(name, balancer)| {
         let arn = match balancer {
             Balancer::Existing(existing) => Some(existing.arn.clone()),
-            Balancer::Shared { .. } => {
+            Balancer::Shared { .. } | Balancer::Network(_) => {
                 LiveBalancer::named(snapshot, &service::balancer_id(revision, name).name)?.map(|live| live.arn)
             }
         };

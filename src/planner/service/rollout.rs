@@ -168,9 +168,12 @@ impl Planner<'_> {
         let stored = &entry.content.as_ref().ok_or(NotYet::Reading)?.stored;
         let steps =
             if action == RolloutAction::Attempt && !newest.attempt.is_return { Steps::Run } else { Steps::Skip };
-        let stack = context.stack_of(stored, overrides.unwrap_or(&Overrides::default()), steps)?;
+        context.read_coverage()?;
+        let with_logins = Overrides { logins: history.logins().to_vec(), ..overrides.cloned().unwrap_or_default() };
+        let stack = context.stack_of(stored, &with_logins, steps)?;
         let mut target = context.target(&stored.revision.placement, stack, context.previous(history.previous(entry)));
         target.release.secret_copy = copy;
+        target.release.awaited_hosts = context.coverage(&stored.revision)?.awaited_hosts(&stored.revision.routes());
         target.release.approval = promotion::approval(action, &newest.attempt, &stored.revision.spec);
         target.release.is_shifting = newest.attempt.outcome == Outcome::Running
             && newest.attempt.deployment.is_some()

@@ -13,7 +13,7 @@ use crate::model::wanted::{Rule, RuleAction, Service, TargetGroup};
 use crate::planner::graph::Graph;
 use crate::planner::{Mode, RetryTracker, SharedProgress};
 use crate::resources::rule::{Conditions, Effect, LiveRule, Rules};
-use crate::resources::target_group::{DeregistrationDelay, LiveTargetGroup, TargetGroups, TargetHealth};
+use crate::resources::target_group::{Attributes, DEREGISTRATION_DELAY, LiveTargetGroup, TargetGroups, TargetHealth};
 use crate::resources::{Phase, PlanContext, Release, Retention, SearchScope, Writer};
 use crate::rollout::evidence::{Deployment, DeploymentState, LiveService, ServiceState};
 use crate::runtime::Timing;
@@ -111,7 +111,8 @@ impl Account {
         for group in &groups {
             self.snapshot.put(group.arn.clone(), TargetHealth { registered: 2, healthy: 2, ..TargetHealth::default() });
             let delay = stack.wants::<TargetGroup>().next().map_or(0, |wanted| wanted.deregistration_delay);
-            self.snapshot.put(group.arn.clone(), DeregistrationDelay(delay));
+            self.snapshot
+                .put(group.arn.clone(), Attributes([(DEREGISTRATION_DELAY.into(), i32::to_string(&delay))].into()));
         }
         self.snapshot.put(self.context(stack).names().balancing_prefix(), TargetGroups(groups));
     }

@@ -8,12 +8,13 @@ use itertools::Itertools;
 use super::{Previous, Stage, Traffic, own_rules};
 use crate::api::{NetworkMode, Strategy};
 use crate::inventory::Eventually;
-use crate::model::Problems;
+use crate::model::backend::STICKINESS;
 use crate::model::revision::{GroupNames, Revision};
-use crate::model::routing::Served;
+use crate::model::routing::Forwarding;
 use crate::model::service::balancer_id;
 use crate::model::service_config::Rollout;
 use crate::model::wanted::{Rule, TargetGroup};
+use crate::model::{Problems, tags};
 use crate::resources::common::elb;
 use crate::resources::rule::{LiveRule, Rules};
 use crate::resources::target_group::{LiveTargetGroup, TargetHealth};
@@ -54,7 +55,7 @@ impl Existing {
     }
 
     /// Whether the tasks of a route can be in a group beside those that it has now.
-    fn can_share(&self, group: &LiveTargetGroup, route: &Served, revision: &Revision) -> bool {
+    fn can_share(&self, group: &LiveTargetGroup, route: &Forwarding, revision: &Revision) -> bool {
         let backend = &route.backend;
         let balancer = balancer_id(revision, &backend.balancer).name;
         let forwarding =
@@ -83,7 +84,7 @@ impl Existing {
     }
 
     /// Whether the service's newest tasks are in the group with the port of a route.
-    fn has_port_of(&self, group: &LiveTargetGroup, route: &Served) -> bool {
+    fn has_port_of(&self, group: &LiveTargetGroup, route: &Forwarding) -> bool {
         let endpoint = &route.backend.endpoint;
         let mut attachments = self.service.iter().flat_map(|service| &service.config.attachments);
         attachments.any(|attachment| {
@@ -93,7 +94,7 @@ impl Existing {
         })
     }
 
-    fn is_behind(&self, group: &LiveTargetGroup, route: &Served) -> bool {
+    fn is_behind(&self, group: &LiveTargetGroup, route: &Forwarding) -> bool {
         self.rules.iter().any(|rule| rule.route() == route.name && rule.target_groups().contains(&group.arn))
     }
 
@@ -111,7 +112,7 @@ impl Existing {
 
 /// The names of a revision's target groups. It refuses one that could not replace a group without a gap.
 pub fn choose(revision: &Revision, existing: &Existing) -> Result<GroupNames, Problems> {
-    let routes = revision.routes();
+    let routes = revision.forwarding();
     let shifts = revision.spec.strategy() != Strategy::Rolling;
     let mut chosen = GroupNames::new();
     let is_taken = |chosen: &GroupNames, name: &String| {
@@ -162,7 +163,7 @@ pub fn choose(revision: &Revision, existing: &Existing) -> Result<GroupNames, Pr
             problems.take("spec.routes", check_replacement(&route.name, revision));
         }
     }
-    let is_usual = |route: &Served| {
+    let is_usual = |route: &Forwarding| {
         let usual = route.backend.target_group_names(revision.names(), revision.spec.network_mode());
         chosen.get(&route.name).is_some_and(|names| names.0 == usual.0 && (!shifts || names.1 == usual.1))
     };
@@ -172,7 +173,7 @@ pub fn choose(revision: &Revision, existing: &Existing) -> Result<GroupNames, Pr
 
 /// The name that a new service would get, or else one that is made from that.
 fn free_name(
-    route: &Served,
+    route: &Forwarding,
     revision: &Revision,
     existing: &Existing,
     is_second: bool,
@@ -219,6 +220,7 @@ impl Traffic<'_> {
 
     /// Old tasks keep their health check. A group without any is where ECS puts the new ones, and gets theirs.
     pub(super) fn target_group(&self, group: &TargetGroup, cx: &PlanContext) -> Eventually<TargetGroup> {
+        let group = &self.without_early_stickiness(group, cx)?;
         if self.stage == Stage::RollingOut
             && let Some(live) = self.with_old_check(group, cx)?
             && (live.health_check.asks_the_same_as(&group.health_check) || has_targets(&live, cx)?)
@@ -227,6 +229,23 @@ impl Traffic<'_> {
             return Ok(TargetGroup { health_check: live.health_check, ..group.clone() });
         }
         Ok(group.clone())
+    }
+
+    /// ELB lets a group become sticky only in a rule that has no other, or that was made for sticky ones.
+    fn without_early_stickiness(&self, group: &TargetGroup, cx: &PlanContext) -> Eventually<TargetGroup> {
+        let mut group = group.clone();
+        if !group.attributes.contains_key(STICKINESS) || self.stage == Stage::Finished {
+            return Ok(group);
+        }
+        if let Some(live) = group.find(cx)?.filter(|live| !tags::is_listed(&live.tags, tags::ATTRIBUTES, STICKINESS))
+            && Rules::own(cx)?
+                .iter()
+                .any(|rule| rule.target_groups().count() > 1 && rule.target_groups().contains(&live.arn))
+        {
+            self.holds();
+            group.attributes.retain(|key, _| !key.starts_with("stickiness."));
+        }
+        Ok(group)
     }
 
     /// Whether traffic goes to tasks that have yet to pass the wanted health check.

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::Traffic;
 use super::rules::{healthy_targets, heir, is_answered_elsewhere, is_parked};
 use super::standby::has_successor;
+use super::{Traffic, login, redirect};
 use crate::api::Kind;
 use crate::inventory::{Eventually, all_found};
 use crate::model::wanted::Rule;
@@ -68,6 +68,12 @@ impl Traffic<'_> {
         };
         if !self.only_answered_by(live, &own.iter().filter(stays).cloned().collect_vec(), cx).is_empty() {
             return Ok(Some(Keep::Until("another rule has taken its requests".into())));
+        }
+        if let Some(keep) = redirect::keep(live, cx)? {
+            return Ok(Some(keep));
+        }
+        if login::shields(live, own.iter().filter(|rule| !stays(rule))) {
+            return Ok(Some(Keep::Until("the old rules that lead round its login have gone".into())));
         }
         let leads_here =
             |rule: &Arc<LiveRule>| rule.balancer == live.balancer && rule.effect == Effect::RedirectToHttps(live.port);

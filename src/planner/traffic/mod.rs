@@ -5,6 +5,7 @@
 //!    new one only if old and new tasks cannot share a group.
 //! 2. **While the new tasks roll out**, things are only added.
 //!    - Roles and security groups get what the new revision needs, and keep what the old ones do ([`access`]).
+//!    - A new login is in effect before the first new task starts, and an old one stays ([`login`]).
 //!    - A rule keeps its conditions and its traffic. A new target group joins it at weight 0 ([`weights`]).
 //!    - The rule of a preview starts with the weights of its route, and ECS then moves them ([`preview`]).
 //!    - A new rule that would take requests from another is parked on a host that nobody asks for ([`rules`]).
@@ -12,16 +13,21 @@
 //!    - If ECS is about to empty a group that has traffic, a standby first puts old tasks there ([`standby`]).
 //! 3. **Once they are the only ones left**, rules get their new conditions and target groups, and groups their
 //!    new health checks. The revision is then recorded as good, which moves its DNS records.
-//! 4. **Pruning** removes old rules, those on another load balancer after the records' TTL. Then the standbys
-//!    go, and then the old target groups ([`leftovers`]).
+//! 4. **Pruning** removes old rules: a plain one once the environment redirects its requests ([`redirect`]), and
+//!    those on another load balancer after the records' TTL. Then the standbys go, and then the old target groups
+//!    ([`leftovers`]).
 //! 5. **Once nothing old serves**, the old revisions are let go. Roles and security groups lose what only those
 //!    needed, and so does the environment.
+//! 6. **A client of Service Connect** that has missed an endpoint is deployed once more ([`connect`]).
 
 pub mod access;
+mod connect;
 pub mod groups;
 mod leftovers;
+pub mod login;
 mod preview;
 pub mod reach;
+pub mod redirect;
 mod rules;
 pub mod standby;
 #[cfg(test)]
@@ -34,12 +40,12 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-pub use self::rules::heir;
+pub use self::rules::{heir, is_parked, listener_of};
 use super::graph::{Graph, Next};
 use super::prune::Pruning;
 use super::{Mode, Peers, Report};
 use crate::api::{Kind, Strategy};
-use crate::inventory::{Eventually, all_found};
+use crate::inventory::{Eventually, NotYet, all_found};
 use crate::model::stack::{Id, Node, Stack};
 use crate::model::wanted::{self, Want};
 use crate::resources::load_balancer::LiveBalancer;
@@ -47,7 +53,7 @@ use crate::resources::registry::AnyLive;
 use crate::resources::rule::{LiveRule, Rules};
 use crate::resources::service::{ServiceDeployment, WantedService};
 use crate::resources::target_group::LiveTargetGroup;
-use crate::resources::{PlanContext, SearchScope};
+use crate::resources::{PlanContext, Resource, SearchScope};
 use crate::rollout::evidence::LiveService;
 use crate::rollout::promotion::Pause;
 
@@ -186,6 +192,14 @@ impl<'a> Traffic<'a> {
             Want::TargetGroup(group) => Next::Instead(Box::new(self.target_group(group, cx)?)),
             Want::Rule(rule) => self.rule(&node.id, rule, cx)?,
             Want::Service(service) => Next::Instead(Box::new(self.service(service, cx)?)),
+            Want::SharedRedirect(_) if self.stage == Stage::Finished => Next::Provided,
+            Want::SharedRedirect(shared) => redirect::next(shared, cx)?,
+            Want::Endpoints(endpoints) => self.endpoints(endpoints, cx)?,
+            Want::Certificate(certificate) => match certificate.find(cx) {
+                Err(NotYet::Unreadable(_)) if cx.release.awaited_hosts.is_empty() => Next::Provided,
+                Err(NotYet::Unreadable(error)) => Next::Later((&error).into()),
+                _ => Next::AsWanted,
+            },
             _ => Next::AsWanted,
         })
     }
@@ -201,12 +215,14 @@ impl<'a> Traffic<'a> {
             service: service.clone(),
             prepares_shift: false,
             needs_shift: false,
+            lacks_endpoints: false,
             running_shift: None,
             approved_pause: None,
         };
         let Some(live) = cx.service()? else {
-            return Ok(wanted);
+            return self.await_servers(cx).map(|()| wanted);
         };
+        wanted.lacks_endpoints = self.lacks_endpoints(&live, cx)?;
         let shifts = service.config.rollout.strategy != Strategy::Rolling && !service.config.attachments.is_empty();
         wanted.needs_shift = shifts && live.state.is_rolled_out() && self.serves_under_old_check(&live, cx)?;
         if self.stage != Stage::Finished {

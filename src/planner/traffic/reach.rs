@@ -76,5 +76,6 @@ fn hides(other: &LiveRule, rule: &LiveRule) -> bool {
         && other.priority < rule.priority
         && includes(&other.hosts, &rule.hosts)
         && includes(&other.paths, &rule.paths)
+        && (other.filter.is_empty() || other.filter == rule.filter)
         && other.owner().is_some()
 }

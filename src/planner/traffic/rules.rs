@@ -7,36 +7,42 @@ use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use super::weights::{self, Situation};
-use super::{Stage, Traffic, preview};
+use super::{Stage, Traffic, login, preview, redirect};
 use crate::api::{ConditionDetail, Kind, Reason};
 use crate::inventory::{Eventually, all_found, if_readable};
-use crate::model::claims::{Quotas, covers};
+use crate::model::backend::STICKINESS;
+use crate::model::claims::Quotas;
 use crate::model::names::{WorkloadName, digest};
 use crate::model::needs::Address;
+use crate::model::precedence::covers;
 use crate::model::stack::{Id, Output};
 use crate::model::wanted::{self, Rule, RuleAction};
 use crate::planner::graph::Next;
 use crate::planner::{Peer, Peers};
 use crate::resources::PlanContext;
 use crate::resources::common::elb;
-use crate::resources::rule::{Conditions, Effect, LiveRule, Rules, WantedRule, Weights};
+use crate::resources::rule::{Conditions, Effect, LiveRule, Rules, WantedRule, Weights, listener_key};
 use crate::resources::target_group::{LiveTargetGroup, TargetHealth};
 
 /// No name in this domain resolves. A rule for one attaches its target group, and takes no request from another.
 const PARKING_DOMAIN: &str = ".invalid";
 
-pub(super) fn is_parked(live: &LiveRule) -> bool {
+pub fn is_parked(live: &LiveRule) -> bool {
     matches!(live.hosts.as_slice(), [host] if host.starts_with("parked-") && host.ends_with(PARKING_DOMAIN))
 }
 
 /// The id of its listener in a stack.
-pub(super) fn listener_of(live: &LiveRule) -> Id {
+pub fn listener_of(live: &LiveRule) -> Id {
     Id::new(Kind::Listener, format!("{}:{}", elb::name_in(&live.balancer), live.port))
 }
 
 /// Whether a wanted rule has one of the hosts and the path of an address, wherever it listens.
 pub(super) fn asks_for(rule: &Rule, address: &Address) -> bool {
-    rule.path == address.path && address.host.as_ref().map_or(rule.hosts.is_empty(), |host| rule.hosts.contains(host))
+    if let Some(listener) = &rule.network {
+        return listener.port == address.port;
+    }
+    (&rule.path, &rule.filter) == (&address.path, &address.filter)
+        && address.host.as_ref().map_or(rule.hosts.is_empty(), |host| rule.hosts.contains(host))
 }
 
 /// Whether a live rule answers any request that a wanted one is going to.
@@ -84,7 +90,11 @@ impl Traffic<'_> {
     pub(super) fn rule(&self, id: &Id, rule: &Rule, cx: &PlanContext) -> Eventually<Next> {
         let balancer = cx.existing(&rule.load_balancer).map(String::from);
         let own = Rules::of(&cx.snapshot, cx.owner(), balancer.clone())?;
-        let listing = Listing { id, rule, listener: cx.resolve(&rule.listener), balancer, own };
+        let listener = match &rule.network {
+            Some(listener) => listener_key(&cx.resolve(&rule.load_balancer), listener.port),
+            None => cx.resolve(&rule.listener),
+        };
+        let listing = Listing { id, rule, listener, balancer, own };
         let live = match self.pick(&listing, cx)? {
             Pick::Live(live) => Some(live),
             Pick::New => None,
@@ -96,18 +106,15 @@ impl Traffic<'_> {
                 )));
             }
         };
-        let effect = match preview::weights_to_copy(rule, live.as_deref(), &listing.own, cx)? {
-            Some(weights) => Effect::Forward(weights),
-            None => self.effect(rule, live.as_deref(), cx)?,
-        };
-        let mut wanted = WantedRule {
-            rule: rule.clone(),
-            name: rule.name.clone(),
-            conditions: Conditions::of(rule),
-            effect,
-            pending: None,
-            live,
-        };
+        let mut wanted = WantedRule::new(rule, live, cx);
+        if let Some(weights) = preview::weights_to_copy(rule, wanted.live.as_deref(), &listing.own, cx)? {
+            wanted.actions.effect = Effect::Forward(weights);
+        } else if let Some(weights) = self.weights(rule, wanted.live.as_deref(), cx)? {
+            wanted.actions.effect = Effect::Forward(weights);
+        }
+        let mut groups = cx.stack.wants::<wanted::TargetGroup>().chain(self.previous.wants());
+        wanted.actions.is_sticky =
+            rule.targets().len() < 2 && groups.any(|group| group.attributes.contains_key(STICKINESS));
         if wanted.live.as_ref().is_some_and(|live| wanted.conditions.are_those_of(live)) {
             order_wildcards(&listing, &mut wanted, cx)?;
             note_rival(&listing, &mut wanted, cx)?;
@@ -115,24 +122,39 @@ impl Traffic<'_> {
             self.put_off(&listing, &mut wanted, cx);
             wanted.pending = Some(why);
         }
+        self.keep_login(&mut wanted);
+        self.keep_rewrite(&mut wanted);
         let targets = rule.targets().into_iter().map(|id| cx.resolve(id)).collect_vec();
-        if matches!(&wanted.effect, Effect::Forward(weights) if weights.keys().any(|arn| !targets.contains(arn))) {
+        if matches!(&wanted.actions.effect, Effect::Forward(weights) if weights.keys().any(|arn| !targets.contains(arn)))
+        {
             self.holds();
             wanted.pending.get_or_insert("moves its traffic once the new tasks can carry it".into());
         }
         Ok(Next::Instead(Box::new(wanted)))
     }
 
+    /// Old tasks get their requests with the paths that they are used to.
+    fn keep_rewrite(&self, wanted: &mut WantedRule) {
+        let Some(live) = wanted.live.as_ref().filter(|live| live.rewrite != wanted.rewrite && !is_parked(live)) else {
+            return;
+        };
+        let is_put_off = wanted.conditions != Conditions::of(&wanted.rule)
+            && wanted.conditions.are_those_of(live)
+            && wanted.pending.is_some();
+        if !self.previous.is_none() && (self.holds() || is_put_off) {
+            wanted.rewrite.clone_from(&live.rewrite);
+            wanted.pending.get_or_insert("changes its stripPrefix once the new tasks have been rolled out".into());
+        }
+    }
+
     fn pick(&self, listing: &Listing, cx: &PlanContext) -> Eventually<Pick> {
         let Listing { id, rule, .. } = listing;
         let conditions = Conditions::of(rule);
-        // A redirect that an earlier revision serves cannot hold a target group meanwhile.
+        // A rule that answers by itself for an earlier revision cannot hold a target group meanwhile.
         let is_old_redirect = |live: &LiveRule| {
             let is_it =
                 |old: &Rule| old.listener == rule.listener && old.name == live.name() && old.targets().is_empty();
-            matches!(live.effect, Effect::RedirectToHttps(_))
-                && !rule.targets().is_empty()
-                && self.previous.may_want(is_it)
+            !matches!(live.effect, Effect::Forward(_)) && !rule.targets().is_empty() && self.previous.may_want(is_it)
         };
         let is_free = |live: &LiveRule| self.taken_rules.borrow().get(&live.arn).is_none_or(|taker| taker == *id);
         let candidates = listing
@@ -173,8 +195,18 @@ impl Traffic<'_> {
 
     /// Whether a live rule can be given other conditions without an address going unanswered in between.
     fn can_reuse(&self, live: &LiveRule, listing: &Listing, cx: &PlanContext) -> Eventually<bool> {
-        if is_parked(live) || self.previous.is_none() {
+        if is_parked(live) {
             return Ok(true);
+        }
+        if redirect::stands_in(live, cx)? {
+            return Ok(false);
+        }
+        if self.previous.is_none() {
+            return Ok(true);
+        }
+        // The old tasks need the old address protected for as long as the new ones need the new one.
+        if live.protects() || listing.rule.protects {
+            return Ok(false);
         }
         let mut lost = self.only_answered_by(live, &listing.own, cx);
         lost.retain(|address| !asks_for(listing.rule, address));
@@ -212,7 +244,7 @@ impl Traffic<'_> {
         live: Option<&LiveRule>,
         cx: &PlanContext,
     ) -> Eventually<Option<String>> {
-        if self.stage == Stage::Finished {
+        if self.stage == Stage::Finished || listing.rule.network.is_some() {
             return Ok(None);
         }
         let is_repair =
@@ -226,8 +258,17 @@ impl Traffic<'_> {
                     || listing.on_listener(cx)?.iter().any(|other| overlaps(other, listing.rule))
             }
         };
-        if takes_requests && self.holds() {
+        let exposes = !self.previous.is_none() && login::would_expose(listing.rule, &listing.own);
+        if (takes_requests || exposes) && !login::is_urgent(listing.rule, &listing.own, cx) && self.holds() {
             return Ok(Some("takes its requests once the new tasks have been rolled out".into()));
+        }
+        if !listing.rule.is_secure
+            && let Some(Address { host, path, .. }) = redirect::overtaken(listing.rule, &listing.everyones(cx)?)
+        {
+            let host = host.unwrap_or_default();
+            return Ok(Some(format!(
+                "takes its requests once the environment has given {host}{path} a redirect of its own"
+            )));
         }
         Ok(self
             .holder(listing, cx)?
@@ -244,34 +285,27 @@ impl Traffic<'_> {
         match (&wanted.live, old) {
             (Some(live), _) if is_parked(live) || was_wanted(live) => {
                 wanted.name = live.name().into();
-                wanted.conditions = Conditions {
-                    hosts: live.hosts.clone(),
-                    paths: live.paths.clone(),
-                    band: live.priority..=live.priority,
-                };
+                wanted.conditions = Conditions::kept_from(live);
             }
             (Some(_), Some(old)) => wanted.conditions = Conditions::of(old),
             _ => {
-                wanted.conditions.hosts =
-                    vec![format!("parked-{}{PARKING_DOMAIN}", digest(&(cx.owner(), listing.id), 10))]
+                let hosts = vec![format!("parked-{}{PARKING_DOMAIN}", digest(&(cx.owner(), listing.id), 10))];
+                wanted.conditions = Conditions::of(&Rule { hosts, filter: Default::default(), ..rule.clone() });
             }
         }
     }
 
-    fn effect(&self, rule: &Rule, live: Option<&LiveRule>, cx: &PlanContext) -> Eventually<Effect> {
+    /// The weights that a rule is to have next. None if it is to answer by itself.
+    fn weights(&self, rule: &Rule, live: Option<&LiveRule>, cx: &PlanContext) -> Eventually<Option<Weights>> {
         let now: Weights =
             live.iter().flat_map(|live| live.weights()).map(|(arn, weight)| (arn.clone(), *weight)).collect();
-        let (target, alternate) = match &rule.action {
-            RuleAction::RedirectToHttps { .. } if !now.is_empty() && !self.previous.is_none() && self.holds() => {
-                return Ok(Effect::Forward(now));
-            }
-            RuleAction::RedirectToHttps { port } => return Ok(Effect::RedirectToHttps(*port)),
-            RuleAction::Forward { target, alternate } => {
-                (cx.resolve(target), alternate.as_ref().map(|id| cx.resolve(id)))
-            }
+        let RuleAction::Forward { target, alternate } = &rule.action else {
+            let still_serves = !now.is_empty() && !rule.protects && !self.previous.is_none() && self.holds();
+            return Ok(still_serves.then_some(now));
         };
+        let (target, alternate) = (cx.resolve(target), alternate.as_ref().map(|id| cx.resolve(id)));
         if weights::are_final(&now, &target, alternate.as_deref()) {
-            return Ok(Effect::Forward(now));
+            return Ok(Some(now));
         }
         let service = cx.own_service()?;
         let ours = LiveTargetGroup::own(cx)?.into_iter().map(|group| group.arn).collect_vec();
@@ -292,7 +326,7 @@ impl Traffic<'_> {
             true => healthy_targets(arn, cx),
             false => Ok(0),
         };
-        Ok(Effect::Forward(weights::next(situation, healthy)?))
+        weights::next(situation, healthy).map(Some)
     }
 }
 

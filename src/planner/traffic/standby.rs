@@ -9,6 +9,7 @@ use super::{Earlier, Traffic, own_rules};
 use crate::api::Kind;
 use crate::inventory::Eventually;
 use crate::model::Problems;
+use crate::model::connect::Connect;
 use crate::model::service_config::{Attachment, Rollout, ServiceConfig};
 use crate::model::stack::{Id, Stack};
 use crate::model::wanted::{self, Rule, Standby};
@@ -22,8 +23,10 @@ use crate::rollout::evidence::LiveService;
 /// Whether what a live rule serves is still wanted, there or elsewhere.
 pub(super) fn has_successor(live: &LiveRule, stack: &Stack) -> bool {
     let addresses = live.claim().addresses;
-    let succeeds =
-        |rule: &Rule| rule.route() == live.route() || addresses.iter().any(|address| asks_for(rule, address));
+    let asks_for_it = |rule: &Rule| {
+        rule.network.is_some() == live.network.is_some() && addresses.iter().any(|address| asks_for(rule, address))
+    };
+    let succeeds = |rule: &Rule| rule.route() == live.route() || asks_for_it(rule);
     !is_parked(live) && stack.wants().any(succeeds)
 }
 
@@ -121,6 +124,8 @@ impl Traffic<'_> {
             task_definition: serving.clone(),
             attachments: vec![Attachment { target_group: group.into(), shift: None, ..attachment }],
             registration: None,
+            // Its tasks call others as before, but only one service can have an endpoint.
+            connect: live.config.connect.clone().map(|connect| Connect { services: Vec::new(), ..connect }),
             rebalancing: false,
             rollout: Rollout { minimum_percent: 100, maximum_percent: 200, ..Rollout::default() },
             ..live.config.clone()

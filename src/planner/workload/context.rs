@@ -7,15 +7,16 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{WorkloadInputs, secret_versions};
-use crate::api::{EcsEnvironment, EcsServiceSpec, Metadata, annotation};
-use crate::inventory::{Eventually, Snapshot};
+use crate::api::{EcsEnvironment, EcsServiceSpec, Metadata, SecretKey, annotation};
+use crate::inventory::{Eventually, Snapshot, all_found};
+use crate::model::config::ClientSecret;
 use crate::model::environment::Placement;
 use crate::model::names::{Owner, OwnerKind, WorkloadKind, WorkloadName, digest};
 use crate::model::references;
 use crate::model::revision::{Overrides, service_name};
 use crate::model::service::{self, Steps};
 use crate::model::stack::Stack;
-use crate::model::wanted::Namespace;
+use crate::model::wanted::{Namespace, Rule};
 use crate::planner::graph::Graph;
 use crate::planner::prune::USED_BY_TASKS;
 use crate::planner::traffic::{self, Earlier, Previous};
@@ -23,7 +24,7 @@ use crate::planner::{Inputs, Mode, Peer, Report, RetryTracker, invalid};
 use crate::resources::registry::AnyLive;
 use crate::resources::{KeepLogs, Phase, PlanContext, Release, Retention, SearchScope, Writer};
 use crate::rollout::evidence::LiveService;
-use crate::rollout::history::{Attempt, Content, History, Stored};
+use crate::rollout::history::{Attempt, Content, History, Outcome, Stored};
 use crate::runtime::Timing;
 
 #[derive(Clone)]
@@ -105,8 +106,17 @@ impl<'a> WorkloadContext<'a> {
         match &stored.found {
             Some(found) => Ok(service::as_found(&revision, found, overrides)),
             None if self.owner.kind() == OwnerKind::Job => service::for_jobs(&revision).map_err(invalid),
-            None => service::stack(&revision, overrides, steps).map_err(invalid),
+            None => {
+                let overrides = Overrides { coverage: self.coverage(&revision)?, ..overrides.clone() };
+                service::stack(&revision, &overrides, steps).map_err(invalid)
+            }
         }
+    }
+
+    /// Waits for what the stacks of the revisions in use rest on, without which they would count as unknown.
+    pub fn read_coverage(&self) -> Eventually<()> {
+        let active = self.history.active().into_iter();
+        all_found(active.map(|(_, content)| self.coverage(&content.stored.revision).map(Some))).map(drop)
     }
 
     /// What may serve, given the recorded revisions that may.
@@ -133,7 +143,10 @@ impl<'a> WorkloadContext<'a> {
         let newest = history.newest().map(|entry| &entry.attempt);
         let fallback = history.fallback().map(|entry| &entry.attempt);
         let in_use = history.active().into_iter().map(|(attempt, _)| attempt).chain(fallback).chain(newest);
-        let namespace = stack.wants::<Namespace>().next().map(|wanted| wanted.name.clone());
+        let namespaces = stack.wants::<Namespace>().map(|wanted| wanted.name.clone()).collect();
+        let keys = stack.wants::<Rule>().filter_map(|rule| rule.client_secret.as_ref());
+        let secret_of =
+            |key: &SecretKey| Some((key.clone(), ClientSecret::of(key, self.inputs.sources.as_ref().ok()?)?));
         let mut target = Target {
             release: Release {
                 service: service_name(self.spec, self.owner.names(&placement.location.region)),
@@ -147,8 +160,9 @@ impl<'a> WorkloadContext<'a> {
                 attempt_id: digest(&newest.map(|attempt| (&attempt.hash, attempt.tries, attempt.asked)), 5),
                 retry: self.reconcile_annotation(),
                 predecessor: self.predecessor().map(|peer| self.owner.with_workload(peer.name())),
-                environment_tags: self.environment.spec.tags.clone().unwrap_or_default(),
-                boundary: self.environment.spec.permissions_boundary(),
+                environment: self.environment.spec.clone(),
+                client_secrets: keys.filter_map(secret_of).collect(),
+                is_judged: newest.is_some_and(|attempt| attempt.outcome != Outcome::Running),
                 ..Release::default()
             },
             retention: Retention {
@@ -167,7 +181,7 @@ impl<'a> WorkloadContext<'a> {
                 uid: Some(self.inputs.common.meta.uid().into()),
                 holder: self.inputs.common.holder.into(),
             },
-            scope: SearchScope { namespace, ..SearchScope::default() },
+            scope: SearchScope { namespaces, ..SearchScope::default() },
             placement: placement.clone(),
             phase: Phase::Converging,
             stack,

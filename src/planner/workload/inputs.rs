@@ -7,8 +7,9 @@ use itertools::Itertools;
 use super::context::WorkloadContext;
 use super::{Workload, WorkloadPlanner};
 use crate::api::{ConditionDetail, EcsServiceSpec, Metadata, NetworkMode, Reason};
-use crate::inventory::{Eventually, NotYet};
+use crate::inventory::{Eventually, NotYet, all_found};
 use crate::model::Problems;
+use crate::model::certificates::Names;
 use crate::model::config::{self, SecretCopy, Unresolved};
 use crate::model::environment::{Balancer, ResolvedEnvironment, cluster_name};
 use crate::model::policy::{Permit, Tenant};
@@ -16,6 +17,7 @@ use crate::model::revision::{Config, Revision, service_name};
 use crate::model::validate;
 use crate::planner::{Mode, invalid, passed};
 use crate::preflight::{self, Preflight, Verdict};
+use crate::resources::certificate::GivenCertificate;
 use crate::resources::secret::CurrentVersion;
 use crate::rollout::evidence::LiveService;
 use crate::rollout::history::History;
@@ -53,6 +55,7 @@ impl WorkloadContext<'_> {
             resolved.placed.extend(attached?);
             resolved.default_subnets = default_subnets?;
             resolved.held = self.held_balancers();
+            resolved.certificates = self.given_certificates()?;
         }
         if let Some(change) = found
             .as_ref()
@@ -112,7 +115,23 @@ impl WorkloadContext<'_> {
     }
 
     fn wants_records(&self) -> bool {
-        self.spec.routes_with_previews().any(|(_, route)| !route.hosts.is_empty() && route.dns != Some(false))
+        let issues = self.environment.spec.issues_certificates();
+        self.spec
+            .routes_with_previews()
+            .any(|(_, route)| !route.hosts.is_empty() && (issues || route.dns != Some(false)))
+    }
+
+    /// By ARN, the names of the certificates that may spare a host one of its own.
+    fn given_certificates(&self) -> Eventually<BTreeMap<String, Names>> {
+        if !self.environment.spec.issues_certificates() {
+            return Ok(BTreeMap::new());
+        }
+        let balancers = preflight::balancers_of(self.spec, &self.environment.spec);
+        let of_routes = self.spec.routes.iter().flat_map(|route| &route.certificate_arns);
+        let arns = balancers.iter().flat_map(|it| &it.certificate_arns).chain(of_routes).unique();
+        let names =
+            |arn: &String| Ok(self.snapshot.get::<GivenCertificate>(arn)?.map(|it| (arn.clone(), it.names.clone())));
+        Ok(all_found(arns.map(names))?.into_iter().collect())
     }
 
     fn check_policy(&self, spec: &EcsServiceSpec, selected_subnets: &[String]) -> Eventually<()> {

@@ -3,6 +3,7 @@
 
 mod admission;
 mod context;
+mod coverage;
 mod inputs;
 pub mod limits;
 mod teardown;

@@ -11,6 +11,7 @@ use super::{Target, Workload, WorkloadContext, WorkloadPlanner};
 use crate::api::{DeletionPolicy, EcsEnvironment, EcsServiceSpec, Metadata, Reason};
 use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::environment::Placement;
+use crate::model::environment::discovery_namespace;
 use crate::model::stack::Stack;
 use crate::planner::prune::Pruning;
 use crate::planner::status::Readiness;
@@ -187,7 +188,8 @@ impl WorkloadContext<'_> {
         }
         target.scope.has_loose_tasks =
             specs.iter().any(|spec| !spec.pre_deploy().is_empty() || !spec.has_own_security_group());
-        target.scope.namespace = environment.discovery.as_ref().map(|discovery| discovery.namespace.clone());
+        let namespace = self.owner.workload.as_ref().map_or("", |workload| &workload.namespace);
+        target.scope.namespaces.extend(discovery_namespace(environment, namespace));
         target.retention.log_groups.clear();
         target.phase = Phase::TearingDown;
         Ok(target)

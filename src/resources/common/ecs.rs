@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use aws_sdk_ecs::error::BuildError;
 use aws_sdk_ecs::primitives::DateTime;
-use aws_sdk_ecs::types::{Failure, Tag};
+use aws_sdk_ecs::types::{self as sdk, Failure, Tag};
 use jiff::Timestamp;
 
 use super::{non_empty, tags_of, text};
+use crate::api::LogConfiguration;
 use crate::aws::permissions::Scope;
 use crate::aws::{Aws, AwsError, Class, Paged, Request, Result};
 use crate::inventory::Record;
@@ -70,4 +72,13 @@ impl Record for ClusterNames {
         let arns = pages.iter().flat_map(|page| page.cluster_arns());
         Ok(vec![((), Self(arns.map(|arn| last_part(arn).to_owned()).collect()))])
     }
+}
+
+pub fn log_configuration(given: &LogConfiguration) -> std::result::Result<sdk::LogConfiguration, BuildError> {
+    let secrets =
+        given.secret_options.iter().map(|it| sdk::Secret::builder().name(&it.name).value_from(&it.value_from).build());
+    (sdk::LogConfiguration::builder().log_driver(given.log_driver.as_str().into()))
+        .set_options(given.options.clone().map(|options| options.into_iter().collect()))
+        .set_secret_options(super::non_empty(secrets.collect::<std::result::Result<Vec<_>, _>>()?))
+        .build()
 }

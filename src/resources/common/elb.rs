@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use aws_sdk_elasticloadbalancingv2::types::{Listener, Tag};
+use aws_sdk_elasticloadbalancingv2::types::{Certificate, Listener, Tag};
 use serde_json::json;
 
 use super::{non_empty, read_each, tags_of, text};
@@ -15,8 +15,8 @@ pub const PAGE: i32 = 400;
 const TAGS_BATCH: usize = 20;
 
 pub const NEW: Scope = Scope::of(&[
-    "elasticloadbalancing:{region}:{account}:loadbalancer/app/*",
-    "elasticloadbalancing:{region}:{account}:listener/app/*",
+    "elasticloadbalancing:{region}:{account}:loadbalancer/*",
+    "elasticloadbalancing:{region}:{account}:listener/*",
     "elasticloadbalancing:{region}:{account}:listener-rule/app/*",
     "elasticloadbalancing:{region}:{account}:targetgroup/*",
 ])
@@ -67,16 +67,25 @@ pub async fn retag(aws: &Aws, arn: &str, retag: &Retag) -> Result<()> {
     Ok(())
 }
 
-/// The ARNs of everyone's application load balancers, since an environment may use an existing one.
+/// The ARNs of everyone's application and network load balancers, since an environment may use an existing one.
 pub async fn all_balancers(aws: &Aws) -> Result<Vec<String>> {
     let pages = aws.elb.describe_load_balancers().page_size(PAGE).pages(aws, "load balancers").await?;
     let arns = pages.iter().flat_map(|page| page.load_balancers()).map(|balancer| text(balancer.load_balancer_arn()));
-    Ok(arns.filter(|arn| arn.contains(":loadbalancer/app/")).collect())
+    Ok(arns.filter(|arn| arn.contains(":loadbalancer/app/") || is_network(arn)).collect())
 }
 
 pub async fn listeners(aws: &Aws, balancer: &str) -> Result<Vec<Listener>> {
     let pages = aws.elb.describe_listeners().load_balancer_arn(balancer).pages(aws, balancer).await.unless_gone()?;
     Ok(pages.into_iter().flatten().flat_map(|page| page.listeners).flatten().collect())
+}
+
+pub async fn certificates(aws: &Aws, listener: &str) -> Result<Vec<Certificate>> {
+    let pages = aws.elb.describe_listener_certificates().listener_arn(listener).pages(aws, listener).await?;
+    Ok(pages.into_iter().flat_map(|page| page.certificates).flatten().collect())
+}
+
+pub fn is_network(balancer: &str) -> bool {
+    balancer.contains(":loadbalancer/net/")
 }
 
 /// The name in the ARN of a load balancer or a target group, which ends in `NAME/ID`.

@@ -5,6 +5,7 @@ pub mod ec2;
 pub mod ecs;
 pub mod elb;
 mod launch;
+pub mod listener;
 pub mod run_task;
 pub mod tag_index;
 pub mod tasks;

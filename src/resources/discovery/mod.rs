@@ -1,11 +1,13 @@
 //! Cloud Map: an environment's private DNS namespace, and a service's name in it.
 
+mod endpoints;
 mod namespace;
 mod registry;
 
 use aws_sdk_servicediscovery::types::Tag;
 use itertools::Itertools;
 
+pub use self::endpoints::LiveEndpoints;
 pub use self::namespace::{Inhabitants, LiveNamespace};
 use super::common::{non_empty, read_each, tags_of};
 use super::search::Unclaimed;

@@ -77,6 +77,18 @@ fn named(name: &String, cx: &PlanContext) -> Eventually<Option<LiveNamespace>> {
     Ok(found.and_then(|found| found.0.iter().max_by_key(|live| cx.owner().shared().owns(&live.tags)).cloned()))
 }
 
+impl LiveNamespace {
+    /// The id of a namespace that is known by its ARN or its name.
+    pub fn id_of(reference: &String, cx: &PlanContext) -> Eventually<Option<String>> {
+        let arn = if reference.starts_with("arn:") {
+            Some(reference.clone())
+        } else {
+            named(reference, cx)?.map(|it| it.arn)
+        };
+        Ok(arn.map(|arn| last_part(&arn).into()))
+    }
+}
+
 /// Cloud Map accepts any namespace, and says only in an operation whether it could be made. One that
 /// fails does so at once, and one that is still going is left to the inventory.
 async fn check_operation(aws: &Aws, id: &str, name: &str) -> Result<()> {
@@ -146,7 +158,7 @@ impl Live for LiveNamespace {
     fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
         let description = cx.owner().shared().names(&cx.placement.location.region).description();
         let mut names = cx.snapshot.names::<NamespaceNames>(&description)?;
-        names.extend(cx.scope.namespace.clone());
+        names.extend(cx.scope.namespaces.iter().cloned());
         all_found(names.iter().map(|name| named(name, cx)))
     }
 
@@ -210,7 +222,11 @@ impl Operation for NamespaceOperation {
 
 /// The ARNs of the services in a namespace.
 #[derive(Debug, PartialEq)]
-pub struct Inhabitants(pub BTreeSet<String>);
+pub struct Inhabitants {
+    pub all: BTreeSet<String>,
+    /// Those without DNS records, as the endpoints of Service Connect are.
+    pub endpoints: BTreeSet<String>,
+}
 
 impl Record for Inhabitants {
     type Key = String;
@@ -219,7 +235,13 @@ impl Record for Inhabitants {
 
     async fn read(aws: &Aws, ids: &[String]) -> Result<Vec<(String, Self)>> {
         read_keyed(ids, |id| async move {
-            Ok(Some(Self(super::registry::list(aws, id).await?.iter().map(|it| text(it.arn())).collect())))
+            let listed = super::registry::list(aws, id).await?;
+            let endpoints =
+                listed.iter().filter(|it| it.dns_config().is_none_or(|config| config.dns_records().is_empty()));
+            Ok(Some(Self {
+                all: listed.iter().map(|it| text(it.arn())).collect(),
+                endpoints: endpoints.map(|it| text(it.arn())).collect(),
+            }))
         })
         .await
     }

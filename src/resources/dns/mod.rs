@@ -1,6 +1,7 @@
 //! Route 53 alias records. A record has no tags, so a TXT record beside it names its owner and holder.
 
 mod read;
+mod validation;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -70,11 +71,36 @@ impl DnsRecord {
     }
 }
 
+fn ipv6_mark() -> (String, String) {
+    (tags::IPV6.into(), "true".into())
+}
+
+impl DnsRecord {
+    /// What it takes for the host to have an AAAA record, or to have none of ours.
+    fn ipv6_changes(&self, live: &LiveRecord, target: &Alias, diff: &mut Diff) -> Eventually<Option<Box<Ipv6>>> {
+        let (records, mut tags) = (&live.records, live.records.tags());
+        let is_marked = tags.remove(tags::IPV6).is_some();
+        let is_foreign = !is_marked && records.ipv6_address.is_some() && records.ipv6_target() != live.target();
+        if self.has_ipv6 && is_foreign {
+            let message = "has an AAAA record that the operator did not make; remove that, or set dns: false";
+            return Err(NotYet::stalled(Reason::Conflict, message));
+        }
+        let now = is_marked.then(|| records.ipv6_target().unwrap_or_default());
+        tags.extend(self.has_ipv6.then(ipv6_mark));
+        let ipv6 = Ipv6 { tags, old: records.own_ipv6_address().cloned() };
+        Ok(diff.differs("ipv6Target", now, self.has_ipv6.then(|| target.dns_name.clone())).then(|| Box::new(ipv6)))
+    }
+}
+
 impl Resource for DnsRecord {
     type Live = LiveRecord;
 
     fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveRecord>> {
-        let live = LiveRecord::at(&self.zone_id, &self.host, cx)?;
+        let mut live = LiveRecord::at(&self.zone_id, &self.host, cx)?;
+        // Someone's AAAA record alone stands in the way only of another.
+        live.take_if(|it| {
+            it.records.address.is_none() && it.records.marker.is_none() && !it.records.has_rival && !self.has_ipv6
+        });
         let ours = live.as_ref().filter(|live| cx.owner().shared().owns(&live.tags));
         if let Some(holder) = ours.and_then(|live| cx.writer.other_holder(&live.tags)) {
             let message =
@@ -89,7 +115,8 @@ impl Resource for DnsRecord {
         cx.owner().tags()
     }
 
-    fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<RecordOperation> {
+    fn create(&self, mut tags: Tags, cx: &PlanContext) -> Eventually<RecordOperation> {
+        tags.extend(self.has_ipv6.then(ipv6_mark));
         let step = Step::Create { target: self.target(cx), owner: cx.owner().clone(), tags };
         Ok(RecordOperation { key: (self.zone_id.clone(), self.host.clone()), step })
     }
@@ -100,14 +127,16 @@ impl Resource for DnsRecord {
             return Err(NotYet::stalled(Reason::Conflict, message));
         }
         let target = self.target(cx);
-        if !self.is_in_transit || live.target().is_none() {
-            diff.differs("target", live.target(), Some(target.dns_name.clone()));
+        if self.is_in_transit && live.target().is_some_and(|now| now != target.dns_name) {
+            return Ok(None);
         }
-        Ok(Some(live.operation(Step::Point(target))))
+        diff.differs("target", live.target(), Some(target.dns_name.clone()));
+        let ipv6 = self.ipv6_changes(live, &target, diff)?;
+        Ok(Some(live.operation(Step::Point { target, ipv6 })))
     }
 
     fn describe(&self) -> Value {
-        json!({"hostedZoneId": self.zone_id, "target": self.load_balancer.name})
+        json!({"hostedZoneId": self.zone_id, "target": self.load_balancer.name, "ipv6": self.has_ipv6.then_some(true)})
     }
 
     fn awaited_change(&self, live: &LiveRecord, cx: &PlanContext) -> Option<&'static str> {
@@ -123,7 +152,7 @@ impl Live for LiveRecord {
         (
             "route53:ChangeResourceRecordSets",
             Scope::of(&["route53:::hostedzone/*"]).only_if(
-                |_| json!({"ForAllValues:StringEquals": {"route53:ChangeResourceRecordSetsRecordTypes": ["A", "TXT"]}}),
+                |_| json!({"ForAllValues:StringEquals": {"route53:ChangeResourceRecordSetsRecordTypes": ["A", "AAAA", "TXT"]}}),
             ),
         ),
     ];
@@ -166,7 +195,8 @@ impl Live for LiveRecord {
     }
 
     fn delete(&self, _: &PlanContext) -> RecordOperation {
-        self.operation(Step::Delete(self.records.address.iter().chain(&self.records.marker).cloned().collect()))
+        let sets = self.records.address.iter().chain(self.records.own_ipv6_address()).chain(&self.records.marker);
+        self.operation(Step::Delete(sets.cloned().collect()))
     }
 
     async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
@@ -196,13 +226,23 @@ enum Step {
         owner: Owner,
         tags: Tags,
     },
-    Point(Alias),
+    Point {
+        target: Alias,
+        ipv6: Option<Box<Ipv6>>,
+    },
     ReplaceMarker {
         old: Option<Box<ResourceRecordSet>>,
         tags: Tags,
     },
     /// Route 53 deletes a record only if it is given the values that it has now.
     Delete(Vec<ResourceRecordSet>),
+}
+
+/// A change to the AAAA record, which goes in one batch with the marker that says whether there is one.
+#[derive(Debug)]
+struct Ipv6 {
+    tags: Tags,
+    old: Option<ResourceRecordSet>,
 }
 
 impl Operation for RecordOperation {
@@ -213,12 +253,26 @@ impl Operation for RecordOperation {
             Step::Create { target, owner, tags } => {
                 expected.listed::<read::OwnedHosts>(&(zone_id.clone(), owner.clone()), host);
                 expected.present::<HostRecords>(key);
-                vec![(ChangeAction::Create, address(host, target)?), (ChangeAction::Create, marker(host, tags)?)]
+                let ipv6 = tags.contains_key(tags::IPV6).then(|| address(host, RrType::Aaaa, target));
+                let sets = [address(host, RrType::A, target), marker(host, tags)].into_iter().chain(ipv6);
+                sets.map_ok(|set| (ChangeAction::Create, set)).try_collect()?
             }
-            Step::Point(target) => {
+            Step::Point { target, ipv6 } => {
                 let dns_name = Some(target.dns_name.clone());
-                expected.shows::<HostRecords>(key, "target", move |records| records.target() == dns_name);
-                vec![(ChangeAction::Upsert, address(host, target)?)]
+                let has_ipv6 = ipv6.as_ref().map(|ipv6| ipv6.tags.contains_key(tags::IPV6));
+                expected.shows::<HostRecords>(key, "target", move |records| {
+                    let shows_ipv6 = records.own_ipv6_address().is_some() && records.ipv6_target() == dns_name;
+                    records.target() == dns_name && has_ipv6.is_none_or(|has_ipv6| has_ipv6 == shows_ipv6)
+                });
+                let mut changes = vec![(ChangeAction::Upsert, address(host, RrType::A, target)?)];
+                if let Some(Ipv6 { tags, old }) = ipv6.as_deref() {
+                    changes.push((ChangeAction::Upsert, marker(host, tags)?));
+                    match has_ipv6 {
+                        Some(true) => changes.push((ChangeAction::Upsert, address(host, RrType::Aaaa, target)?)),
+                        _ => changes.extend(old.clone().map(|set| (ChangeAction::Delete, set))),
+                    }
+                }
+                changes
             }
             // Likewise, this fails if another cluster has just claimed the record.
             Step::ReplaceMarker { old, tags } => {
@@ -232,16 +286,24 @@ impl Operation for RecordOperation {
                 sets.iter().map(|set| (ChangeAction::Delete, set.clone())).collect()
             }
         };
-        let changes =
-            changes.into_iter().map(|(action, set)| Change::builder().action(action).resource_record_set(set).build());
-        let batch = ChangeBatch::builder().set_changes(Some(changes.try_collect()?)).build()?;
-        let request = aws.route53.change_resource_record_sets().hosted_zone_id(zone_id).change_batch(batch);
-        request.send_with(aws, host).await.map(drop)
+        change(aws, key, changes).await
     }
 }
 
-fn address(host: &str, target: &Alias) -> Result<ResourceRecordSet> {
+async fn change(
+    aws: &Aws,
+    (zone_id, host): &(String, String),
+    changes: Vec<(ChangeAction, ResourceRecordSet)>,
+) -> Result<()> {
+    let changes =
+        changes.into_iter().map(|(action, set)| Change::builder().action(action).resource_record_set(set).build());
+    let batch = ChangeBatch::builder().set_changes(Some(changes.try_collect()?)).build()?;
+    let request = aws.route53.change_resource_record_sets().hosted_zone_id(zone_id).change_batch(batch);
+    request.send_with(aws, host).await.map(drop)
+}
+
+fn address(host: &str, kind: RrType, target: &Alias) -> Result<ResourceRecordSet> {
     let alias =
         AliasTarget::builder().dns_name(&target.dns_name).hosted_zone_id(&target.zone_id).evaluate_target_health(false);
-    Ok(ResourceRecordSet::builder().name(host).r#type(RrType::A).alias_target(alias.build()?).build()?)
+    Ok(ResourceRecordSet::builder().name(host).r#type(kind).alias_target(alias.build()?).build()?)
 }

@@ -56,7 +56,10 @@ impl Paged for ListResourceRecordSetsFluentBuilder {
 #[derive(Debug, Default, PartialEq)]
 pub struct HostRecords {
     pub address: Option<ResourceRecordSet>,
+    pub ipv6_address: Option<ResourceRecordSet>,
     pub marker: Option<ResourceRecordSet>,
+    /// What its CNAME record points to.
+    pub canonical: Option<String>,
     /// Whether a record exists that a plain alias cannot stand beside.
     pub has_rival: bool,
 }
@@ -71,16 +74,31 @@ impl HostRecords {
 
     /// The DNS name that its alias points to.
     pub fn target(&self) -> Option<String> {
-        let name = plain_name(self.address.as_ref()?.alias_target()?.dns_name());
-        Some(name.strip_prefix("dualstack.").unwrap_or(&name).to_owned())
+        target_of(self.address.as_ref()?)
     }
 
-    /// The region of the load balancer that it points to.
+    pub fn ipv6_target(&self) -> Option<String> {
+        target_of(self.ipv6_address.as_ref()?)
+    }
+
+    /// Its AAAA record, if the marker says that is the operator's.
+    pub fn own_ipv6_address(&self) -> Option<&ResourceRecordSet> {
+        self.ipv6_address.as_ref().filter(|_| self.tags().contains_key(tags::IPV6))
+    }
+
+    /// The region of the load balancer that it points to. A network load balancer has it after `elb`.
     pub fn region(&self) -> Option<String> {
         let target = self.target()?;
-        let (before, _) = target.split_once(".elb.amazonaws.com")?;
-        Some(before.rsplit_once('.')?.1.to_owned())
+        match target.split_once(".amazonaws.com")?.0.rsplit('.').next_array()? {
+            ["elb", region] | [region, "elb"] => Some(region.to_owned()),
+            _ => None,
+        }
     }
+}
+
+fn target_of(set: &ResourceRecordSet) -> Option<String> {
+    let name = plain_name(set.alias_target()?.dns_name());
+    Some(name.strip_prefix("dualstack.").unwrap_or(&name).to_owned())
 }
 
 fn by_host(sets: impl IntoIterator<Item = ResourceRecordSet>) -> BTreeMap<String, HostRecords> {
@@ -90,7 +108,13 @@ fn by_host(sets: impl IntoIterator<Item = ResourceRecordSet>) -> BTreeMap<String
         match (set.r#type(), marked_host(&name)) {
             (RrType::Txt, Some(host)) => hosts.entry(host).or_default().marker = Some(set),
             (RrType::A, _) if set.set_identifier().is_none() => hosts.entry(name).or_default().address = Some(set),
-            (RrType::A | RrType::Cname, _) => hosts.entry(name).or_default().has_rival = true,
+            (RrType::A, _) => hosts.entry(name).or_default().has_rival = true,
+            (RrType::Aaaa, _) => hosts.entry(name).or_default().ipv6_address = Some(set),
+            (RrType::Cname, _) => {
+                let records = hosts.entry(name).or_default();
+                records.canonical = set.resource_records().first().map(|record| plain_name(record.value()));
+                records.has_rival = true;
+            }
             _ => {}
         }
     }

@@ -119,7 +119,7 @@ impl Resource for WantedRole {
 
     /// A policy may grant access by a role's tags, so a service has no say in them.
     fn common_tags(&self, cx: &PlanContext) -> Tags {
-        tags::managed(cx.owner(), &cx.release.environment_tags)
+        tags::managed(cx.owner(), &cx.release.environment.tags.clone().unwrap_or_default())
     }
 }
 
@@ -170,7 +170,8 @@ impl Live for LiveRole {
     }
 
     fn delete(&self, cx: &PlanContext) -> RoleOperation {
-        let newer_boundary = cx.release.boundary.clone().filter(|today| self.boundary.as_ref() != Some(today));
+        let newer_boundary =
+            cx.release.environment.permissions_boundary().filter(|today| self.boundary.as_ref() != Some(today));
         let step = Step::Delete { permissions: self.permissions(), newer_boundary };
         RoleOperation { name: self.name.clone(), step }
     }

@@ -1,51 +1,35 @@
-//! A service's listener rules. The traffic planner says what each is to match and to do next.
+//! Listener rules. The planner says what each is to match and to do next.
 
+mod actions;
+mod conditions;
+mod login;
+mod network;
 mod operation;
 mod priorities;
 mod read;
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+pub use self::actions::{ALL_TRAFFIC, Effect, RuleActions, Weights};
+pub use self::conditions::Conditions;
+pub use self::network::listener_key;
 use self::operation::{RuleOperation, Step};
-pub use self::read::{ALL_TRAFFIC, Effect, LiveRule, Rules, Weights};
+pub use self::read::{LiveRule, Rules};
+use super::common::listener::Settings;
 use super::common::{elb, output};
 use super::search::{Search, Unclaimed};
 use super::{Diff, Live, OwnedBy, PlanContext, Progress, Resource};
 use crate::api::{ConditionDetail, Kind, Reason};
 use crate::aws::Result;
 use crate::aws::permissions::{Actions, Scope};
-use crate::inventory::Eventually;
+use crate::inventory::{Eventually, NotYet};
+use crate::model::login::Login;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag, Tags};
-use crate::model::wanted::{Rule, RuleAction};
-
-/// The requests that a rule answers, and its place among the others.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Conditions {
-    /// Sorted.
-    pub hosts: Vec<String>,
-    pub paths: Vec<String>,
-    pub band: RangeInclusive<i32>,
-}
-
-impl Conditions {
-    pub fn of(rule: &Rule) -> Self {
-        // `/api` matches itself and what is under it, but not `/apix`.
-        let paths = match rule.path.as_str() {
-            "/" => vec!["/*".into()],
-            path => vec![path.into(), format!("{path}/*")],
-        };
-        Self { hosts: rule.hosts.iter().cloned().sorted().collect(), paths, band: rule.band.clone() }
-    }
-
-    pub fn are_those_of(&self, live: &LiveRule) -> bool {
-        self.hosts == live.hosts && self.paths == live.paths && !live.has_other_conditions
-    }
-}
+use crate::model::wanted::{NetworkListener, Rewrite, Rule, RuleAction};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct WantedRule {
@@ -56,9 +40,53 @@ pub struct WantedRule {
     /// What it is to be called, to match and to do next.
     pub name: String,
     pub conditions: Conditions,
-    pub effect: Effect,
+    pub actions: RuleActions,
+    pub rewrite: Option<Rewrite>,
     /// Why that is not the end yet.
     pub pending: Option<String>,
+}
+
+impl WantedRule {
+    /// The rule as it is to be in the end. One that forwards has no weights yet.
+    pub fn new(rule: &Rule, live: Option<Arc<LiveRule>>, cx: &PlanContext) -> Self {
+        let effect = match rule.action.clone() {
+            RuleAction::Forward { .. } => Effect::Forward(Weights::new()),
+            RuleAction::RedirectToHttps { port } => Effect::RedirectToHttps(port),
+            RuleAction::Redirect(redirect) => Effect::of_redirect(redirect),
+            RuleAction::Respond(response) => Effect::Respond(response),
+        };
+        let client_secret = rule.client_secret.as_ref().and_then(|key| cx.release.client_secrets.get(key)).cloned();
+        Self {
+            rule: rule.clone(),
+            live,
+            name: rule.name.clone(),
+            conditions: Conditions::of(rule),
+            actions: RuleActions { login: rule.login.clone(), client_secret, effect, is_sticky: false },
+            rewrite: rule.rewrite.clone(),
+            pending: None,
+        }
+    }
+
+    /// A rule's secret may stay only with the provider and the client that it was given for.
+    fn check_secret(&self, live: Option<&LiveRule>) -> Eventually<()> {
+        let RuleActions { login, client_secret, .. } = &self.actions;
+        let lacks_it = matches!(login, Some(Login::Oidc { .. })) && client_secret.is_none();
+        match self.rule.client_secret.as_ref().filter(|_| lacks_it && live.is_none_or(|live| live.login != *login)) {
+            Some(key) => {
+                let message =
+                    format!("needs the key {:?} of the Secret {} for its login; create it", key.key, key.name);
+                Err(NotYet::stalled(Reason::ConfigNotFound, message))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl NetworkListener {
+    fn settings(&self, live: Option<&Settings>) -> Settings {
+        let certificates = (self.certificates.first(), self.certificates.iter().cloned().collect());
+        Settings::wanted(self.protocol, self.ssl_policy.clone(), certificates, live)
+    }
 }
 
 impl Resource for WantedRule {
@@ -69,43 +97,83 @@ impl Resource for WantedRule {
     }
 
     fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<RuleOperation> {
-        Ok(RuleOperation {
-            key: (cx.resolve(&self.rule.load_balancer), Some(cx.owner().clone())),
-            listener: cx.resolve(&self.rule.listener),
-            name: self.name.clone(),
-            step: Step::Create { conditions: self.conditions.clone(), effect: self.effect.clone(), tags },
-        })
+        self.check_secret(None)?;
+        let (balancer, actions) = (cx.resolve(&self.rule.load_balancer), Box::new(self.actions.clone()));
+        let (listener, step) = match &self.rule.network {
+            Some(it) => {
+                let step = Step::CreateListener { port: it.port, settings: it.settings(None), actions, tags };
+                (listener_key(&balancer, it.port), step)
+            }
+            None => {
+                let (conditions, rewrite) = (self.conditions.clone(), self.rewrite.clone());
+                (cx.resolve(&self.rule.listener), Step::Create { conditions, actions, rewrite, tags })
+            }
+        };
+        Ok(RuleOperation { key: (balancer, Some(cx.owner().clone())), listener, name: self.name.clone(), step })
     }
 
     fn update(&self, live: &LiveRule, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<RuleOperation>> {
-        let Conditions { hosts, paths, band } = &self.conditions;
+        self.check_secret(Some(live))?;
+        let Conditions { hosts, paths, filter, band } = &self.conditions;
         let mut matches_otherwise = diff.differs("hosts", &live.hosts, hosts);
         matches_otherwise |= diff.differs("paths", &live.paths, paths);
+        matches_otherwise |= diff.differs("match", &live.filter, filter);
         matches_otherwise |= diff.differs("otherConditions", live.has_other_conditions, false);
-        let effect = diff.field("action", &live.effect, &self.effect);
+        let mut acts_otherwise = diff.differs("action", &live.effect, &self.actions.effect);
+        acts_otherwise |= diff.differs("auth", &live.login, &self.actions.login);
+        if let Some(secret) = &self.actions.client_secret {
+            // ELB never returns the secret, so the rule's tag says which version it was given.
+            acts_otherwise |= diff.differs("clientSecretVersion", live.tags.get(tags::LOGIN), Some(&secret.version));
+        }
+        let actions = acts_otherwise.then(|| Box::new(self.actions.clone()));
+        if let Some((wanted, now)) = self.rule.network.as_ref().zip(live.network.as_ref()) {
+            let settings = wanted.settings(Some(now));
+            now.compare(&settings, diff);
+            let steps = now.steps(&settings, actions.map(|actions| actions.to_request()));
+            return Ok(Some(live.operation(cx, Step::UpdateListener { live: Box::new(live.clone()), steps })));
+        }
+        let rewrite = diff.field("stripPrefix", &live.rewrite, &self.rewrite);
         let moves = !band.contains(&live.priority)
             && diff.differs("priority", live.priority.to_string(), format!("{} to {}", band.start(), band.end()));
         let step = Step::Update {
-            live: live.clone(),
+            live: Box::new(live.clone()),
             conditions: matches_otherwise.then(|| self.conditions.clone()),
-            effect,
+            actions,
+            rewrite,
             band: moves.then(|| band.clone()),
         };
         Ok(Some(live.operation(cx, step)))
     }
 
     fn describe(&self) -> Value {
-        let action = match &self.rule.action {
+        let rule = &self.rule;
+        let action = match &rule.action {
             RuleAction::Forward { .. } => {
-                format!("forward to {}", self.rule.targets().iter().map(|id| &id.name).join(" or "))
+                json!(format!("forward to {}", rule.targets().iter().map(|id| &id.name).join(" or ")))
             }
-            RuleAction::RedirectToHttps { port } => format!("redirect to HTTPS on port {port}"),
+            RuleAction::RedirectToHttps { port } => json!(format!("redirect to HTTPS on port {port}")),
+            RuleAction::Redirect(redirect) => json!({"redirect": redirect}),
+            RuleAction::Respond(response) => json!({"respond": response}),
         };
-        json!({"hosts": self.rule.hosts, "path": self.rule.path, "action": action})
+        if let Some(NetworkListener { protocol, certificates, .. }) = &rule.network {
+            return json!({"protocol": protocol, "certificates": certificates, "action": action});
+        }
+        let filter = (!rule.filter.is_empty()).then_some(&rule.filter);
+        json!({"hosts": rule.hosts, "path": rule.path, "match": filter, "auth": rule.login, "stripPrefix": rule.rewrite, "action": action})
     }
 
-    fn extra_tags(&self, _: Option<&LiveRule>, _: &PlanContext) -> Tags {
-        Tags::from([(tags::RULE.into(), self.name.clone())])
+    fn extra_tags(&self, live: Option<&LiveRule>, _: &PlanContext) -> Tags {
+        let mut marks = Tags::from([(tags::RULE.into(), self.name.clone())]);
+        if self.rule.protects || self.actions.login.is_some() {
+            let is_oidc = matches!(self.actions.login, Some(Login::Oidc { .. }));
+            let kept = live.and_then(|live| live.tags.get(tags::LOGIN)).filter(|_| is_oidc);
+            let version = self.actions.client_secret.as_ref().map(|secret| &secret.version).or(kept);
+            marks.insert(tags::LOGIN.into(), version.map_or("required", String::as_str).into());
+        }
+        if let Some(listener) = self.rule.network.as_ref().filter(|listener| !listener.hosts.is_empty()) {
+            marks.insert(tags::HOSTS.into(), tags::digest_list(&listener.hosts));
+        }
+        marks
     }
 
     fn progress(&self, _: &LiveRule, _: &PlanContext) -> Eventually<Progress> {
@@ -126,6 +194,8 @@ impl Live for LiveRule {
     const ACTIONS: &[Actions] = &[
         ("elasticloadbalancing:DescribeListeners DescribeRules DescribeTags", Scope::ANY),
         ("elasticloadbalancing:CreateRule", elb::NEW),
+        // ELB makes this call in the operator's name.
+        ("cognito-idp:DescribeUserPoolClient", Scope::ANY),
         ("elasticloadbalancing:DeleteRule ModifyRule", elb::OWN),
         (
             "elasticloadbalancing:SetRulePriorities",
@@ -136,7 +206,8 @@ impl Live for LiveRule {
     ];
 
     fn id(&self) -> Id {
-        Id::new(Kind::ListenerRule, format!("{}:{}/{}", elb::name_in(&self.balancer), self.port, self.name()))
+        let kind = if tags::name_a_workload(&self.tags) { Kind::ListenerRule } else { Kind::HttpsRedirect };
+        Id::new(kind, format!("{}:{}/{}", elb::name_in(&self.balancer), self.port, self.name()))
     }
 
     fn output(&self) -> Output {
@@ -158,11 +229,13 @@ impl Live for LiveRule {
     }
 
     fn delete(&self, cx: &PlanContext) -> RuleOperation {
-        self.operation(cx, Step::Delete { arn: self.arn.clone() })
+        self.operation(cx, Step::Delete { arn: self.arn.clone(), is_listener: self.network.is_some() })
     }
 
     async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
-        let balancers = elb::all_balancers(search.aws).await?;
+        // The search for listeners finds those of a network load balancer.
+        let mut balancers = elb::all_balancers(search.aws).await?;
+        balancers.retain(|arn| !elb::is_network(arn));
         let listed = search.read::<Rules>(balancers.into_iter().map(|balancer| (balancer, None))).await?;
         let rules = listed.iter().filter(|((_, owner), _)| owner.is_none()).flat_map(|(_, rules)| &rules.0);
         Ok(rules.filter_map(|rule| Unclaimed::of(&**rule)).collect())

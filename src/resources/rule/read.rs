@@ -4,26 +4,26 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use aws_sdk_elasticloadbalancingv2::types::{self as sdk, ActionTypeEnum, RedirectActionStatusCodeEnum};
+use aws_sdk_elasticloadbalancingv2::types as sdk;
 use itertools::Itertools;
 use parking_lot::Mutex;
-use serde::Serialize;
 use tokio::time::Instant;
 
 use super::priorities::Priorities;
+use super::{Conditions, Effect, actions, network};
 use crate::aws::{Aws, Caller, Paged, Result, Tolerate};
 use crate::inventory::{ALL, Eventually, Record, Snapshot};
 use crate::model::claims;
+use crate::model::filter::Filter;
+use crate::model::login::Login;
 use crate::model::names::Owner;
 use crate::model::needs::Address;
+use crate::model::precedence::{includes_host, includes_path};
 use crate::model::tags::{self, Tags};
+use crate::model::wanted::Rewrite;
 use crate::resources::PlanContext;
-use crate::resources::common::{elb, non_empty, read_each, text};
-
-/// By target group ARN.
-pub type Weights = BTreeMap<String, i32>;
-
-pub const ALL_TRAFFIC: i32 = 100;
+use crate::resources::common::listener::Settings;
+use crate::resources::common::{elb, read_each, text};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveRule {
@@ -34,18 +34,14 @@ pub struct LiveRule {
     pub priority: i32,
     pub hosts: Vec<String>,
     pub paths: Vec<String>,
+    pub filter: Filter,
     pub has_other_conditions: bool,
+    pub login: Option<Login>,
+    pub rewrite: Option<Rewrite>,
     pub effect: Effect,
+    /// Set if it is a listener of a network load balancer.
+    pub network: Option<Settings>,
     pub tags: Tags,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Effect {
-    Forward(Weights),
-    RedirectToHttps(i32),
-    /// Only ever read, never wanted.
-    Other,
 }
 
 impl LiveRule {
@@ -75,20 +71,41 @@ impl LiveRule {
         self.weights().filter(|(_, weight)| **weight > 0).map(|(arn, _)| arn)
     }
 
+    /// Whether it asks for a login, or keeps requests from getting round one.
+    pub fn protects(&self) -> bool {
+        self.login.is_some() || self.tags.contains_key(tags::LOGIN)
+    }
+
+    /// Whether it passes HTTP requests to tasks without a login.
+    pub fn is_open(&self) -> bool {
+        self.login.is_none() && self.network.is_none() && self.receivers().next().is_some()
+    }
+
+    /// Whether the DNS record of a host leads to it.
+    pub fn is_for(&self, host: &String) -> bool {
+        self.hosts.contains(host) || tags::is_listed(&self.tags, tags::HOSTS, host)
+    }
+
+    /// The paths under which it matches everything.
+    pub fn prefixes(&self) -> Vec<String> {
+        let prefixes = self.paths.iter().filter_map(|pattern| pattern.strip_suffix("/*"));
+        let prefixes = prefixes.map(|path| if path.is_empty() { "/" } else { path }.to_owned());
+        if self.paths.is_empty() { vec!["/".into()] } else { prefixes.collect() }
+    }
+
+    /// Whether it matches every request for an address.
+    pub fn includes(&self, address: &Address) -> bool {
+        self.port == address.port
+            && !self.has_other_conditions
+            && (self.filter.is_empty() || self.filter == address.filter)
+            && includes_host(&self.hosts, address.host.as_ref())
+            && self.prefixes().iter().any(|prefix| includes_path(prefix, &address.path))
+    }
+
     /// The place that it holds on its load balancer.
     pub fn claim(&self) -> claims::LiveRule {
-        let hosts = non_empty(self.hosts.iter().cloned().map(Some)).unwrap_or(vec![None]);
-        let prefixes = self
-            .paths
-            .iter()
-            .filter_map(|pattern| pattern.strip_suffix("/*"))
-            .map(|path| if path.is_empty() { "/" } else { path });
-        let paths = if self.paths.is_empty() { vec!["/"] } else { prefixes.collect() };
-        let addresses = hosts.into_iter().cartesian_product(paths).map(|(host, path)| Address {
-            port: self.port,
-            host,
-            path: path.into(),
-        });
+        let prefixes = self.prefixes();
+        let addresses = Address::all(self.port, &self.hosts, &prefixes, &self.filter);
         claims::LiveRule {
             owner: self.owner(),
             addresses: addresses.filter(|_| !self.has_other_conditions).collect(),
@@ -180,6 +197,13 @@ impl KnownTags {
 
 async fn of_balancer(aws: &Aws, balancer: &str) -> Result<Vec<LiveRule>> {
     let listeners = elb::listeners(aws, balancer).await?;
+    if elb::is_network(balancer) {
+        return Ok(network::read(aws, balancer, listeners)
+            .await?
+            .into_iter()
+            .sorted_by_key(|rule| rule.port)
+            .collect());
+    }
     let rules = read_each(&listeners, |listener| of_listener(aws, balancer, listener)).await?;
     Ok(rules.into_iter().flatten().sorted_by_key(|rule| (rule.port, rule.priority)).collect())
 }
@@ -207,22 +231,23 @@ async fn of_listener(aws: &Aws, balancer: &str, listener: &sdk::Listener) -> Res
     tags.extend(elb::read_tags(aws, unknown).await?);
 
     let live = rules.into_iter().filter_map(|(priority, rule)| {
-        let is_plain = |it: &sdk::RuleCondition| {
-            matches!(it.field(), Some("host-header" | "path-pattern")) && !values(it).is_empty()
-        };
-        let of_field = |field| {
-            rule.conditions().iter().filter(|it| it.field() == Some(field)).flat_map(values).cloned().sorted().collect()
-        };
+        let (Conditions { hosts, paths, filter, .. }, has_other_conditions) =
+            Conditions::read(rule.conditions(), priority);
+        let (login, effect) = actions::read(rule.actions());
         Some(LiveRule {
             arn: text(rule.rule_arn()),
             balancer: balancer.into(),
             listener: arn.clone(),
             port: listener.port()?,
             priority,
-            hosts: of_field("host-header"),
-            paths: of_field("path-pattern"),
-            has_other_conditions: !rule.conditions().iter().all(is_plain),
-            effect: effect(rule.actions()).unwrap_or(Effect::Other),
+            hosts,
+            paths,
+            filter,
+            has_other_conditions,
+            login,
+            rewrite: actions::read_rewrite(rule.transforms()),
+            effect,
+            network: None,
             tags: tags.remove(rule.rule_arn()?)?,
         })
     });
@@ -230,64 +255,4 @@ async fn of_listener(aws: &Aws, balancer: &str, listener: &sdk::Listener) -> Res
     aws.memo::<Priorities>().note_seen(&arn, live.iter().map(|rule| rule.priority).collect(), aws.consistency_window());
     known.by_listener.lock().insert(arn, live.iter().map(|rule| (rule.arn.clone(), rule.tags.clone())).collect());
     Ok(live)
-}
-
-/// ELB returns a condition's values in two places, or in either.
-fn values(condition: &sdk::RuleCondition) -> &[String] {
-    let configured =
-        condition.host_header_config().map(|it| it.values()).or(condition.path_pattern_config().map(|it| it.values()));
-    configured.filter(|values| !values.is_empty()).unwrap_or(condition.values())
-}
-
-fn effect(actions: &[sdk::Action]) -> Option<Effect> {
-    let [action] = actions else { return None };
-    match action.r#type()? {
-        ActionTypeEnum::Forward => {
-            Some(Effect::Forward(match action.forward_config().map(|it| it.target_groups()).unwrap_or_default() {
-                [] => Weights::from([(action.target_group_arn()?.into(), ALL_TRAFFIC)]),
-                [only] if only.weight() != Some(0) => Weights::from([(text(only.target_group_arn()), ALL_TRAFFIC)]),
-                groups => {
-                    groups.iter().map(|group| (text(group.target_group_arn()), group.weight().unwrap_or(1))).collect()
-                }
-            }))
-        }
-        ActionTypeEnum::Redirect => {
-            let to = action.redirect_config()?;
-            let unchanged = [(to.host(), "#{host}"), (to.path(), "/#{path}"), (to.query(), "#{query}")];
-            let is_ours = to.protocol() == Some("HTTPS")
-                && to.status_code() == Some(&RedirectActionStatusCodeEnum::Http301)
-                && unchanged.iter().all(|(part, same)| part.is_none_or(|part| part == *same));
-            Some(Effect::RedirectToHttps(to.port().filter(|_| is_ours)?.parse().ok()?))
-        }
-        _ => None,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_action_means_the_same_with_what_elb_fills_in() {
-        let forward = || sdk::Action::builder().r#type(ActionTypeEnum::Forward).target_group_arn("group");
-        let only = sdk::TargetGroupTuple::builder().target_group_arn("group").weight(1).build();
-        let sticky = sdk::TargetGroupStickinessConfig::builder().enabled(false).build();
-        let filled = sdk::ForwardActionConfig::builder().target_groups(only).target_group_stickiness_config(sticky);
-        let redirect = |to| sdk::Action::builder().r#type(ActionTypeEnum::Redirect).redirect_config(to);
-        let https = || {
-            let permanent = RedirectActionStatusCodeEnum::Http301;
-            sdk::RedirectActionConfig::builder().protocol("HTTPS").port("443").status_code(permanent)
-        };
-        let to_group = Some(Effect::Forward(Weights::from([("group".into(), ALL_TRAFFIC)])));
-        let to_https = Some(Effect::RedirectToHttps(443));
-        for (action, meaning) in [
-            (forward(), to_group.clone()),
-            (forward().forward_config(filled.build()).order(1), to_group),
-            (redirect(https().build()), to_https.clone()),
-            (redirect(https().host("#{host}").path("/#{path}").query("#{query}").build()), to_https),
-            (redirect(https().host("elsewhere.example.com").build()), None),
-        ] {
-            assert_eq!(effect(&[action.build()]), meaning);
-        }
-    }
 }

@@ -14,7 +14,7 @@ pub use self::read::{GroupExists, LiveGroup, Permission};
 use super::common::{ec2, output};
 use super::search::{Search, Unclaimed};
 use super::{Diff, Live, OwnedBy, PlanContext, Resource, Retained};
-use crate::api::Kind;
+use crate::api::{Kind, Transport};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Paged, Result};
 use crate::inventory::{Eventually, all_found};
@@ -112,6 +112,13 @@ impl Resource for WantedGroup {
             }
         };
         json!({"ingress": self.group.ingress.iter().map(describe).collect_vec()})
+    }
+
+    fn awaited_change(&self, live: &LiveGroup, _: &PlanContext) -> Option<&'static str> {
+        let is_open = |(transport, port): &(Transport, i32)| {
+            live.ingress.keys().any(|it| it.protocol == <&str>::from(transport) && it.ports == Some((*port, *port)))
+        };
+        (!self.group.awaited_ports.iter().all(is_open)).then_some("open its port")
     }
 }
 
@@ -215,7 +222,7 @@ mod tests {
             (ranges(0..59), &ranges(60..70) | &balancer, earlier(0..59), &ranges(0..59) | &balancer, balancer.clone()),
         ];
         for (number, (live, permissions, retained, next, early)) in cases.into_iter().enumerate() {
-            let group = SecurityGroup { name: "group".into(), ingress: BTreeSet::new() };
+            let group = SecurityGroup { name: "group".into(), ..Default::default() };
             assert_eq!(
                 WantedGroup { group, permissions, retained }.next(&live, "sg-own"),
                 (next, early),

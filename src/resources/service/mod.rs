@@ -1,6 +1,7 @@
 //! The ECS service, and the standby that holds its old tasks while a target group is replaced.
 
 mod adoption;
+mod connect;
 mod hooks;
 mod operation;
 mod read;
@@ -39,10 +40,16 @@ pub struct WantedService {
     pub prepares_shift: bool,
     /// Whether the tasks have to move to that group, though nothing else about them changes.
     pub needs_shift: bool,
+    /// Whether it has to be deployed again, to learn of new endpoints of Service Connect.
+    pub lacks_endpoints: bool,
     /// A deployment that is still shifting traffic, and whether it is about to end unaided.
     pub running_shift: Option<(String, bool)>,
     /// A deployment that may go on, and the hook at which it waits.
     pub approved_pause: Option<(String, String)>,
+}
+
+fn connect_mark() -> (String, String) {
+    (tags::SERVICE_CONNECT.into(), "managed".into())
 }
 
 impl LiveService {
@@ -92,6 +99,8 @@ impl WantedService {
 
 fn compare(live: &LiveService, wanted: &ServiceConfig, diff: &mut Diff) -> Fields {
     let is_latest = wanted.platform_version.is_none() && live.may_follow_latest();
+    // Service Connect that no spec has asked for is someone else's, and stays.
+    let manages_connect = wanted.connect.is_some() || live.tags.contains_key(tags::SERVICE_CONNECT);
     let live = &live.config;
     let platform_version = if is_latest { &None } else { &live.platform_version };
     Fields {
@@ -99,6 +108,8 @@ fn compare(live: &LiveService, wanted: &ServiceConfig, diff: &mut Diff) -> Field
         network: diff.restarts("network", &live.network, &wanted.network),
         attachments: diff.restarts("loadBalancers", &live.attachments, &wanted.attachments),
         registration: diff.restarts("serviceRegistries", &live.registration, &wanted.registration),
+        connect: manages_connect
+            && diff.restarts("serviceConnect", &connect::comparable(&live.connect, &wanted.connect), &wanted.connect),
         platform_version: diff.restarts(PLATFORM_VERSION, platform_version, &wanted.platform_version),
         capacity_providers: diff.restarts(
             "capacityProviderStrategy",
@@ -190,12 +201,20 @@ impl Resource for WantedService {
         let defers_restart = self.running_shift.is_some() || cx.release.is_shifting;
         let restarts = diff.restarts("restart", false, self.restart_is_due(live) && !defers_restart);
         let fields = compare(live, &wanted, diff);
+        if fields.connect && wanted.connect.is_some() && live.has_foreign_connect {
+            let message = "has TLS, access logs or test rules in its Service Connect, which this change would remove; \
+                           make spec.serviceConnect as it is in ECS, or first remove those there";
+            return Err(NotYet::stalled(Reason::Conflict, message));
+        }
         let has_failed = live.state.primary().is_some_and(|primary| {
             primary.state == DeploymentState::Failed && Some(primary.created) < cx.release.redeploy_before
         });
         let redeploys = match restart_tasks(&diff.needed) {
             false if has_failed => diff.restarts("failedDeployment", "FAILED", "started again"),
             false if self.needs_shift => diff.restarts("healthCheck", "the old one", "the new one"),
+            false if self.lacks_endpoints => {
+                diff.restarts("serviceConnectEndpoints", live.primary_id(), "a new deployment")
+            }
             _ => false,
         };
         // Two deployments that shift traffic at once can leave the weights split for good.
@@ -232,6 +251,7 @@ impl Resource for WantedService {
             "network": network,
             "loadBalancers": config.attachments,
             "serviceRegistries": config.registration,
+            "serviceConnect": config.connect,
             "capacityProviderStrategy": config.capacity_providers,
             "launchType": config.launch_type,
             "platformVersion": config.platform_version,
@@ -248,7 +268,13 @@ impl Resource for WantedService {
         let done = self.service.restart.clone().filter(|_| live.is_none_or(|live| !self.restart_is_due(live)));
         let is_pinned = self.service.config.platform_version.is_some() || live.is_some_and(LiveService::is_pinned);
         let pin = is_pinned.then(|| (tags::PINNED.into(), PLATFORM_VERSION.into()));
-        done.map(|token| (tags::RESTART.into(), token)).into_iter().chain(pin).collect()
+        // ECS may yet roll back to a deployment that has it.
+        let may_have_connect = |live: &LiveService| {
+            live.tags.contains_key(tags::SERVICE_CONNECT)
+                && (live.config.connect.is_some() || !live.state.is_rolled_out())
+        };
+        let connect = (self.service.config.connect.is_some() || live.is_some_and(may_have_connect)).then(connect_mark);
+        done.map(|token| (tags::RESTART.into(), token)).into_iter().chain(pin).chain(connect).collect()
     }
 
     fn progress(&self, live: &LiveService, cx: &PlanContext) -> Eventually<Progress> {

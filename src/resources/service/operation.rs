@@ -2,7 +2,7 @@
 
 use aws_sdk_ecs::types::{DeploymentLifecycleHookAction, StopServiceDeploymentStopType};
 
-use super::{PLATFORM_VERSION, ServiceDeployment, compare, request};
+use super::{PLATFORM_VERSION, ServiceDeployment, compare, connect_mark, request};
 use crate::aws::Tolerate;
 use crate::aws::{Aws, Request, Result};
 use crate::inventory::Expectations;
@@ -65,6 +65,7 @@ pub(super) struct Fields {
     pub network: bool,
     pub attachments: bool,
     pub registration: bool,
+    pub connect: bool,
     pub platform_version: bool,
     pub capacity_providers: bool,
     pub grace_period: bool,
@@ -157,6 +158,10 @@ impl ServiceOperation {
         let changes_pin = update.fields.platform_version && pins != before.is_pinned();
         if changes_pin && pins {
             self.retag(aws, expected, &before.arn, &Retag::setting(tags::PINNED, PLATFORM_VERSION)).await?;
+        }
+        if update.fields.connect && !before.tags.contains_key(tags::SERVICE_CONNECT) {
+            self.retag(aws, expected, &before.arn, &Retag { set: Tags::from([connect_mark()]), remove: Vec::new() })
+                .await?;
         }
         let shown = update.clone();
         expected.shows::<LiveService>(&self.key, "config", move |live| shown.is_shown_by(live));

@@ -5,7 +5,7 @@ use aws_sdk_ecs::types::{
 };
 use itertools::Itertools;
 
-use super::hooks;
+use super::{connect, hooks};
 use crate::api::{CapacityProvider, PlacementConstraint, PlacementStrategy, Strategy};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
 use crate::inventory::{Cadence, Record};
@@ -56,6 +56,7 @@ pub(super) fn convert(service: &sdk::Service) -> LiveService {
         draining: service.status() == Some("DRAINING"),
         foreign_controller: controller.filter(|name| *name != "ECS").map(Into::into),
         has_foreign_hooks: hooks::has_foreign(service.deployment_configuration()),
+        has_foreign_connect: connect::has_foreign(service),
         current_deployment: service.current_service_deployment.clone(),
         config: config(service),
         state: ServiceState {
@@ -127,6 +128,7 @@ fn config(service: &sdk::Service) -> ServiceConfig {
             endpoint: registry.container_name.clone().zip(registry.container_port()),
             port: registry.port().filter(|port| *port != 0),
         }),
+        connect: connect::read(service),
         grace_period: service.health_check_grace_period_seconds().filter(|seconds| *seconds != 0),
         execute_command: service.enable_execute_command(),
         placement_strategy: (service.placement_strategy().iter())

@@ -4,8 +4,8 @@ use aws_sdk_ecs::operation::create_service::builders::CreateServiceFluentBuilder
 use aws_sdk_ecs::operation::update_service::builders::UpdateServiceFluentBuilder;
 use aws_sdk_ecs::types::{self as sdk, AvailabilityZoneRebalancing, SchedulingStrategy};
 
-use super::hooks;
 use super::operation::Update;
+use super::{connect, hooks};
 use crate::api::Strategy;
 use crate::aws::{Aws, Result};
 use crate::model::service_config::{Rollout, ServiceConfig};
@@ -29,6 +29,7 @@ pub fn create(
         .set_network_configuration(config.sdk_network()?)
         .set_load_balancers(non_empty(load_balancers(config)))
         .set_service_registries(non_empty(registries(config)))
+        .set_service_connect_configuration(config.connect.as_ref().map(|it| connect::to_request(Some(it))).transpose()?)
         .set_health_check_grace_period_seconds(config.grace_period)
         .enable_execute_command(config.execute_command)
         .set_placement_strategy(non_empty(config.sdk_placement_strategy()))
@@ -52,6 +53,7 @@ pub fn update(aws: &Aws, (cluster, name): &(String, String), update: &Update) ->
         .set_network_configuration(fields.network.then_some(wanted.sdk_network()?).flatten())
         .set_load_balancers(fields.attachments.then(|| load_balancers(wanted)))
         .set_service_registries(fields.registration.then(|| registries(wanted)))
+        .set_service_connect_configuration(fields.connect.then_some(connect::to_request(wanted.connect.as_ref())?))
         .set_health_check_grace_period_seconds(fields.grace_period.then(|| wanted.grace_period.unwrap_or(0)))
         .set_enable_execute_command(fields.execute_command.then_some(wanted.execute_command))
         .set_placement_strategy(fields.placement_strategy.then(|| wanted.sdk_placement_strategy()))

@@ -7,19 +7,26 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use self::operation::{Step, TargetGroupOperation};
-use super::common::{elb, output, read_keyed, text};
+use super::common::{elb, output, read_keyed, tags_of, text};
 use super::search::{Search, Unclaimed};
 use super::{Diff, Keep, Live, OwnedBy, PlanContext, Resource};
-use crate::api::Kind;
+use crate::api::{Kind, StringMap};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
 use crate::inventory::{ALL, Eventually, Record};
 use crate::model::names::balancing_prefix_of;
 use crate::model::stack::{Id, Output};
-use crate::model::tags::{Retag, Tags};
+use crate::model::tags::{self, Retag, Tags};
 use crate::model::wanted::{TargetGroup, TargetHealthCheck};
 
-const DEREGISTRATION_DELAY: &str = "deregistration_delay.timeout_seconds";
+pub const DEREGISTRATION_DELAY: &str = "deregistration_delay.timeout_seconds";
+/// What an attribute returns to when it leaves the spec. Those that no spec has set are left as they are.
+const DEFAULT_ATTRIBUTES: [(&str, &str); 4] = [
+    ("load_balancing.algorithm.type", "round_robin"),
+    ("slow_start.duration_seconds", "0"),
+    ("stickiness.enabled", "false"),
+    ("stickiness.lb_cookie.duration_seconds", "86400"),
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveTargetGroup {
@@ -71,28 +78,31 @@ impl Record for TargetGroups {
 }
 
 fn health_check(group: &sdk::TargetGroup) -> TargetHealthCheck {
+    let protocol = text(group.health_check_protocol().map(|protocol| protocol.as_str()));
+    // These may stay behind when a check becomes one over TCP.
+    let of_http = |value: Option<&str>| if protocol == "TCP" { String::new() } else { text(value) };
     TargetHealthCheck {
-        path: text(group.health_check_path()),
+        path: of_http(group.health_check_path()),
         interval: group.health_check_interval_seconds().unwrap_or_default(),
         timeout: group.health_check_timeout_seconds().unwrap_or_default(),
         healthy_threshold: group.healthy_threshold_count().unwrap_or_default(),
         unhealthy_threshold: group.unhealthy_threshold_count().unwrap_or_default(),
-        success_codes: text(group.matcher().and_then(|matcher| matcher.grpc_code().or(matcher.http_code()))),
-        protocol: text(group.health_check_protocol().map(|protocol| protocol.as_str())),
+        success_codes: of_http(group.matcher().and_then(|matcher| matcher.grpc_code().or(matcher.http_code()))),
+        protocol,
         port: group.health_check_port().and_then(|port| port.parse().ok()),
     }
 }
 
 #[derive(Debug, PartialEq)]
-pub struct DeregistrationDelay(pub i32);
+pub struct Attributes(pub StringMap);
 
-impl DeregistrationDelay {
-    fn among(attributes: &[TargetGroupAttribute]) -> Option<Self> {
-        attributes.iter().find(|it| it.key() == Some(DEREGISTRATION_DELAY))?.value()?.parse().ok().map(Self)
+impl Attributes {
+    fn of(attributes: &[TargetGroupAttribute]) -> Self {
+        Self(tags_of(attributes.iter().map(|it| (it.key(), it.value()))))
     }
 }
 
-impl Record for DeregistrationDelay {
+impl Record for Attributes {
     type Key = String;
     const NAME: &'static str = "target_group_attributes";
     const BATCH: usize = 1;
@@ -106,7 +116,7 @@ impl Record for DeregistrationDelay {
                 .send_with(aws, arn)
                 .await
                 .unless_gone()?;
-            Ok(reply.and_then(|reply| Self::among(reply.attributes())))
+            Ok(reply.map(|reply| Self::of(reply.attributes())))
         })
         .await
     }
@@ -168,11 +178,19 @@ impl Resource for TargetGroup {
         diff: &mut Diff,
         cx: &PlanContext,
     ) -> Eventually<Option<TargetGroupOperation>> {
-        let delay = cx.snapshot.get::<DeregistrationDelay>(&live.arn)?.map(|delay| delay.0);
+        let mut current = cx.snapshot.get::<Attributes>(&live.arn)?.map(|it| it.0.clone()).unwrap_or_default();
+        let delay = current.get(DEREGISTRATION_DELAY).and_then(|seconds| seconds.parse().ok());
+        let dropped = DEFAULT_ATTRIBUTES.iter().filter(|(key, _)| tags::is_listed(&live.tags, tags::ATTRIBUTES, key));
+        let wanted: StringMap = tags_of(dropped.copied()).into_iter().chain(self.attributes.clone()).collect();
+        current.retain(|key, _| wanted.contains_key(key));
+        let mut attributes = diff.field("attributes", &current, &wanted).unwrap_or_default();
+        if diff.differs("deregistrationDelaySeconds", delay, Some(self.deregistration_delay)) {
+            attributes.insert(DEREGISTRATION_DELAY.into(), self.deregistration_delay.to_string());
+        }
         let step = Step::Update {
             arn: live.arn.clone(),
             checked_as: diff.differs("healthCheck", &live.health_check, &self.health_check).then(|| self.clone()),
-            delay: diff.field("deregistrationDelaySeconds", &delay, &Some(self.deregistration_delay)).flatten(),
+            attributes,
         };
         Ok(Some(TargetGroupOperation { name: self.name.clone(), step }))
     }
@@ -181,11 +199,17 @@ impl Resource for TargetGroup {
         json!({
             "port": self.port,
             "protocol": self.protocol,
-            "protocolVersion": self.version,
+            "protocolVersion": (!self.protocol.is_network()).then_some(self.version),
             "targetType": if self.targets_instances { "instance" } else { "ip" },
             "healthCheck": self.health_check,
             "deregistrationDelaySeconds": self.deregistration_delay,
+            "attributes": (!self.attributes.is_empty()).then_some(&self.attributes),
         })
+    }
+
+    fn extra_tags(&self, _: Option<&LiveTargetGroup>, _: &PlanContext) -> Tags {
+        let ours = (!self.attributes.is_empty()).then(|| tags::digest_list(self.attributes.keys()));
+        Tags::from_iter(ours.map(|list| (tags::ATTRIBUTES.into(), list)))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use aws_sdk_elasticloadbalancingv2::types::{Matcher, TargetGroupAttribute, TargetTypeEnum};
 
-use super::{DEREGISTRATION_DELAY, DeregistrationDelay, LiveTargetGroup, TargetGroups};
-use crate::api::ProtocolVersion;
+use super::{Attributes, DEREGISTRATION_DELAY, LiveTargetGroup, TargetGroups};
+use crate::api::{ProtocolVersion, StringMap};
 use crate::aws::Tolerate;
 use crate::aws::{Aws, Request, Result};
 use crate::inventory::Expectations;
@@ -32,7 +32,7 @@ pub(super) enum Step {
     Update {
         arn: String,
         checked_as: Option<TargetGroup>,
-        delay: Option<i32>,
+        attributes: StringMap,
     },
     Retag {
         arn: String,
@@ -57,14 +57,14 @@ macro_rules! with_health_check {
     ($request:expr, $group:expr) => {{
         let check = &$group.health_check;
         $request
-            .health_check_path(&check.path)
+            .set_health_check_path((!check.path.is_empty()).then(|| check.path.clone()))
             .health_check_interval_seconds(check.interval)
             .health_check_timeout_seconds(check.timeout)
             .healthy_threshold_count(check.healthy_threshold)
             .unhealthy_threshold_count(check.unhealthy_threshold)
             .health_check_protocol(check.protocol.as_str().into())
             .health_check_port(check.port.map_or("traffic-port".into(), |port| port.to_string()))
-            .matcher($group.matcher())
+            .set_matcher((!check.success_codes.is_empty()).then(|| $group.matcher()))
     }};
 }
 
@@ -86,7 +86,7 @@ impl Operation for TargetGroupOperation {
                 self.expect(expected, |live| live.is_some());
                 let request = (aws.elb.create_target_group().name(name).vpc_id(vpc_id).port(group.port))
                     .protocol(<&str>::from(group.protocol).into())
-                    .protocol_version(<&str>::from(group.version))
+                    .set_protocol_version((!group.protocol.is_network()).then(|| <&str>::from(group.version).into()))
                     .target_type(if group.targets_instances { TargetTypeEnum::Instance } else { TargetTypeEnum::Ip })
                     .set_tags(elb::to_tags(tags));
                 let reply = with_health_check!(request, group).send_with(aws, name).await?;
@@ -94,10 +94,11 @@ impl Operation for TargetGroupOperation {
                 if let [created] = reply.target_groups()
                     && group.deregistration_delay != NEW_GROUP_DELAY
                 {
-                    expected.known(&text(created.target_group_arn()), DeregistrationDelay(NEW_GROUP_DELAY));
+                    let attributes = StringMap::from([(DEREGISTRATION_DELAY.into(), NEW_GROUP_DELAY.to_string())]);
+                    expected.known(&text(created.target_group_arn()), Attributes(attributes));
                 }
             }
-            Step::Update { arn, checked_as, delay } => {
+            Step::Update { arn, checked_as, attributes } => {
                 if let Some(group) = checked_as {
                     let check = group.health_check.clone();
                     self.expect(expected, move |live| live.is_some_and(|live| live.health_check == check));
@@ -105,19 +106,21 @@ impl Operation for TargetGroupOperation {
                         .send_with(aws, name)
                         .await?;
                 }
-                if let Some(seconds) = *delay {
-                    let attribute =
-                        TargetGroupAttribute::builder().key(DEREGISTRATION_DELAY).value(seconds.to_string());
-                    let request =
-                        aws.elb.modify_target_group_attributes().target_group_arn(arn).attributes(attribute.build());
-                    expected
-                        .becomes::<DeregistrationDelay>(arn, move |live| live == Some(&DeregistrationDelay(seconds)));
+                if !attributes.is_empty() {
+                    let attribute = |(key, value)| TargetGroupAttribute::builder().key(key).value(value).build();
+                    let request = aws.elb.modify_target_group_attributes().target_group_arn(arn);
+                    let request = request.set_attributes(Some(attributes.iter().map(attribute).collect()));
+                    let shown = attributes.clone();
+                    expected.shows::<Attributes>(arn, "values", move |live| {
+                        shown.iter().all(|(key, value)| live.0.get(key) == Some(value))
+                    });
                     let reply = request.send_with(aws, name).await;
                     // After a failure, it may be the group itself that is gone.
                     let reply = reply
                         .inspect_err(|_| expected.read_again::<TargetGroups>(&balancing_prefix_of(name).into()))?;
-                    if let Some(delay) = DeregistrationDelay::among(reply.attributes()) {
-                        expected.known(arn, delay);
+                    let replied = Attributes::of(reply.attributes());
+                    if replied.0.contains_key(DEREGISTRATION_DELAY) {
+                        expected.known(arn, replied);
                     }
                 }
             }

@@ -13,7 +13,7 @@ use crate::aws::Aws;
 use crate::model::stack::Id;
 use crate::model::task::{Container, LOAD_BALANCER_VARIABLE, TaskDefinition};
 use crate::resources::PlanContext;
-use crate::resources::common::non_empty;
+use crate::resources::common::{ecs, non_empty};
 
 type Built<T> = Result<T, BuildError>;
 
@@ -174,7 +174,7 @@ fn container(task: &TaskDefinition, container: &Container, cx: &PlanContext) -> 
         })?)
         .set_repository_credentials(credentials.transpose()?)
         .set_version_consistency(choice(&it.version_consistency))
-        .set_log_configuration(it.log_configuration.as_ref().map(logging).transpose()?)
+        .set_log_configuration(it.log_configuration.as_ref().map(ecs::log_configuration).transpose()?)
         .set_firelens_configuration(firelens.transpose()?)
         .set_user(it.user.clone())
         .set_privileged(it.privileged)
@@ -229,12 +229,6 @@ fn health_check(it: &api::ContainerHealthCheck) -> Built<sdk::HealthCheck> {
 fn restart_policy(it: &api::RestartPolicy) -> Built<sdk::ContainerRestartPolicy> {
     (sdk::ContainerRestartPolicy::builder().enabled(it.enabled).set_ignored_exit_codes(list(&it.ignored_exit_codes)))
         .set_restart_attempt_period(it.restart_attempt_period)
-        .build()
-}
-
-fn logging(it: &api::LogConfiguration) -> Built<sdk::LogConfiguration> {
-    (sdk::LogConfiguration::builder().log_driver(it.log_driver.as_str().into()).set_options(map(&it.options)))
-        .set_secret_options(try_each(&it.secret_options, |it| secret(&it.name, &it.value_from))?)
         .build()
 }
 

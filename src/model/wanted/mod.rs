@@ -2,14 +2,22 @@
 
 use std::any::Any;
 use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
+use super::certificates::Names;
+use super::needs::Address;
 use super::service_config::ServiceConfig;
 use super::stack::{Id, Output};
 use super::task::TaskDefinition;
-use crate::api::{self, ConditionDetail, Kind, Protocol, ProtocolVersion, Scheme, StringMap};
+use crate::api::{
+    self, BalancerType, ConditionDetail, IpAddressType, Kind, Protocol, ProtocolVersion, Scheme, StringMap, Transport,
+};
+
+mod rule;
+pub use self::rule::{NetworkListener, Redirect, Response, Rewrite, Rule, RuleAction, route_of};
+
+pub const DEFAULT_SSL_POLICY: &str = "ELBSecurityPolicy-TLS13-1-2-2021-06";
 
 macro_rules! wants {
     ($($kind:ident),* $(,)?) => {
@@ -44,9 +52,13 @@ wants!(
     Secret,
     SecurityGroup,
     LoadBalancer,
+    WebAcl,
+    Certificate,
+    ValidationRecord,
     Listener,
     TargetGroup,
     Rule,
+    SharedRedirect,
     DnsRecord,
     Namespace,
     Registry,
@@ -55,6 +67,7 @@ wants!(
     PreDeploy,
     Standby,
     Service,
+    Endpoints,
     Scale,
     Autoscaling,
 );
@@ -72,6 +85,7 @@ impl Want {
             | Self::Role(_)
             | Self::Secret(_)
             | Self::TargetGroup(_)
+            | Self::Certificate(_)
             | Self::Namespace(_)
             | Self::Scale(_) => Vec::new(),
             Self::SecurityGroup(group) => (group.ingress.iter())
@@ -79,9 +93,14 @@ impl Want {
                 .collect(),
             Self::LoadBalancer(balancer) => balancer.security_groups.clone(),
             Self::Listener(listener) => vec![listener.load_balancer.clone()],
+            Self::WebAcl(acl) => vec![acl.load_balancer.clone()],
+            Self::ValidationRecord(record) => vec![record.certificate.clone()],
             Self::Rule(rule) => {
-                [&rule.load_balancer, &rule.listener].into_iter().chain(rule.targets()).cloned().collect()
+                let listener = rule.network.is_none().then_some(&rule.listener);
+                [&rule.load_balancer].into_iter().chain(listener).chain(rule.targets()).cloned().collect()
             }
+            Self::SharedRedirect(redirect) => vec![redirect.load_balancer.clone()],
+            Self::Endpoints(endpoints) => vec![endpoints.namespace.clone()],
             Self::DnsRecord(record) => vec![record.load_balancer.clone()],
             Self::Registry(registry) => vec![registry.namespace.clone()],
             Self::TaskDefinition(definition) => definition.references().cloned().collect(),
@@ -165,10 +184,12 @@ pub struct Secret {
     pub version: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct SecurityGroup {
     pub name: String,
     pub ingress: BTreeSet<Ingress>,
+    /// For a service that shares it: the ports that the environment has to have opened.
+    pub awaited_ports: BTreeSet<(Transport, i32)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -191,10 +212,37 @@ pub enum Source {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LoadBalancer {
     pub name: String,
+    pub kind: BalancerType,
     pub scheme: Scheme,
+    /// Without one, it stays as someone else has set it.
+    pub address_type: Option<IpAddressType>,
     pub subnets: BTreeSet<String>,
     pub security_groups: Vec<Id>,
     pub attributes: StringMap,
+}
+
+/// Which web ACL a load balancer has.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WebAcl {
+    pub load_balancer: Id,
+    pub arn: Option<String>,
+}
+
+/// For a service, any of its environment's certificates that has the names.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Certificate {
+    pub names: Names,
+    /// What it is requested with, once that has been allowed.
+    pub token: Option<String>,
+}
+
+/// The CNAME record by which ACM sees that a domain is the account's.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ValidationRecord {
+    pub certificate: Id,
+    pub zone_id: String,
+    /// Its name and value, once ACM has said.
+    pub cname: Option<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -206,6 +254,22 @@ pub struct Listener {
     /// Without one, any of `certificates` will do.
     pub default_certificate: Option<String>,
     pub ssl_policy: Option<String>,
+    /// Whether a certificate is still to be issued for it, or cannot be read.
+    pub awaits_certificate: bool,
+}
+
+impl Listener {
+    pub(super) fn new(load_balancer: &Id, port: i32, protocol: Protocol) -> Self {
+        Self {
+            load_balancer: load_balancer.clone(),
+            port,
+            protocol,
+            certificates: BTreeSet::new(),
+            default_certificate: None,
+            ssl_policy: None,
+            awaits_certificate: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -217,6 +281,8 @@ pub struct TargetGroup {
     pub targets_instances: bool,
     pub health_check: TargetHealthCheck,
     pub deregistration_delay: i32,
+    /// The further ones that its routes set.
+    pub attributes: StringMap,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
@@ -241,46 +307,18 @@ impl TargetHealthCheck {
     }
 }
 
+/// What a service needs the environment's rules to redirect to HTTPS.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rule {
-    /// Unique among the service's rules on one listener. It starts with the route's name.
-    pub name: String,
+pub struct SharedRedirect {
     pub load_balancer: Id,
-    pub listener: Id,
-    pub hosts: Vec<String>,
-    pub path: String,
-    pub band: RangeInclusive<i32>,
-    pub action: RuleAction,
+    pub addresses: Vec<Address>,
 }
 
+/// The names in Cloud Map that ECS gives a service for Service Connect.
 #[derive(Clone, Debug, PartialEq)]
-pub enum RuleAction {
-    /// With an `alternate`, ECS moves the traffic between the two.
-    Forward {
-        target: Id,
-        alternate: Option<Id>,
-    },
-    RedirectToHttps {
-        port: i32,
-    },
-}
-
-/// The route that a rule with this name belongs to.
-pub fn route_of(rule_name: &str) -> &str {
-    rule_name.split('/').next().unwrap_or(rule_name)
-}
-
-impl Rule {
-    pub fn route(&self) -> &str {
-        route_of(&self.name)
-    }
-
-    pub fn targets(&self) -> Vec<&Id> {
-        match &self.action {
-            RuleAction::Forward { target, alternate } => std::iter::once(target).chain(alternate).collect(),
-            RuleAction::RedirectToHttps { .. } => Vec::new(),
-        }
-    }
+pub struct Endpoints {
+    pub namespace: Id,
+    pub names: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -290,6 +328,8 @@ pub struct DnsRecord {
     pub load_balancer: Id,
     /// Until the services of the host serve on one load balancer, the record stays where it points.
     pub is_in_transit: bool,
+    /// Whether it has an AAAA record too.
+    pub has_ipv6: bool,
 }
 
 impl DnsRecord {
@@ -302,6 +342,7 @@ impl DnsRecord {
                 host: host.into(),
                 load_balancer: load_balancer.clone(),
                 is_in_transit: false,
+                has_ipv6: false,
             };
             (Id::new(Kind::DnsRecord, name), record)
         });
@@ -367,6 +408,6 @@ pub enum Metric {
     Requests { load_balancer: Id, target_group: Id },
 }
 
-pub(super) fn listener_id(load_balancer: &Id, port: i32) -> Id {
+pub fn listener_id(load_balancer: &Id, port: i32) -> Id {
     Id::new(Kind::Listener, format!("{}:{port}", load_balancer.name))
 }

@@ -1,19 +1,22 @@
 //! The stack of one service.
 
+mod routes;
+
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
+use super::connect::{self, Connect};
 use super::environment::Balancer;
 use super::revision::{Overrides, Revision};
 use super::roles::{self, Provision};
-use super::routing::{self, Routing, Served};
-use super::service_config::{Attachment, Registration, ServiceConfig, Shift, TaskNetwork};
+use super::routing::{self, Routing};
+use super::service_config::{Registration, ServiceConfig, TaskNetwork};
 use super::stack::{Id, Output, Stack};
 use super::task::{self, TaskDefinition};
-use super::wanted::{self, Ingress, Metric, RuleAction, ScalingPolicy, Source, Want, listener_id};
-use super::{Problems, firewall, shared, tags};
-use crate::api::{Kind, NetworkMode, Ownership, Protocol, Strategy, Tls, previewed_by};
+use super::wanted::{self, Ingress, Metric, ScalingPolicy};
+use super::{Problems, backend, firewall, shared, tags};
+use crate::api::{Kind, NetworkMode, Ownership, Tls};
 
 /// Whether a revision's pre-deploy steps are part of its stack. A rollback skips them.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,26 +29,16 @@ pub fn stack(revision: &Revision, overrides: &Overrides, steps: Steps) -> Result
     let routing = routing::resolve(&revision.spec, &revision.balancers)?;
     let mut builder = Builder::new(revision);
     builder.add_subnets_and_cluster();
-    for route in &routing.served {
-        builder.add_route(route);
-    }
-    for (arn, endpoint) in &routing.attached {
-        let target_group = builder.stack.external(Kind::TargetGroup, arn).id().name;
-        builder.ingress.insert(firewall::tcp(endpoint.port, Source::BalancerOf(arn.clone())));
-        builder.attach(Attachment {
-            target_group,
-            container: endpoint.container.clone(),
-            port: endpoint.port,
-            shift: None,
-        });
-    }
+    builder.add_routes(&routing, overrides);
     builder.add_network();
     builder.add_task_definition(&routing)?;
     builder.add_discovery()?;
+    builder.add_connect();
     if steps == Steps::Run {
         builder.add_pre_deploy();
     }
     builder.add_service(overrides);
+    builder.add_endpoints();
     builder.add_autoscaling(overrides, &routing);
     Ok(builder.finish())
 }
@@ -103,8 +96,12 @@ pub fn url(revision: &Revision, dns_name: impl Fn(&Id) -> Option<String>) -> Opt
     let routing = routing::resolve(&revision.spec, &revision.balancers).ok()?;
     let route = routing.served.first()?;
     let named = route.hosts.iter().find(|host| !host.starts_with('*')).cloned();
-    let host = named.or_else(|| dns_name(&balancer_id(revision, &route.backend.balancer)))?;
-    let (scheme, usual_port) = if route.tls == Tls::Disabled { ("http", 80) } else { ("https", 443) };
+    let host = named.or_else(|| dns_name(&balancer_id(revision, &route.balancer)))?;
+    let (scheme, usual_port) = match route.network {
+        Some(protocol) => (<&str>::from(protocol).to_lowercase(), 0),
+        None if route.tls == Tls::Disabled => ("http".into(), 80),
+        None => ("https".into(), 443),
+    };
     let port = if route.port == usual_port { String::new() } else { format!(":{}", route.port) };
     Some(format!("{scheme}://{host}{port}{}", route.paths.first()?.trim_end_matches('/')))
 }
@@ -151,123 +148,6 @@ impl<'a> Builder<'a> {
         self.before_service.push(cluster.id());
     }
 
-    /// Adds a load balancer and the listeners of `route`, and returns the balancer's groups.
-    fn add_balancer(&mut self, id: &Id, route: &Served) -> Vec<Id> {
-        if let Some(Balancer::Existing(existing)) = self.revision.balancers.get(&route.backend.balancer) {
-            shared::add_existing_balancer(
-                &mut self.stack,
-                existing,
-                &route.listeners().iter().map(|it| it.0).collect_vec(),
-            );
-            return existing
-                .security_groups
-                .iter()
-                .map(|it| self.stack.external(Kind::LoadBalancerSecurityGroup, it).id())
-                .collect();
-        }
-        let group = wanted::SecurityGroup { name: id.name.clone(), ingress: BTreeSet::new() };
-        let security_groups = vec![self.stack.share(Kind::LoadBalancerSecurityGroup, &id.name, group).id()];
-        let balancer = wanted::LoadBalancer {
-            name: id.name.clone(),
-            security_groups: security_groups.clone(),
-            ..Default::default()
-        };
-        self.stack.share(Kind::LoadBalancer, &id.name, balancer);
-        for (port, protocol) in route.listeners() {
-            let certificates = BTreeSet::new();
-            let listener = wanted::Listener {
-                load_balancer: id.clone(),
-                port,
-                protocol,
-                certificates,
-                default_certificate: None,
-                ssl_policy: None,
-            };
-            let node = self.stack.share(Kind::Listener, &listener_id(id, port).name, listener);
-            if let (Want::Listener(listener), Protocol::Https) = (&mut node.want, protocol) {
-                listener.certificates.extend(route.certificates.iter().cloned());
-            }
-        }
-        security_groups
-    }
-
-    fn add_route(&mut self, route: &Served) {
-        let (revision, backend) = (self.revision, &route.backend);
-        let load_balancer = balancer_id(revision, &backend.balancer);
-        let groups = self.add_balancer(&load_balancer, route);
-        self.ingress.extend(firewall::from_balancer(backend, &groups));
-
-        let mode = revision.spec.network_mode();
-        let mut add_target_group = |name: String| {
-            let group = wanted::TargetGroup {
-                name: name.clone(),
-                port: backend.endpoint.port,
-                protocol: backend.protocol,
-                version: backend.version,
-                targets_instances: mode != NetworkMode::Awsvpc,
-                health_check: backend.health_check.clone(),
-                deregistration_delay: backend.deregistration_delay,
-            };
-            self.stack.own(Kind::TargetGroup, &name, group).id()
-        };
-        let (first, second) = revision.target_groups(route);
-        let target = add_target_group(first);
-        let alternate = (revision.spec.strategy() != Strategy::Rolling).then(|| add_target_group(second));
-
-        for rule in route.matches() {
-            let mut add_rule = |port: i32, action: RuleAction, after: Option<Id>| {
-                let listener = listener_id(&load_balancer, port);
-                let name = format!("{}/{}", listener.name, rule.name);
-                let routing::Match { name: own_name, hosts, path, band } = rule.clone();
-                let want = wanted::Rule {
-                    name: own_name,
-                    load_balancer: load_balancer.clone(),
-                    listener,
-                    hosts,
-                    path,
-                    band,
-                    action,
-                };
-                self.stack.own(Kind::ListenerRule, &name, want).after(after).id()
-            };
-            let forward = add_rule(
-                route.port,
-                RuleAction::Forward { target: target.clone(), alternate: alternate.clone() },
-                None,
-            );
-            if route.tls == Tls::Redirect {
-                add_rule(80, RuleAction::RedirectToHttps { port: route.port }, Some(forward.clone()));
-            }
-            // ECS refuses a target group that no rule refers to.
-            self.before_service.push(forward.clone());
-            if previewed_by(&route.name).is_some() {
-                let of_route = self.config.attachments.iter_mut().filter(|it| it.target_group == target.name);
-                of_route
-                    .filter_map(|it| it.shift.as_mut())
-                    .for_each(|shift| shift.test_rule = Some(forward.name.clone()));
-                continue;
-            }
-            let shift = alternate.as_ref().map(|alternate| {
-                let role = roles::deployment(revision);
-                let role = self.stack.own(Kind::DeploymentRole, &role.name.clone(), role).id().name;
-                Shift { alternate: alternate.name.clone(), rule: forward.name.clone(), role, test_rule: None }
-            });
-            let routing::Endpoint { container, port } = backend.endpoint.clone();
-            self.attach(Attachment { target_group: target.name.clone(), container, port, shift });
-        }
-        for host in route.hosts.iter().sorted().filter(|_| route.dns) {
-            for (id, record) in wanted::DnsRecord::all(host, &revision.zones_of(host), &load_balancer) {
-                self.stack.add(Ownership::Shared, id, record);
-            }
-        }
-    }
-
-    fn attach(&mut self, attachment: Attachment) {
-        if !self.config.attachments.contains(&attachment) {
-            self.config.attachments.push(attachment);
-        }
-    }
-
     fn add_network(&mut self) {
         let revision = self.revision;
         if self.config.network.is_none() {
@@ -277,7 +157,11 @@ impl<'a> Builder<'a> {
             let mut ingress = firewall::allowed(revision, &mut self.stack);
             ingress.append(&mut self.ingress);
             let name = revision.names().base();
-            self.stack.own(Kind::SecurityGroup, &name, wanted::SecurityGroup { name: name.clone(), ingress });
+            self.stack.own(
+                Kind::SecurityGroup,
+                &name,
+                wanted::SecurityGroup { name: name.clone(), ingress, ..Default::default() },
+            );
         }
         for id in revision.spec.network.iter().flat_map(|network| &network.security_group_ids) {
             self.stack.external(Kind::SecurityGroup, id);
@@ -330,7 +214,7 @@ impl<'a> Builder<'a> {
                 roles::execution(revision, own_log_group.map(|(id, _)| id.name.as_str()))?,
             ),
             task_role: self.add_role(Kind::TaskRole, roles::task(revision)?),
-            load_balancer: first_route.map(|route| balancer_id(revision, &route.backend.balancer)),
+            load_balancer: first_route.map(|route| balancer_id(revision, &route.balancer)),
             copy,
             ..TaskDefinition::of(revision, log_group.as_ref().map(|(id, _)| id.name.as_str()))?
         };
@@ -346,7 +230,7 @@ impl<'a> Builder<'a> {
             return Ok(());
         };
         let endpoint = (discovery.port.is_some() || spec.network_mode() != NetworkMode::Awsvpc)
-            .then(|| routing::endpoint(spec, discovery.port.as_ref()))
+            .then(|| backend::endpoint(spec, discovery.port.as_ref()))
             .transpose()
             .map_err(|message| Problems::one("spec.discovery.port", message))?;
         let registry =
@@ -369,9 +253,37 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
+    fn add_connect(&mut self) {
+        let revision = self.revision;
+        let (Some(given), Some(name)) = (&revision.spec.service_connect, revision.connect_namespace()) else {
+            return;
+        };
+        match given.namespace {
+            Some(_) => self.stack.external(Kind::Discovery, name),
+            None => self.stack.share(Kind::Discovery, name, wanted::Namespace { name: name.into() }),
+        };
+        let log_group = self.stack.of_kind(Kind::LogGroup).next().filter(|_| task::logs_proxy(&revision.spec));
+        let logs = log_group.map(|group| task::proxy_logging(revision, &group.id.name));
+        self.config.connect = Some(Connect {
+            namespace: name.into(),
+            services: connect::servers(&revision.spec, &revision.owner).into_iter().map(|(server, _)| server).collect(),
+            logs: given.log_configuration.clone().or(logs),
+        });
+    }
+
+    fn add_endpoints(&mut self) {
+        if let Some(Connect { namespace, services, .. }) = &self.config.connect {
+            let names = services.iter().map(|server| server.discovery_name.clone()).collect();
+            let endpoints = wanted::Endpoints { namespace: Id::new(Kind::Discovery, namespace), names };
+            let service = Id::new(Kind::Service, self.revision.service_name());
+            self.stack.add(Ownership::External, Id::new(Kind::ServiceConnect, namespace), endpoints).after([service]);
+        }
+    }
+
     fn add_pre_deploy(&mut self) {
         let spec = &self.revision.spec;
-        let launch = ServiceConfig { attachments: Vec::new(), registration: None, ..self.config.clone() };
+        let launch =
+            ServiceConfig { attachments: Vec::new(), registration: None, connect: None, ..self.config.clone() };
         for step in spec.pre_deploy() {
             let essential = spec.containers.iter().find(|container| container.essential != Some(false));
             let container = step.container.clone().or(essential.map(|it| it.name.clone())).unwrap_or_default();
@@ -398,10 +310,14 @@ impl<'a> Builder<'a> {
         };
         // During a rollback the route may be one that this revision does not have.
         let requests = given.requests.as_ref().and_then(|requests| {
-            let route =
-                routing.served.iter().find(|route| requests.route.as_ref().is_none_or(|name| *name == route.name))?;
-            let (name, _) = self.revision.target_groups(route);
-            let load_balancer = balancer_id(self.revision, &route.backend.balancer);
+            let mut routes = routing.served.iter().filter_map(|route| Some((route, route.backend()?)));
+            let (route, backend) = routes.find(|(route, _)| {
+                route.network.is_none() && requests.route.as_ref().is_none_or(|name| *name == route.name)
+            })?;
+            let (name, _) = self.revision.target_groups(&route.name, backend);
+            // Its requests can be counted only once a rule leads to it.
+            self.config.target_groups().find(|attached| **attached == name)?;
+            let load_balancer = balancer_id(self.revision, &route.balancer);
             Some((
                 Metric::Requests { load_balancer, target_group: Id::new(Kind::TargetGroup, name) },
                 requests.per_target,

@@ -1,0 +1,150 @@
+//! What an environment redirects to HTTPS, and when one of its rules for that can go.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::api::Kind;
+use crate::inventory::{Eventually, Snapshot, if_readable};
+use crate::model::certificates::{Names, covers};
+use crate::model::environment::ResolvedEnvironment;
+use crate::model::needs::{Address, BalancerNeeds, User};
+use crate::model::precedence::includes_host;
+use crate::model::redirects::Demand;
+use crate::model::shared::Observed;
+use crate::model::wanted::Rule;
+use crate::planner::graph::Next;
+use crate::planner::traffic::redirect::{first_of_environment, is_redirected, is_shared};
+use crate::planner::traffic::{is_parked, listener_of};
+use crate::resources::certificate::names_in;
+use crate::resources::common::elb;
+use crate::resources::listener::Listeners;
+use crate::resources::load_balancer::LiveBalancer;
+use crate::resources::rule::{Effect, LiveRule, Rules, WantedRule};
+use crate::resources::{Keep, PlanContext};
+
+/// What the demands of an environment's load balancers follow from.
+pub struct Redirects<'a> {
+    pub resolved: &'a ResolvedEnvironment,
+    pub users: &'a [User],
+    pub balancers: &'a [LiveBalancer],
+    pub observed: &'a Observed,
+    /// The ARNs of the rules that are known to go.
+    pub going: &'a BTreeSet<String>,
+    pub snapshot: &'a Snapshot,
+}
+
+impl Redirects<'_> {
+    /// By the load balancer's name in AWS. One whose facts cannot be read has none, and keeps what it has.
+    pub fn demands(&self) -> Eventually<BTreeMap<String, Demand>> {
+        let mut demands = BTreeMap::new();
+        for given in self.resolved.spec.load_balancers().iter().filter(|it| it.existing.is_none() && !it.is_network()) {
+            let name = self.resolved.names().balancing(&given.name);
+            let demand = if_readable(self.demand(&name, &given.certificate_arns))?;
+            demands.extend(demand.filter(|_| self.observed.unreadable.is_none()).map(|demand| (name, demand)));
+        }
+        Ok(demands)
+    }
+
+    fn demand(&self, name: &str, own_certificates: &[String]) -> Eventually<Demand> {
+        let mut needs = Vec::<(&BalancerNeeds, bool)>::new();
+        for user in self.users {
+            let all = user.needs.iter().enumerate();
+            needs.extend(all.filter_map(|(index, it)| Some((it.of_balancer(name)?, index == 0 && user.is_rolled_out))));
+        }
+        let mut demand = Demand::default();
+        let live = self.balancers.iter().find(|it| it.name == name).map(|it| it.arn.clone());
+        let redirects = needs.iter().any(|(needs, _)| !needs.redirected.is_empty());
+        if !redirects && Rules::of(self.snapshot, &self.resolved.owner, live.clone())?.is_empty() {
+            return Ok(demand);
+        }
+        let secure = || needs.iter().filter_map(|(needs, _)| needs.listeners.get(&443));
+        let mut given: BTreeSet<_> =
+            secure().flat_map(|it| &it.certificates).chain(own_certificates).cloned().collect();
+        let listeners = self.snapshot.get_all::<Listeners>(live.clone())?;
+        given.extend(
+            listeners
+                .iter()
+                .flat_map(|all| &all.0)
+                .filter(|it| it.port == 443)
+                .flat_map(|it| it.settings.certificates()),
+        );
+        let given = if_readable(names_in(self.snapshot, &given))?.flatten();
+        let issued: Names = self.observed.serving.keys().cloned().collect();
+        for (needs, is_serving) in &needs {
+            let awaited: Names = needs.issued().map(|it| it.name.clone()).collect();
+            demand.add(needs, *is_serving, |host| match covers(&awaited, host) {
+                true => covers(&issued, host),
+                false => given.as_ref().is_none_or(|names| covers(names, host)),
+            });
+        }
+
+        let mut rules = Rules::on(self.snapshot, live)?;
+        rules.retain(|rule| !self.going.contains(&rule.arn) && !is_parked(rule));
+        for rule in rules.iter().filter(|rule| !is_shared(rule)) {
+            let addresses = rule.claim().addresses;
+            if rule.port == 80 && !matches!(rule.effect, Effect::RedirectToHttps(_)) {
+                demand.exempt.extend(addresses);
+                continue;
+            }
+            // A retained service, or one that the policy no longer allows, keeps the redirect that it has.
+            let is_asked_for = |address: &Address| needs.iter().any(|(needs, _)| needs.addresses.contains(address));
+            for address in addresses.iter().filter(|it| it.port == 443 && it.filter.is_empty() && !is_asked_for(it)) {
+                if rule.owner().is_some() && is_redirected(&Address::plain(address.host.clone(), &address.path), &rules)
+                {
+                    demand.redirected.insert((Vec::from_iter(address.host.clone()), address.path.clone()), true);
+                }
+            }
+        }
+        Ok(demand)
+    }
+}
+
+pub fn next(rule: &Rule, cx: &PlanContext) -> Eventually<Next> {
+    let own = Rules::of(&cx.snapshot, cx.owner(), cx.existing(&rule.load_balancer).map(String::from))?;
+    let live = own.into_iter().find(|live| live.name() == rule.name && listener_of(live) == rule.listener);
+    Ok(Next::Instead(Box::new(WantedRule::new(rule, live, cx))))
+}
+
+/// Why a rule of the environment that is not wanted has to stay. In a plan, the wanted ones count as made.
+pub fn keep(
+    live: &LiveRule,
+    demands: &BTreeMap<String, Demand>,
+    going: &BTreeSet<String>,
+    is_plan: bool,
+    cx: &PlanContext,
+) -> Eventually<Option<Keep>> {
+    let mut rules = Rules::on(&cx.snapshot.every(cx.timing.status), [live.balancer.clone()])?;
+    rules.retain(|rule| rule.arn != live.arn && !going.contains(&rule.arn) && !is_parked(rule));
+    let unknown = Demand::default();
+    let demand = demands.get(elb::name_in(&live.balancer)).unwrap_or(&unknown);
+    let is_wanted =
+        |rule: &LiveRule| cx.stack.of_kind(Kind::HttpsRedirect).any(|node| cx.existing(&node.id) == Some(&rule.arn));
+    if !matches!(live.effect, Effect::RedirectToHttps(_)) {
+        let is_in_its_way = |rule: &&Arc<LiveRule>| {
+            is_shared(rule)
+                && !is_wanted(rule)
+                && rule.priority > live.priority
+                && includes_host(&rule.hosts, live.hosts.first())
+        };
+        let is_redirected = demand.redirected.keys().any(|(hosts, _)| hosts.first() == live.hosts.first());
+        let must_stay = rules.iter().any(|rule| is_in_its_way(&rule)) && !is_redirected;
+        return Ok(must_stay.then(|| Keep::Needed("an older redirect would take its requests".into())));
+    }
+    let served =
+        rules.iter().filter(|rule| rule.port == 443 && rule.owner().is_some()).flat_map(|rule| rule.claim().addresses);
+    let relies_on_it = |address: &Address| {
+        let is_asked_for = demand.redirected.keys().any(|(hosts, path)| {
+            *path == address.path && address.host.as_ref().map_or(hosts.is_empty(), |host| hosts.contains(host))
+        });
+        let has_own_rule =
+            rules.iter().any(|rule| !is_shared(rule) && rule.port == 80 && rule.claim().addresses.contains(address));
+        let is_replaced =
+            first_of_environment(address, &rules).is_some_and(is_wanted) && is_redirected(address, &rules);
+        live.includes(address)
+            && (is_asked_for || !demand.exempt.contains(address))
+            && !has_own_rule
+            && !(is_replaced || (is_asked_for && is_plan))
+    };
+    let mut addresses = served.filter(|it| it.filter.is_empty()).map(|it| Address::plain(it.host, &it.path));
+    Ok(addresses.any(|address| relies_on_it(&address)).then(|| Keep::Needed("a route relies on it".into())))
+}

@@ -1,0 +1,88 @@
+//! The order of a change to a login. It comes before the first task that may rely on it, and goes after the last.
+
+use std::sync::Arc;
+
+use super::{Previous, Traffic};
+use crate::api::Strategy;
+use crate::model::Problems;
+use crate::model::login::Logins;
+use crate::model::precedence::{common_hosts, common_path};
+use crate::model::revision::Revision;
+use crate::model::stack::Stack;
+use crate::model::wanted::{Rule, Service};
+use crate::resources::PlanContext;
+use crate::resources::rule::{LiveRule, WantedRule};
+
+fn meets(rule: &Rule, hosts: &[String], path: &str) -> bool {
+    common_hosts(&rule.hosts, hosts).is_some() && common_path(&rule.path, path).is_some()
+}
+
+fn meets_live(rule: &Rule, live: &LiveRule) -> bool {
+    live.prefixes().iter().any(|path| meets(rule, &live.hosts, path))
+}
+
+/// Whether a rule has to be in effect at once, since its requests could otherwise reach the tasks by an open one.
+pub(super) fn is_urgent(rule: &Rule, own: &[Arc<LiveRule>], cx: &PlanContext) -> bool {
+    let mut open =
+        cx.stack.wants::<Rule>().filter(|other| other.is_open() && other.load_balancer == rule.load_balancer);
+    rule.protects
+        && (open.any(|other| meets(rule, &other.hosts, &other.path))
+            || own.iter().any(|live| live.is_open() && meets_live(rule, live)))
+}
+
+/// Whether an open rule would lead round a login that old tasks may rely on.
+pub(super) fn would_expose(rule: &Rule, own: &[Arc<LiveRule>]) -> bool {
+    rule.is_open() && own.iter().any(|live| live.protects() && meets_live(rule, live))
+}
+
+/// Whether an old rule has to stay for as long as one of the `open` ones does.
+pub(super) fn shields<'a>(live: &LiveRule, mut open: impl Iterator<Item = &'a Arc<LiveRule>>) -> bool {
+    let overlaps = |other: &LiveRule| {
+        let mut paths = itertools::iproduct!(live.prefixes(), other.prefixes());
+        common_hosts(&live.hosts, &other.hosts).is_some()
+            && paths.any(|(ours, theirs)| common_path(&ours, &theirs).is_some())
+    };
+    live.protects() && open.any(|other| other.is_open() && other.listener == live.listener && overlaps(other))
+}
+
+impl Traffic<'_> {
+    /// Leaves a rule its login until the tasks that it was asked for are gone.
+    pub(super) fn keep_login(&self, wanted: &mut WantedRule) {
+        let live = wanted.live.as_ref().and_then(|live| live.login.as_ref());
+        if live.is_some() && wanted.actions.login.is_none() && !self.previous.is_none() && self.holds() {
+            wanted.actions.login = live.cloned();
+            wanted.pending.get_or_insert("keeps its login until the new tasks have been rolled out".into());
+        }
+    }
+}
+
+/// Refuses an edit during which a login could be lost, or got round by an old rule.
+pub fn check_edit(revision: &Revision, stack: &Stack, previous: &Previous) -> Result<(), Problems> {
+    let stacks = || previous.revisions().iter().map(|earlier| &earlier.stack).chain([stack]);
+    let has_login = stacks().any(|stack| stack.wants::<Rule>().any(|rule| rule.login.is_some()));
+    let shifts = |service: &Service| {
+        service.config.rollout.strategy != Strategy::Rolling && !service.config.attachments.is_empty()
+    };
+    if has_login && stacks().any(|stack| stack.wants().any(shifts)) {
+        let why = "AWS does not say that ECS keeps a login when it shifts traffic, so the strategy cannot change together \
+                   with auth; roll one of the two changes out first";
+        return Err(Problems::one("spec.deployment.strategy", why));
+    }
+    let logins = Logins::new(&revision.spec.routes, revision);
+    for earlier in previous.revisions() {
+        let old = Vec::from_iter(earlier.stack.wants::<Rule>().cloned());
+        let present = Vec::from_iter(stack.wants::<Rule>().chain(&old).cloned());
+        // What was an exception to a login already is no news.
+        let is_new =
+            |guard: &Rule| !old.iter().any(|rule| rule.login.is_some() && meets(rule, &guard.hosts, &guard.path));
+        if let Some(open) = old.iter().find(|open| logins.guards(open, &present).iter().any(is_new)) {
+            let why = format!(
+                "until the rollout is over, the route {} as it is now would lead to the new tasks without the login; first \
+                 move or remove that route, and then add auth",
+                open.route()
+            );
+            return Err(Problems::one("spec.routes", why));
+        }
+    }
+    Ok(())
+}

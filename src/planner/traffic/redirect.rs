@@ -1,0 +1,97 @@
+//! A service's part in the redirects to HTTPS that its environment makes for everyone.
+
+use std::sync::Arc;
+
+use super::rules::listener_of;
+use crate::api::{ConditionDetail, Reason};
+use crate::inventory::Eventually;
+use crate::model::needs::Address;
+use crate::model::precedence::{Rank, WHOLE_RANGE, band, includes_host, includes_path};
+use crate::model::wanted::{Rule, SharedRedirect};
+use crate::planner::graph::Next;
+use crate::resources::common::elb;
+use crate::resources::rule::{Effect, LiveRule, Rules};
+use crate::resources::{Keep, PlanContext};
+
+/// Whether it is an environment's own.
+pub fn is_shared(rule: &LiveRule) -> bool {
+    rule.owner().is_some_and(|owner| owner.workload.is_none())
+}
+
+/// The first of the environment's rules that gets the requests for an address.
+pub fn first_of_environment<'a>(address: &Address, rules: &'a [Arc<LiveRule>]) -> Option<&'a LiveRule> {
+    rules
+        .iter()
+        .filter(|rule| is_shared(rule) && rule.includes(address))
+        .min_by_key(|rule| rule.priority)
+        .map(|rule| &**rule)
+}
+
+/// Whether the environment redirects what no route answers at an address.
+pub fn is_redirected(address: &Address, rules: &[Arc<LiveRule>]) -> bool {
+    first_of_environment(address, rules).is_some_and(|rule| rule.effect == Effect::RedirectToHttps(443))
+}
+
+/// Those of `addresses` that the environment has yet to redirect.
+fn awaited(addresses: &[Address], balancer: Option<String>, cx: &PlanContext) -> Eventually<Vec<Address>> {
+    let shared = Rules::of(&cx.snapshot, &cx.owner().shared(), balancer)?;
+    Ok(addresses.iter().filter(|address| !is_redirected(address, &shared)).cloned().collect())
+}
+
+/// A redirect of the service's own does as well, for as long as that is there.
+pub(super) fn next(redirect: &SharedRedirect, cx: &PlanContext) -> Eventually<Next> {
+    let balancer = cx.existing(&redirect.load_balancer).map(String::from);
+    let own = Rules::of(&cx.snapshot, cx.owner(), balancer.clone())?;
+    let mut awaited = awaited(&redirect.addresses, balancer, cx)?;
+    awaited.retain(|address| {
+        !own.iter().any(|rule| rule.effect == Effect::RedirectToHttps(443) && rule.includes(address))
+    });
+    if awaited.is_empty() {
+        return Ok(Next::Provided);
+    }
+    let message = format!("waits for the environment {} to redirect plain HTTP to it", cx.owner().environment);
+    Ok(Next::Later(ConditionDetail::new(Reason::Pending, message)))
+}
+
+/// Whether a live rule answers plain HTTP for an address that the environment has yet to redirect.
+pub(super) fn stands_in(live: &LiveRule, cx: &PlanContext) -> Eventually<bool> {
+    let mut redirects =
+        cx.stack.wants::<SharedRedirect>().filter(|it| it.load_balancer.name == elb::name_in(&live.balancer));
+    let mut addresses = live.claim().addresses;
+    let wanted = Vec::from_iter(redirects.by_ref().flat_map(|it| &it.addresses));
+    addresses.retain(|address| wanted.contains(&address));
+    Ok(!addresses.is_empty() && !awaited(&addresses, Some(live.balancer.clone()), cx)?.is_empty())
+}
+
+/// Plain HTTP keeps serving until HTTPS can, and is then redirected without a gap.
+pub(super) fn keep(live: &LiveRule, cx: &PlanContext) -> Eventually<Option<Keep>> {
+    if stands_in(live, cx)? {
+        return Ok(Some(Keep::Until("the environment redirects its requests to HTTPS".into())));
+    }
+    let is_plain =
+        live.is_open() && cx.stack.wants::<Rule>().all(|rule| !rule.is_secure || rule.listener != listener_of(live));
+    let lacks_certificate = live.hosts.iter().any(|host| cx.release.awaited_hosts.contains(host));
+    let is_served_anew = cx.stack.wants::<Rule>().any(|rule| !rule.is_secure && rule.route() == live.route());
+    Ok((is_plain && lacks_certificate && !is_served_anew).then(|| Keep::Until("its hosts have a certificate".into())))
+}
+
+/// A route that would lose its redirect to a plain rule, since a wide rule of the environment has it today and
+/// stands behind that one. The environment is about to give it a narrower one.
+pub(super) fn overtaken(rule: &Rule, everyones: &[Arc<LiveRule>]) -> Option<Address> {
+    let secure =
+        everyones.iter().filter(|other| other.port == 443 && other.filter.is_empty() && other.owner().is_some());
+    let mut addresses = secure.flat_map(|other| other.claim().addresses).map(|it| Address::plain(it.host, &it.path));
+    addresses.find(|address| {
+        let own_place = band(WHOLE_RANGE, address.host.as_ref(), &address.path, Rank::Plain);
+        let first = everyones.iter().filter(|other| other.includes(address)).min_by_key(|other| other.priority);
+        includes_host(&rule.hosts, address.host.as_ref())
+            && includes_path(&rule.path, &address.path)
+            && own_place.end() < rule.band.start()
+            && first.is_some_and(|first| {
+                is_shared(first)
+                    && listener_of(first) == rule.listener
+                    && first.effect == Effect::RedirectToHttps(443)
+                    && first.priority > *rule.band.start()
+            })
+    })
+}
