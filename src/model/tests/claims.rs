@@ -24,13 +24,14 @@ fn refusal(fields: &str, users: &[User], rules: Vec<LiveRule>) -> Option<Reason>
         rules: [("public".into(), rules)].into(),
         balancers: &[],
         quotas: Quotas::default(),
+        issued: Default::default(),
     };
     let needs = &holder("shop/web", fields).needs[0];
     claims::check(&owner("shop/web"), needs, &neighbours).err().map(|it| it.reason)
 }
 
 fn live_rule(service: Option<&str>, host: &str) -> LiveRule {
-    let addresses = vec![Address { port: 80, host: Some(host.into()), path: "/".into() }];
+    let addresses = vec![Address::plain(Some(host.into()), "/")];
     LiveRule { owner: service.map(owner), addresses, target_groups: Vec::new() }
 }
 

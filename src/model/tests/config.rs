@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 
 use super::fixture::*;
@@ -48,7 +46,7 @@ fn later_sources_win_and_env_wins_over_all() {
 #[test]
 fn what_is_missing_or_binary_is_named() {
     let mut found = sources();
-    found.insert((SourceKind::Secret, "binary".into()), Arc::new(yaml("key: null")));
+    found.insert((SourceKind::Secret, "binary".into()), data_of("key: null"));
     for (fields, expected) in [
         ("envFrom: [{secretRef: {name: base}}]", "spec.containers[0].envFrom[0]: Secret base does not exist"),
         ("envFrom: [{secretRef: {name: binary}}]", "spec.containers[0].envFrom[0]: not UTF-8"),
@@ -63,7 +61,7 @@ fn what_is_missing_or_binary_is_named() {
 
 #[test]
 fn only_what_may_yet_be_made_counts_as_missing() {
-    let found = [((SourceKind::Secret, "binary".into()), Arc::new(yaml("has no key: null")))].into();
+    let found = [((SourceKind::Secret, "binary".into()), data_of("has no key: null"))].into();
     let resolve =
         |from: &str| config::resolve(&owner("shop/web"), &spec(&container(&format!("envFrom: [{from}]"))), &found);
     let (absent, binary) = ("{secretRef: {name: absent}}", "{secretRef: {name: binary}}");
@@ -78,7 +76,7 @@ fn only_what_may_yet_be_made_counts_as_missing() {
 fn the_copy_holds_the_keys_in_use_and_changes_with_them() {
     let spec = spec(&container("env: [{name: A, valueFrom: {secretKeyRef: {name: db, key: B}}}]"));
     let copy = |data| {
-        let found = [((SourceKind::Secret, "db".into()), Arc::new(yaml(data)))].into();
+        let found = [((SourceKind::Secret, "db".into()), data_of(data))].into();
         config::resolve(&owner("shop/web"), &spec, &found).unwrap().1.unwrap()
     };
     let first = copy("{B: one, C: unused}");

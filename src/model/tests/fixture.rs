@@ -105,6 +105,7 @@ pub fn vpc() -> Vpc {
             subnet("public", "a", Egress::InternetGateway),
             subnet("public", "b", Egress::InternetGateway),
         ],
+        ipv6_cidrs: Vec::new(),
         has_registry_endpoint: false,
     }
 }
@@ -140,13 +141,18 @@ pub fn setting(fields: &str) -> ResolvedEnvironment {
         zones: zones.into_iter().filter(|zone| spec.hosted_zone_ids().contains(&zone.id)).collect(),
         default_subnets: Default::default(),
         held: Default::default(),
+        certificates: BTreeMap::new(),
         spec,
     }
 }
 
+pub fn data_of(values: &str) -> Arc<Data> {
+    Arc::new(Data { values: yaml(values), ..Data::default() })
+}
+
 /// The ConfigMaps `base` and `extra`, and the Secret `db`.
 pub fn sources() -> BTreeMap<Source, Arc<Data>> {
-    let source = |kind, name: &str, data| ((kind, name.to_owned()), Arc::new(yaml(data)));
+    let source = |kind, name: &str, data| ((kind, name.to_owned()), data_of(data));
     BTreeMap::from([
         source(SourceKind::ConfigMap, "base", "{A: base-a, B: base-b}"),
         source(SourceKind::ConfigMap, "extra", "{B: extra-b, C: extra-c}"),

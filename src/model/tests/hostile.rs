@@ -121,7 +121,7 @@ fn what_would_multiply_is_refused_first() {
 
 #[test]
 fn sources_that_cannot_fit_are_refused() {
-    let large = Arc::new([("key".to_owned(), Some("x".repeat(70_000)))].into());
+    let large = Arc::new([("key".to_owned(), Some("x".repeat(70_000)))].into_iter().collect());
     let found =
         [SourceKind::ConfigMap, SourceKind::Secret].map(|kind| ((kind, "large".to_owned()), Arc::clone(&large))).into();
     let resolve =

@@ -91,6 +91,7 @@ fn tls_follows_from_the_certificates_and_listeners() {
             match rule.action {
                 RuleAction::Forward { .. } => format!("{port} forwards"),
                 RuleAction::RedirectToHttps { port: to } => format!("{port} redirects to {to}"),
+                other => format!("{other:?}"),
             }
         };
         assert_eq!(

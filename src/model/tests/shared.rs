@@ -4,15 +4,16 @@ use insta::assert_snapshot;
 use itertools::Itertools;
 
 use super::fixture::*;
+use crate::api::Transport;
 use crate::model::environment::{PlacedBalancer, ResolvedEnvironment};
 use crate::model::needs::User;
 use crate::model::network::Subnet;
-use crate::model::shared;
+use crate::model::shared::{self, Observed};
 use crate::model::stack::Stack;
 use crate::model::wanted::Source;
 
 fn union(setting: &ResolvedEnvironment, users: &[User]) -> Stack {
-    shared::stack(setting, users, users, &[].into())
+    shared::stack(setting, users, users, &Observed::default())
 }
 
 #[test]
@@ -59,7 +60,8 @@ fn a_load_balancer_admits_its_audience_on_the_ports_that_it_has() {
         ("name: public, allowedCidrs: [192.0.2.7/24]", "192.0.2.0/24", "subnet-public-a"),
     ] {
         let setting = setting(&format!("loadBalancers: [{{{balancer}}}]"));
-        let closing = [(setting.names().balancing(&"public"), [81].into())].into();
+        let open_ports = [(setting.names().balancing(&"public"), [(Transport::Tcp, 81)].into())].into();
+        let closing = Observed { open_ports, ..Observed::default() };
         let users = [user("shop/web", &["routes: [{}]"], &setting)];
         let stack = shared::stack(&setting, &users, &users, &closing);
         let ingress = wanted!(stack, SecurityGroup).remove(0).ingress.into_iter().map(|it| (it.ports.0, it.source));

@@ -51,7 +51,7 @@ proptest! {
         ));
         let own = try_stack(&spec(&fields), &setting).unwrap();
         let users = [user("shop/web", &[&fields], &setting)];
-        let shared = shared::stack(&setting, &users, &users, &[].into());
+        let shared = shared::stack(&setting, &users, &users, &Default::default());
 
         assert_ordered(&own);
         assert_ordered(&shared);

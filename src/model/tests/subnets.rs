@@ -21,6 +21,7 @@ fn setting_in(subnets: &str, environment: &str) -> ResolvedEnvironment {
         Subnet {
             id: id.into(),
             zone: parts[1].into(),
+            has_ipv6: false,
             egress: match parts[0] {
                 "nat" => Egress::Private,
                 "igw" => Egress::InternetGateway,
@@ -117,9 +118,10 @@ fn a_load_balancer_gets_one_fit_subnet_in_each_zone_and_keeps_it() {
     ] {
         let mut setting = setting_in(subnets, &format!("loadBalancers: [{{{balancer}}}]"));
         let balancer = setting.spec.load_balancers[0].clone();
-        setting
-            .placed
-            .insert(balancer.name.clone(), PlacedBalancer { scheme: balancer.scheme(), subnets: ids(current) });
+        setting.placed.insert(
+            balancer.name.clone(),
+            PlacedBalancer { scheme: balancer.scheme(), subnets: ids(current), ..Default::default() },
+        );
         assert_eq!(names(setting.balancer_subnets(&balancer)), expected, "{subnets}, now in {current:?}");
     }
 }

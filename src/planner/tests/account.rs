@@ -49,10 +49,12 @@ pub fn live_group(group: &TargetGroup, tags: &Tags) -> LiveTargetGroup {
 /// The stack's rules once they have been made.
 pub fn live_rules(stack: &Stack) -> Vec<Arc<LiveRule>> {
     let live = |rule: &Rule| {
-        let Conditions { hosts, paths, band } = Conditions::of(rule);
+        let Conditions { hosts, paths, band, filter } = Conditions::of(rule);
         let effect = match &rule.action {
             RuleAction::Forward { target, .. } => Effect::Forward([(arn(target), 100)].into()),
             RuleAction::RedirectToHttps { port } => Effect::RedirectToHttps(*port),
+            RuleAction::Redirect(redirect) => Effect::Redirect(redirect.clone()),
+            RuleAction::Respond(response) => Effect::Respond(response.clone()),
         };
         Arc::new(LiveRule {
             arn: format!("{} {}", stack.owner, rule.name),
@@ -65,6 +67,10 @@ pub fn live_rules(stack: &Stack) -> Vec<Arc<LiveRule>> {
             hosts,
             paths,
             effect,
+            filter,
+            login: rule.login.clone(),
+            rewrite: rule.rewrite.clone(),
+            network: None,
         })
     };
     stack.wants().map(live).collect()

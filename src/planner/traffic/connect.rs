@@ -133,7 +133,7 @@ impl Traffic<'_> {
                             unknown.last = unknown.last.max(*made);
                         }
                         None if peer.intent() == Some(spec) && is_on_its_way(peer) => {
-                            drop(unknown.awaited.insert(name.clone()))
+                            unknown.awaited.insert(name.clone());
                         }
                         _ => {}
                     }
