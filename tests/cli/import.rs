@@ -248,10 +248,21 @@ fn nothing_is_dropped_silently() {
         .remarks("A is set more than once")
         .remarks("CANARY needs a route");
     assert_eq!(outcome.spec()["containers"][0]["env"], json!([{"name": "A", "value": "b"}]));
+}
 
-    adopt(&SERVICE.replace("\"enabled\": false", "\"enabled\": true"))
-        .exits(0)
-        .remarks("Service Connect is not supported");
+#[test]
+fn service_connect_is_carried_from_the_primary_deployment() {
+    let server = json!({
+        "portName": "http", "clientAliases": [{"dnsName": "web", "port": 80}], "timeout": {"idleTimeoutSeconds": 60},
+        "tls": {"issuerCertificateAuthority": {}},
+    });
+    let connect = json!({"enabled": true, "namespace": "shop.local", "services": [server]});
+
+    let outcome = adopt(&SERVICE.replace("{\"enabled\": false}", &connect.to_string())).remarks("services[0].tls");
+
+    let carried =
+        json!({"port": "http", "dnsName": "web", "clientPort": 80, "idleTimeoutSeconds": 60, "discoveryName": "http"});
+    assert_eq!(outcome.spec()["serviceConnect"], json!({"services": [carried], "namespace": "shop.local"}));
 }
 
 #[test]

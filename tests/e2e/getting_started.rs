@@ -63,7 +63,6 @@ async fn the_manifests_for_production_serve_https_for_one_team_and_under_grants(
         ("VPC", t.default_vpc().await),
         ("DOMAIN", "example.com".into()),
         ("ZONE", t.create_hosted_zone("example.com").await),
-        ("CERTIFICATE", t.create_certificate("*.example.com").await),
     ];
     t.record_baseline().await;
     let (home, blocks) = (Scratch::new().unwrap(), shell_blocks("production.md"));

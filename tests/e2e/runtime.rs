@@ -21,6 +21,29 @@ async fn probes_pass_and_metrics_count_the_work() {
 }
 
 #[tokio::test]
+async fn a_client_secret_is_in_no_log_at_the_finest_level() {
+    let values = "{readSecrets: true, extraEnv: [{name: RUST_LOG, value: trace}]}";
+    let t = Test::setup().values(values).start().await;
+    let balancer = json!({"name": "public", "certificateArns": [t.create_certificate("*.example.com").await]});
+    t.environment("default", json!({"loadBalancers": [balancer]})).await;
+    let url = "https://id.test";
+    let oidc = json!({
+        "issuer": url, "authorizationEndpoint": url, "tokenEndpoint": url, "userInfoEndpoint": url,
+        "clientId": "web", "clientSecret": {"secretKeyRef": {"name": "login", "key": "secret"}},
+    });
+
+    t.secret("login", "secret: hunter2-first").await;
+    t.service("web", json!({"routes": [{"auth": {"oidc": oidc}}]})).await.ready().await;
+    t.secret("login", "secret: hunter2-second").await;
+    t.eventually("the new secret", async || t.aws.view(|aws| aws.client_secrets() == ["hunter2-second"])).await;
+
+    let log = t.operator().log();
+    // The last is how the API server encodes the start of both.
+    assert!(log.contains("ModifyRule") && !log.contains("hunter2") && !log.contains("aHVudGVy"));
+    t.finish().await;
+}
+
+#[tokio::test]
 async fn logs_are_json_and_name_the_service() {
     let t = Test::start().await;
     t.worker("billing", "").await.ready().await;

@@ -20,6 +20,13 @@ pub fn holds_old_logs(resource: &Resource) -> bool {
     resource.kind == "LogGroup" && resource.tags.contains_key(&format!("{GROUP}/unused-since"))
 }
 
+/// Such a record stays, since every certificate for its name in the account shares it.
+pub fn is_validation_record(resource: &Resource) -> bool {
+    resource.kind == "DnsRecord"
+        && resource.name.starts_with('_')
+        && resource.config.to_string().contains(".acm-validations.aws")
+}
+
 impl Test {
     /// Runs `change`, and records what it adds, alters or removes in AWS as someone else's doing.
     /// Needed only once a service has been applied.
@@ -87,7 +94,12 @@ impl Test {
         }
         for (key, is) in &now {
             // AWS itself makes service-linked roles, for the whole account.
-            if !baseline.contains_key(key) && counts(is) && is.kind != "ServiceLinkedRole" && !holds_old_logs(is) {
+            if !baseline.contains_key(key)
+                && counts(is)
+                && is.kind != "ServiceLinkedRole"
+                && !holds_old_logs(is)
+                && !is_validation_record(is)
+            {
                 differences.push(format!("leaked {} {}", is.kind, is.name));
             }
         }

@@ -34,7 +34,7 @@ use sandbox::cluster::AuditLog;
 pub use serde_json::{Value, json};
 
 pub use self::activity::Mark;
-pub use self::foreign::holds_old_logs;
+pub use self::foreign::{holds_old_logs, is_validation_record};
 pub use self::leaves::{Leaves, differences, leaves};
 pub use self::network_fixtures::{Egress, LOCAL_ZONE};
 pub use self::object::Object;

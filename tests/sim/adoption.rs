@@ -284,3 +284,30 @@ async fn what_would_stop_an_adoption_midway_is_reported_before_any_write() {
     t.cli("orphans").await.success();
     t.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn service_connect_is_imported_and_adopted_with_no_restart() {
+    let t = start().await;
+    let namespace = json!({"Name": "shop.local", "Vpc": t.default_vpc().await});
+    t.foreign_call("servicediscovery", "CreatePrivateDnsNamespace", namespace).await;
+    let definition = "containerDefinitions: [{name: web, image: 'example/web:1', portMappings: [{name: http, containerPort: 8080, appProtocol: http}]}]";
+    let server =
+        json!({"portName": "http", "clientAliases": [{"port": 80}], "timeout": {"perRequestTimeoutSeconds": 30}});
+    let connect =
+        json!({"serviceConnectConfiguration": {"enabled": true, "namespace": "shop.local", "services": [server]}});
+    create_service(&t, "shop", definition, connect).await;
+    let configuration = async || describe(&t, "shop").await["deployments"][0]["serviceConnectConfiguration"].take();
+    let (before, running) = (configuration().await, tasks(&t, "shop").await);
+    t.exempt(|it| ["Service", "TaskDefinition"].contains(&it.kind.as_str()));
+
+    t.apply_all(&t.cli("import --cluster prod --service shop -n default").await.success()).await;
+    let shop = t.service_named("shop");
+    shop.ready().await;
+    t.assert_quiet().await;
+    assert_eq!(tasks(&t, "shop").await, running);
+
+    shop.set_image("example/web:2").await;
+    shop.ready().await;
+    assert_eq!(configuration().await, before);
+    t.abandon();
+}

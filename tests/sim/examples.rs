@@ -5,9 +5,11 @@
 
 use itertools::Itertools;
 use sandbox::aws::REGION;
+use sandbox::aws::audit::Request;
 use sandbox::tools;
 
 use crate::harness::*;
+use crate::invariants::{INTERNET, SERVICE_TAG};
 
 async fn start() -> Test {
     start_with(Test::setup()).await
@@ -72,14 +74,17 @@ async fn survive_bad_images(t: &Test, name: &str) {
 }
 
 async fn deploy(t: &Test, example: &str, replacements: &[(&str, &str)]) {
+    t.apply_all(&read(t, example, replacements)).await;
+}
+
+fn read(t: &Test, example: &str, replacements: &[(&str, &str)]) -> String {
     let path = tools::repository().join("examples").join(example);
     let mut manifests = std::fs::read_to_string(path).unwrap();
     for (placeholder, real) in replacements {
         assert!(manifests.contains(placeholder), "{example} has no {placeholder}");
         manifests = manifests.replace(placeholder, real);
     }
-    let manifests = manifests.replace("111122223333", t.aws.account_id()).replace("eu-west-1", REGION);
-    t.apply_all(&manifests).await;
+    manifests.replace("111122223333", t.aws.account_id()).replace("eu-west-1", REGION)
 }
 
 #[test]
@@ -230,4 +235,57 @@ async fn ec2_runs_a_web_service_and_a_daemon() {
     assert_eq!(t.ecs_service(&daemon).await["schedulingStrategy"], "DAEMON");
     assert_eq!(t.task_arns(&daemon).await.len(), 2);
     live_on_and_finish(t, &["platform/web", "platform/node-exporter"]).await;
+}
+
+/// Applies an example's namespace, and then its other objects in an order that follows from `seed`.
+async fn deploy_shuffled(t: &Test, example: &str, seed: u64) {
+    let manifests = read(t, example, &[("Z0EXAMPLE", &t.create_hosted_zone("example.com").await)]);
+    let mut documents = manifests.split("---\n").collect_vec();
+    fastrand::Rng::with_seed(seed).shuffle(&mut documents[1..]);
+    t.apply_all(&documents.join("---\n")).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn five_services_call_each_other_behind_https_in_whatever_order_they_are_applied() {
+    let names = ["store/ui", "store/catalog", "store/carts", "store/checkout", "store/orders"];
+    for seed in 0..4 {
+        let t = start().await;
+        deploy_shuffled(&t, "microservices.yaml", seed).await;
+        for name in names {
+            t.service_named(name).ready().await;
+        }
+
+        for name in names {
+            let state = t.service_named(name).get().await;
+            let deployments = t.call_on_service(&state, "ListServiceDeployments", "{}").await;
+            assert_eq!(items(&deployments["serviceDeployments"]).len(), 1, "{name}");
+            for url in items(&state["spec"]["containers"][0]["env"]).iter().map(|it| text(&it["value"])) {
+                let gap = t.aws.view(|aws| {
+                    let services = aws.services();
+                    let client = services.iter().find(|it| aws.tag(it.arn, SERVICE_TAG) == Some(name)).unwrap();
+                    aws.call(&client.tasks.iter().collect_vec(), url.trim_start_matches("http://"), 80).gap
+                });
+                assert_eq!(gap, None, "{name} calls {url}");
+            }
+        }
+        let page = t.aws.view(|aws| aws.send(&Request::get(INTERNET, "store.example.com", 80, "/")));
+        assert!(page.gap.is_none() && page.is_over_tls && !page.is_untrusted, "{:?}", page.gap);
+        live_on_and_finish(t, if seed == 0 { &names } else { &[] }).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_broker_takes_tcp_and_keeps_its_admin_pages_behind_a_login() {
+    for seed in 0..3 {
+        let t = start_with(Test::setup().values("readSecrets: true")).await;
+        deploy_shuffled(&t, "broker.yaml", seed).await;
+        t.service_named("messaging/broker").ready().await;
+
+        let send = |client, host, port| t.aws.view(|aws| aws.send(&Request::get(client, host, port, "/")));
+        assert_eq!(send([172, 31, 0, 9].into(), "mq.example.com", 5672).gap, None);
+        assert!(send(INTERNET, "mq.example.com", 5672).gap.is_some());
+        let admin = send(INTERNET, "admin.example.com", 80);
+        assert!(admin.gap.is_none() && admin.asks_for_login && !admin.is_untrusted, "{:?}", admin.gap);
+        live_on_and_finish(t, &["messaging/broker"]).await;
+    }
 }

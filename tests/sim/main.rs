@@ -45,6 +45,7 @@ mod matrix;
 mod moves;
 mod named_things;
 mod namesakes;
+mod network;
 mod not_converging;
 mod ordering;
 mod plan;

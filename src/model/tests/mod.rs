@@ -2,8 +2,10 @@
 //!
 //! After a deliberate change, `INSTA_UPDATE=always cargo test --lib model` rewrites the snapshots.
 
+mod certificates;
 mod claims;
 mod config;
+mod connect;
 mod dns;
 pub mod fixture;
 mod hostile;
@@ -13,7 +15,9 @@ mod names;
 mod network;
 mod policy;
 mod probe;
+mod redirects;
 mod roles;
+mod route_options;
 mod routing;
 mod secret_versions;
 mod shared;

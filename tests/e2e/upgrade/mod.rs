@@ -53,8 +53,17 @@ fn reason_for(write: &Call) -> Option<&'static str> {
         ("elbv2", "AddTags") if matches!(items(&params["Tags"]), [tag] if tag["Key"] == "ecs-operator.dev/subnets") => {
             "a load balancer records its subnets, so that they are chosen only once"
         }
+        ("elbv2", "CreateRule") if is_redirect(params) && !write.mentions("ecs-operator.dev/service") => {
+            "the environment makes the redirects that routes share"
+        }
+        // `resource_ids` shows that no other rule has gone.
+        ("elbv2", "DeleteRule") => "a route's own redirect goes once a shared one stands behind it",
         _ => return None,
     })
+}
+
+fn is_redirect(rule: &Value) -> bool {
+    rule["Actions"][0]["Type"] == "redirect"
 }
 
 fn changes_only_markers(params: &Value) -> bool {
@@ -124,7 +133,11 @@ async fn what_must_stay(t: &Test) -> Leaves {
 }
 
 async fn resource_ids(t: &Test) -> BTreeSet<String> {
-    t.snapshot().await.iter().map(|resource| format!("{} {}", resource.kind, resource.id)).collect()
+    let identity = |resource: &Resource| match is_redirect(&resource.config) {
+        true => "a redirect to HTTPS".to_owned(),
+        false => format!("{} {}", resource.kind, resource.id),
+    };
+    t.snapshot().await.iter().map(identity).collect()
 }
 
 async fn edit(t: &Test) {

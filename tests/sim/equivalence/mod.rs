@@ -12,6 +12,7 @@ const FARGATE: &str = include_str!("fargate.yaml");
 const EC2: &str = include_str!("ec2.yaml");
 const WINDOWS: &str = include_str!("windows.yaml");
 const BORROWED: &str = include_str!("borrowed.yaml");
+const NETWORK: &str = include_str!("network.yaml");
 const SHIFTING: &str = include_str!("shifting.yaml");
 
 #[tokio::test(start_paused = true)]
@@ -99,6 +100,19 @@ async fn with_borrowed_resources() {
 async fn with_traffic_shifting() {
     let t = Test::start().await;
     assert_history_leaves_no_trace(&t, SHIFTING).await;
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn with_route_options_and_service_connect() {
+    let t = Test::setup().values("readSecrets: true").start().await;
+    t.secret("login", "secret: value").await;
+    create_registry(&t, &t.default_vpc().await, "borrowed").await;
+    let secret = t.create_aws_secret("token", json!({"token": "value"})).await;
+    let balancer = json!({"name": "public", "certificateArns": [t.create_certificate("*.example.com").await]});
+    t.environment("default", json!({"loadBalancers": [balancer], "policy": {"unrestricted": true}})).await;
+
+    assert_history_leaves_no_trace(&t, NETWORK.replace("$SECRET", text(&secret["ARN"]))).await;
     t.finish().await;
 }
 

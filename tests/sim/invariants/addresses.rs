@@ -29,6 +29,8 @@ pub enum Address {
     TargetGroup(String),
     /// By a name in Cloud Map.
     Discovery(String),
+    /// By a name and a port of Service Connect.
+    Connect(String, u16),
     /// Straight to the tasks, from an address that `allowFrom` admits.
     Port(Ipv4Addr, u16),
 }
@@ -57,6 +59,7 @@ impl fmt::Display for Address {
             Self::Direct(Balancer::Own(name) | Balancer::Existing(name), request) => write!(f, "{request} at {name}"),
             Self::TargetGroup(arn) => write!(f, "{arn}"),
             Self::Discovery(name) => write!(f, "{name}"),
+            Self::Connect(name, port) => write!(f, "{name}:{port} by Service Connect"),
             Self::Port(client, port) => write!(f, "port {port} from {client}"),
         }
     }
@@ -64,7 +67,7 @@ impl fmt::Display for Address {
 
 pub fn asked_for(aws: &View, spec: &Value, environment: &Value) -> BTreeSet<Address> {
     let mut addresses = BTreeSet::new();
-    for route in items(&spec["routes"]) {
+    for route in items(&spec["routes"]).iter().filter(|route| forwards(route)) {
         match route["targetGroupArn"].as_str() {
             Some(arn) => drop(addresses.insert(Address::TargetGroup(arn.to_owned()))),
             None => addresses.extend(of_route(aws, route, environment)),
@@ -76,6 +79,7 @@ pub fn asked_for(aws: &View, spec: &Value, environment: &Value) -> BTreeSet<Addr
     {
         addresses.insert(Address::Discovery(format!("{name}.{namespace}")));
     }
+    addresses.extend(endpoints(spec).map(|(name, port)| Address::Connect(name.to_owned(), port)));
     for from in items(&spec["network"]["allowFrom"]) {
         if let Some(range) = from["cidr"].as_str().and_then(|cidr| cidr.parse::<Ipv4Net>().ok()) {
             let ports = admitted_ports(spec, from).into_iter();
@@ -83,6 +87,16 @@ pub fn asked_for(aws: &View, spec: &Value, environment: &Value) -> BTreeSet<Addr
         }
     }
     addresses
+}
+
+pub fn forwards(route: &Value) -> bool {
+    route["redirect"].is_null() && route["respond"].is_null()
+}
+
+/// Those of Service Connect that spell out their name and port.
+pub fn endpoints(spec: &Value) -> impl Iterator<Item = (&str, u16)> {
+    let servers = items(&spec["serviceConnect"]["services"]).iter();
+    servers.filter_map(|it| it["dnsName"].as_str().zip(port(&it["clientPort"])))
 }
 
 /// A preview is the same route under other hosts.
@@ -116,7 +130,7 @@ pub fn is_internal(balancer: &Value) -> bool {
     balancer["scheme"].as_str().map_or(balancer["name"] == "internal", |scheme| scheme == "Internal")
 }
 
-fn of_route(aws: &View, route: &Value, environment: &Value) -> Vec<Address> {
+pub fn of_route(aws: &View, route: &Value, environment: &Value) -> Vec<Address> {
     let name = route["loadBalancer"].as_str().unwrap_or("public");
     let Some(spec) = balancer_spec(environment, name) else {
         return Vec::new();
@@ -126,10 +140,18 @@ fn of_route(aws: &View, route: &Value, environment: &Value) -> Vec<Address> {
         Some(listener) => Balancer::Existing(listener.balancer_dns_name.to_owned()),
         None => Balancer::Own(name.to_owned()),
     };
+    let is_in_zone = |host: &str, client| {
+        aws.zone_of(host, client).is_some_and(|id| texts(&environment["dns"]["hostedZoneIds"]).contains(&id))
+    };
+    let issues = environment["dns"]["issueCertificates"] == true && existing.is_empty();
     let has_certificate = existing.iter().any(|listener| listener.is_https)
-        || [route, &spec].iter().any(|it| !items(&it["certificateArns"]).is_empty());
+        || [route, &spec].iter().any(|it| !items(&it["certificateArns"]).is_empty())
+        || issues && texts(&route["hosts"]).any(|host| is_in_zone(host, INTERNET));
     let own_port = port(&route["listenerPort"]);
     let ports = match route["tls"].as_str().unwrap_or(if has_certificate { "Redirect" } else { "Disabled" }) {
+        _ if spec["type"] == "Network" => vec![own_port.unwrap_or(443)],
+        // Whether its port 80 redirects or refuses depends on its certificate.
+        _ if route["auth"].is_object() => vec![own_port.unwrap_or(443)],
         "Redirect" => vec![own_port.unwrap_or(443), 80],
         "Only" => vec![own_port.unwrap_or(443)],
         _ => vec![own_port.unwrap_or(80)],
@@ -144,9 +166,11 @@ fn of_route(aws: &View, route: &Value, environment: &Value) -> Vec<Address> {
     for (host, path, port, client) in iproduct!(or(&route["hosts"], NO_HOST), or(&route["paths"], "/"), ports, &clients)
     {
         // No test gives a route a host that begins with `any`, so this one is the wildcard's alone.
-        let request = Request { client: *client, host: host.replacen('*', "any", 1), port, path: path.to_owned() };
-        let zone = aws.zone_of(&request.host, *client);
-        if route["dns"] != false && zone.is_some_and(|id| texts(&environment["dns"]["hostedZoneIds"]).contains(&id)) {
+        let request = fitting(route, Request::get(*client, &host.replacen('*', "any", 1), port, path));
+        if !passes(&route["match"], &request) {
+            continue;
+        }
+        if route["dns"] != false && is_in_zone(&request.host, *client) {
             addresses.push(Address::Named(request.clone()));
         }
         addresses.push(Address::Direct(balancer.clone(), request));
@@ -158,19 +182,55 @@ fn or<'a>(list: &'a Value, default: &'a str) -> Vec<&'a str> {
     if items(list).is_empty() { vec![default] } else { texts(list).collect() }
 }
 
-/// Whether one of a spec's routes matches a request's host and path.
+/// With the protocol, method, headers and query that a route asks for.
+fn fitting(route: &Value, request: Request) -> Request {
+    let first = |list: &str| {
+        let named = items(&route["match"][list]).iter();
+        named.map(|it| (text(&it["name"]).to_owned(), text(&it["values"][0]).to_owned())).collect()
+    };
+    let method = route["match"]["methods"][0].as_str().unwrap_or("GET").to_owned();
+    Request { method, headers: first("headers"), query: first("query"), is_udp: route["protocol"] == "UDP", ..request }
+}
+
+/// No test puts a wildcard into a `match`.
+fn passes(filter: &Value, request: &Request) -> bool {
+    let has_all = |list: &str, given: &[(String, String)]| {
+        let is_given = |it: &Value| {
+            given.iter().any(|(name, value)| it["name"] == *name && texts(&it["values"]).contains(&&**value))
+        };
+        items(&filter[list]).iter().all(is_given)
+    };
+    let has_client = |range: &str| range.parse::<Ipv4Net>().is_ok_and(|range| range.contains(&request.client));
+    has_all("headers", &request.headers)
+        && has_all("query", &request.query)
+        && or(&filter["methods"], &request.method).contains(&&*request.method)
+        && or(&filter["sourceCidrs"], "0.0.0.0/0").into_iter().any(has_client)
+}
+
+/// How closely a route matches a request, if it does: by its host, then by its path, and then by its `match`.
+pub fn closeness(route: &Value, request: &Request) -> Option<(usize, usize, bool)> {
+    let by_host = |host: &str| match host.strip_prefix('*') {
+        Some(suffix) => request.host.ends_with(suffix).then_some(suffix.len()),
+        None => (request.host == host).then_some(usize::MAX),
+    };
+    let by_path = |prefix: &str| {
+        let rest = request.path.strip_prefix(prefix.trim_end_matches('/'))?;
+        (rest.is_empty() || rest.starts_with('/')).then_some(request.path.len() - rest.len())
+    };
+    let host = or(&route["hosts"], "*").into_iter().filter_map(by_host).max()?;
+    let path = or(&route["paths"], "/").into_iter().filter_map(by_path).max()?;
+    passes(&route["match"], request).then_some((host, path, route["match"].is_object()))
+}
+
+/// Whether one of a spec's routes matches a request.
 pub fn matches(spec: &Value, request: &Request) -> bool {
-    let fits_host = |host: &str| match host.strip_prefix('*') {
-        Some(suffix) => request.host.ends_with(suffix),
-        None => request.host == host,
+    // A network load balancer looks at nothing but the port.
+    let has_port = |route: &Value| {
+        ["TCP", "UDP", "TLS"].iter().any(|it| route["protocol"] == *it)
+            && port(&route["listenerPort"]).unwrap_or(443) == request.port
     };
-    let fits_path = |prefix: &str| {
-        let rest = request.path.strip_prefix(prefix.trim_end_matches('/'));
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-    };
-    items(&spec["routes"]).iter().flat_map(|route| preview(route).into_iter().chain([route.clone()])).any(|route| {
-        or(&route["hosts"], "*").into_iter().any(fits_host) && or(&route["paths"], "/").into_iter().any(fits_path)
-    })
+    let mut routes = items(&spec["routes"]).iter().flat_map(|route| preview(route).into_iter().chain([route.clone()]));
+    routes.any(|route| has_port(&route) || closeness(&route, request).is_some())
 }
 
 /// Sends a request to every address of every spec in force.
@@ -190,6 +250,7 @@ pub fn probe(aws: &View, history: &History) -> Deliveries {
             },
             Address::TargetGroup(arn) => aws.send_to_target_group(arn),
             Address::Discovery(name) => aws.discover(name),
+            Address::Connect(name, port) => aws.endpoint(&tasks, name, *port),
             Address::Port(client, port) => aws.connect(*client, &tasks, *port),
         };
         let addresses = service.in_force().map(|version| &version.addresses).kmerge().dedup();

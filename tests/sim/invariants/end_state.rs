@@ -22,7 +22,7 @@ impl EndState {
         let statuses = states.iter().flat_map(|it| leaves(&name_of(it), &renamed(&status(it, &snapshot), &names)));
 
         let is_ours = |it: &Resource| it.tags.contains_key(ENVIRONMENT_TAG) || it.kind == "DnsRecord";
-        let ours = snapshot.filter(|it| is_ours(it) && !is_old_log_group(it, &snapshot));
+        let ours = snapshot.filter(|it| is_ours(it) && !is_old_log_group(it, &snapshot) && !is_validation_record(it));
         let mut aws = leaves("", &renamed(&ours.normalised(), &names));
         aws.retain(|path, _| !depends_on_history(path));
 
@@ -67,6 +67,8 @@ fn depends_on_history(path: &str) -> bool {
         || path.ends_with("ecs-operator.dev/definition")
         // A task definition that replaces a deregistered one runs no pre-deploy step again.
         || path.ends_with("ecs-operator.dev/pre-deployed")
+        // These name a version of a Secret, and the last request to try a certificate again.
+        || path.ends_with("ecs-operator.dev/login") || path.ends_with("ecs-operator.dev/retry")
         // It records how the tasks were last replaced.
         || path.ends_with("ecs-operator.dev/restart")
         // Targets are registered with a port of their own, so a group keeps the one that it was made with.

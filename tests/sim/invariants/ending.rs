@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::{EndState, Invariant, Summary, manifest, name_of, plan, texts};
+use super::{EndState, Invariant, Summary, calls, manifest, name_of, plan, texts};
 use crate::harness::*;
 use crate::simulation::{Scenery, Simulation};
 
@@ -68,6 +68,7 @@ impl Simulation {
         if !aws.is_empty() || !kubernetes.is_empty() {
             self.fail(Invariant::ItEnds, format!("at rest the operator wrote:\n{aws}{}", kubernetes.iter().join("\n")));
         }
+        calls::check(&self);
         let manifests = self.objects().iter().map(manifest).collect_vec();
         plan::check_empty(&self, &manifests).await;
         let (state, keeps_subnets) = (EndState::of(&self.t), self.invariants.had_narrow_balancer());

@@ -24,7 +24,7 @@ fn without_marks(mut resource: Resource) -> Resource {
 
 impl Foreign {
     pub fn record(aws: &View) -> Self {
-        let services = ["ec2", "ecs", "elbv2", "iam", "logs", "route53", "secretsmanager", "servicediscovery"];
+        let services = ["acm", "ec2", "ecs", "elbv2", "iam", "logs", "route53", "secretsmanager", "servicediscovery"];
         let by_service = services.into_iter().map(|service| (service, aws.resources(Some(service)))).collect();
         Self { resources: aws.resources(None), by_service, searched_for: 0 }
     }
@@ -83,7 +83,7 @@ impl Foreign {
 
 fn leaked(resource: &Resource) -> Verdict {
     // Logs outlast their service.
-    if resource.kind == "LogGroup" {
+    if resource.kind == "LogGroup" || is_validation_record(resource) {
         return Ok(());
     }
     Err(format!("the {} {} was left behind", resource.kind, resource.name))

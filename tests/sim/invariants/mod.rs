@@ -5,6 +5,7 @@
 //! stopped, so a [`crate::simulation::Simulation`] checks it at its end.
 
 mod addresses;
+mod calls;
 mod end_state;
 pub mod ending;
 mod excuses;
@@ -13,6 +14,7 @@ mod grants;
 mod history;
 mod kept;
 mod local;
+mod logins;
 pub mod plan;
 mod policy;
 mod recipients;
@@ -287,6 +289,7 @@ impl Checker {
             self.promises.update(moment, &mut self.excuses);
             recipients::check(moment, &self.promises, &self.excuses).map_err(breaks(Invariant::RightService))?;
             recipients::check_promotions(moment).map_err(breaks(Invariant::RightService))?;
+            logins::check(moment, &self.excuses).map_err(breaks(Invariant::NoExtraAccess))?;
             self.promises.check(moment, &self.excuses).map_err(breaks(Invariant::StaysServed))?;
             self.status.check(moment, &self.excuses).map_err(breaks(Invariant::StatusIsTrue))?;
         }

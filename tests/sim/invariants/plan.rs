@@ -136,7 +136,9 @@ impl Simulation {
 
 fn changed_kinds<'a>(before: &'a Snapshot, after: &'a Snapshot) -> BTreeSet<&'a str> {
     let differing = |one: &'a Snapshot, other: &'a Snapshot| one.iter().filter(|it| !other.contains(it));
-    let kinds = differing(before, after).chain(differing(after, before)).map(|it| kind_in_snapshot(&it.kind));
+    // ECS makes the endpoints of Service Connect as part of a service.
+    let changed = differing(before, after).chain(differing(after, before));
+    let kinds = changed.filter(|it| !it.tags.contains_key("AmazonECSManaged")).map(kind_in_snapshot);
     kinds.filter(|kind| *kind != "ServiceLinkedRole").collect()
 }
 
@@ -144,12 +146,16 @@ fn kind_in_plan(kind: &str) -> &str {
     match kind {
         "ExecutionRole" | "TaskRole" | "DeploymentRole" => "Role",
         "LoadBalancerSecurityGroup" => "SecurityGroup",
+        "HttpsRedirect" => "ListenerRule",
+        "ValidationRecord" => "DnsRecord",
+        "WebAcl" => "LoadBalancer",
         other => other,
     }
 }
 
-fn kind_in_snapshot(kind: &str) -> &str {
-    match kind {
+fn kind_in_snapshot(resource: &Resource) -> &str {
+    match resource.kind.as_str() {
+        "Listener" if resource.id.contains(":listener/net/") => "ListenerRule",
         "Subnet" => "Subnets",
         "Namespace" | "DiscoveryService" => "Discovery",
         "ScalableTarget" | "ScalingPolicy" => "Autoscaling",

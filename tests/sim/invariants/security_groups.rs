@@ -46,7 +46,11 @@ fn admits(aws: &View, service: &Service, spec: &Value, rule: &Ingress) -> bool {
     let opens = |from: &Value| {
         let (first, last) = rule.ports;
         if first == last && rule.protocol == "tcp" {
-            return admitted_ports(spec, from).contains(&(first as u16));
+            // The proxy of Service Connect may take a port's calls on another.
+            let is_proxy =
+                |it: &Value| it["ingressPortOverride"].as_i64().map_or(first >= 20_000, |port| port == first);
+            return admitted_ports(spec, from).contains(&(first as u16))
+                || items(&spec["serviceConnect"]["services"]).iter().any(is_proxy);
         }
         declared().any(|it| it["containerPortRange"] == format!("{first}-{last}") || it["containerPort"] == first)
     };

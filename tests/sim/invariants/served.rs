@@ -47,7 +47,8 @@ impl Promises {
             let required = required(service);
             let is_promised = |address: &Arc<Address>| {
                 // A successor has tasks of its own, and takes only routes and names.
-                let is_left_behind = service.successor().is_some() && matches!(**address, Address::Port(..));
+                let is_left_behind =
+                    service.successor().is_some() && matches!(**address, Address::Port(..) | Address::Connect(..));
                 required > 0
                     && !is_left_behind
                     && !serving.is_empty()

@@ -97,3 +97,24 @@
       spec:
         containers: [{name: web, image: example/new:1, ports: [{containerPort: 8080}]}]
         routes: [{loadBalancer: internal, protocol: HTTPS, paths: [/new], healthCheck: {path: /new}}]
+
+- subject: network
+  phases:
+    - title: create a login, a TCP route and an endpoint
+      spec:
+        containers: &two-ports
+          - {name: web, image: example/web:1, ports: [{name: http, containerPort: 8080}, {name: mq, containerPort: 5672}]}
+        routes:
+          - {name: main, port: http, hosts: [a.example.com], certificateArns: [$CERTIFICATE_A]}
+          - name: admin
+            port: http
+            hosts: [a.example.com]
+            paths: [/admin]
+            certificateArns: [$CERTIFICATE_A]
+            auth: {jwt: {issuer: id, jwksEndpoint: "https://id.test/keys"}}
+          - {name: mq, port: mq, loadBalancer: edge, protocol: TCP, listenerPort: 5672}
+        serviceConnect: {services: [{port: http, dnsName: a, clientPort: 80}]}
+    - title: remove the login, the TCP route and the endpoint
+      spec:
+        containers: *two-ports
+        routes: [{name: main, port: http, hosts: [a.example.com], certificateArns: [$CERTIFICATE_A]}]

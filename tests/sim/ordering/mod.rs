@@ -32,7 +32,7 @@ fn spec(image: &str, port: u16, route: &str) -> Value {
 impl Simulation {
     /// Who answers `http://HOST/PATH` from the internet, as `namespace/name image`, or why nobody does.
     fn answer(&self, host: &str, path: &str) -> String {
-        let request = Request { client: INTERNET, host: host.to_owned(), port: 80, path: path.to_owned() };
+        let request = Request::get(INTERNET, host, 80, path);
         self.t.aws.view(|aws| {
             let delivery = aws.send(&request);
             let describe = |it: &sandbox::aws::audit::Recipient| {
@@ -43,13 +43,13 @@ impl Simulation {
     }
 
     /// The reason of `Ready`, once the operator has come to rest.
-    async fn outcome(&self, name: &str) -> String {
+    pub async fn outcome(&self, name: &str) -> String {
         self.rest().await;
         self.state(name).condition("Ready").reason
     }
 
     /// Applies a service, which has to become `Ready`.
-    async fn deploy(&self, name: &str, spec: impl Yaml) -> Object<'_> {
+    pub async fn deploy(&self, name: &str, spec: impl Yaml) -> Object<'_> {
         let service = self.service(name, spec).await;
         assert_eq!(self.outcome(name).await, "Ready");
         service

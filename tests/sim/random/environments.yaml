@@ -4,6 +4,7 @@
   weight: 8
   values:
     none: {}
+    issued: {dns: {issueCertificates: true}}
     one: {loadBalancers: [{name: public, certificateArns: [$CERTIFICATE_A]}]}
     two:
       loadBalancers:
@@ -17,6 +18,8 @@
     patient: {loadBalancers: [{name: public, attributes: {idle_timeout.timeout_seconds: "120"}}]}
     two-zones: {loadBalancers: [{name: public, subnets: {ids: [$SUBNET_A, $SUBNET_B]}}]}
     tagged: {loadBalancers: [{name: internal, subnets: {tags: {tier: all}}}]}
+    dualstack: {loadBalancers: [{name: public, ipAddressType: dualstack, webAclArn: $WEB_ACL_A}]}
+    bad-type: {loadBalancers: [{name: edge, type: Application}]}
     third: {loadBalancers: [{name: third}]}
     bad-scheme: {loadBalancers: [{name: public, scheme: Internal}]}
 
@@ -36,6 +39,8 @@
           attributes: null
           subnets: null
           scheme: null
+          ipAddressType: null
+          webAclArn: null
 
 - field: names
   weight: 3

@@ -92,6 +92,87 @@
       containers: [{name: web, ports: [{name: extra, containerPort: 7001, protocol: TCP, appProtocol: http}]}]
       routes: [{name: extra, port: extra, paths: [/admin/$NAME], healthCheck: {path: /admin}}]
 
+- field: routeOptions
+  weight: 4
+  values:
+    none: {}
+    header: {routes: [{name: http, match: {headers: [{name: x-track, values: [$NAME]}]}, stripPrefix: true}]}
+    query: {routes: [{name: http, match: {query: [{name: track, values: [$NAME]}], methods: [POST]}}]}
+    source: {routes: [{name: http, match: {sourceCidrs: [203.0.113.0/24]}}]}
+    sticky: {routes: [{name: http, stickiness: {durationSeconds: 600}, slowStartSeconds: 30}]}
+    least: {routes: [{name: http, algorithm: least_outstanding_requests}]}
+
+- field: login
+  weight: 5
+  values:
+    none: {}
+    oidc:
+      routes:
+        - name: http
+          certificateArns: [$CERTIFICATE_A]
+          auth:
+            oidc:
+              issuer: https://id.test
+              authorizationEndpoint: https://id.test/auth
+              tokenEndpoint: https://id.test/token
+              userInfoEndpoint: https://id.test/me
+              clientId: web
+              clientSecret: {secretKeyRef: {name: a, key: A}}
+              scope: openid email
+              sessionTimeoutSeconds: 3600
+              onUnauthenticatedRequest: deny
+    cognito:
+      routes:
+        - name: http
+          certificateArns: [$CERTIFICATE_A]
+          auth:
+            cognito:
+              userPoolArn: arn:aws:cognito-idp:$REGION:$ACCOUNT:userpool/pool
+              userPoolClientId: web
+              userPoolDomain: shop
+              scope: openid email
+              sessionTimeoutSeconds: 3600
+              onUnauthenticatedRequest: deny
+    private:
+      containers: [{name: web, ports: [{name: private, containerPort: 7002}]}]
+      routes:
+        - name: private
+          port: private
+          hosts: [$NAME.example.com]
+          paths: [/$NAME/private]
+          certificateArns: [$CERTIFICATE_A]
+          healthCheck: {path: /admin}
+          auth:
+            jwt:
+              issuer: https://id.test
+              jwksEndpoint: https://id.test/keys
+              additionalClaims: [{name: aud, format: string-array, values: [shop]}]
+
+- field: answer
+  weight: 3
+  values:
+    none: {}
+    respond: {routes: [{name: answer, hosts: [$NAME.example.com], paths: [/robots.txt], respond: {statusCode: 200, body: "{}", contentType: application/json}}]}
+    redirect:
+      routes:
+        - name: answer
+          hosts: [old-$NAME.example.com]
+          redirect: {protocol: HTTPS, host: $NAME.example.com, port: 8443, path: /new, query: old=1, statusCode: 302}
+
+- field: stream
+  weight: 5
+  values:
+    none: {}
+    tcp:
+      containers: [{name: web, ports: [{name: stream, containerPort: 5672}]}]
+      routes: [{name: stream, port: stream, loadBalancer: edge, protocol: TCP, listenerPort: 8000, hosts: [mq-$NAME.example.com]}]
+    tls:
+      containers: [{name: web, ports: [{name: stream, containerPort: 5672}]}]
+      routes: [{name: stream, port: stream, loadBalancer: edge, protocol: TLS, listenerPort: 8443, certificateArns: [$CERTIFICATE_A]}]
+    udp:
+      containers: [{name: web, ports: [{name: stream, containerPort: 5353, protocol: UDP}]}]
+      routes: [{name: stream, port: stream, loadBalancer: edge, protocol: UDP, listenerPort: 8000, healthCheck: {port: http}}]
+
 - field: count
   weight: 6
   values:
@@ -177,6 +258,20 @@
     shared: {discovery: {name: shared}}
     port: {discovery: {name: $NAME, port: http}}
     srv: {discovery: {name: $NAME-srv, srvPort: 8443}}
+
+- field: serviceConnect
+  weight: 7
+  values:
+    none: {}
+    client: {serviceConnect: {}}
+    server: {serviceConnect: {services: [{port: http, dnsName: $NAME, clientPort: 80}]}}
+    renamed: {serviceConnect: {services: [{port: http, dnsName: $NAME-2, clientPort: 81, idleTimeoutSeconds: 60}]}}
+    elsewhere:
+      containers: [{name: web, ports: [{name: rpc, containerPort: 7003, appProtocol: grpc}]}]
+      serviceConnect:
+        namespace: foreign.internal
+        services: [{port: rpc, discoveryName: $NAME-rpc, ingressPortOverride: 7004, perRequestTimeoutSeconds: 60}]
+        logConfiguration: {logDriver: splunk, options: {splunk-url: "https://logs.test"}, secretOptions: [{name: splunk-token, valueFrom: $SECRET_A}]}
 
 - field: taskRole
   weight: 4

@@ -12,7 +12,7 @@ use crate::invariants::INTERNET;
 
 /// The images that answer a host.
 fn images_at(t: &Test, state: &State, host: &str) -> Vec<String> {
-    let request = Request { client: INTERNET, host: host.into(), port: 80, path: "/".into() };
+    let request = Request::get(INTERNET, host, 80, "/");
     let delivery = t.aws.view(|aws| aws.send_to(text(&state["status"]["loadBalancers"][0]["dnsName"]), &request));
     assert_eq!(delivery.gap, None, "{host}");
     delivery.recipients.iter().map(|it| it.image().to_owned()).sorted().dedup().collect()

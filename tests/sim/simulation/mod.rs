@@ -257,7 +257,7 @@ impl Simulation {
         *self.rested.lock() = None;
     }
 
-    fn disturb_unseen(&self) {
+    pub fn disturb_unseen(&self) {
         self.disturb();
         *self.hidden_change.lock() = Some(Instant::now());
     }

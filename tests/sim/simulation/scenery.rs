@@ -56,6 +56,11 @@ impl Scenery {
         let vpc = t.default_vpc().await;
         let subnets = t.subnets_of(&vpc).await;
         t.call("ec2", "CreateTags", json!({"Resources": subnets, "Tags": [{"Key": "tier", "Value": "all"}]})).await;
+        t.call("ec2", "AssociateVpcCidrBlock", json!({"VpcId": vpc, "AmazonProvidedIpv6CidrBlock": true})).await;
+        for (index, id) in subnets.iter().enumerate() {
+            let range = format!("2001:db8:0:{index}::/64");
+            t.call("ec2", "AssociateSubnetCidrBlock", json!({"SubnetId": id, "Ipv6CidrBlock": range})).await;
+        }
         self.add("SUBNET_A", &subnets[0]);
         self.add("SUBNET_B", &subnets[1]);
         self.add("GROUP", &t.create_security_group(&vpc, "foreign").await);
@@ -98,6 +103,8 @@ impl Scenery {
         t.put_parameter(&format!("/{name}"), name).await;
         t.call("logs", "CreateLogGroup", json!({"logGroupName": format!("foreign-{name}")})).await;
         t.aws.set_alarm(name, false);
+        let acl = t.call("wafv2", "CreateWebACL", json!({"Name": name})).await;
+        self.add(&format!("WEB_ACL_{key}"), text(&acl["Summary"]["ARN"]));
         let secret = t.create_aws_secret(name, json!({name: "value"})).await;
         self.add(&format!("SECRET_{key}"), text(&secret["ARN"]));
         self.add(&format!("VERSION_{key}"), text(&secret["VersionId"]));
@@ -128,6 +135,7 @@ impl Scenery {
             "loadBalancers": [
                 {"name": "public"},
                 {"name": "internal"},
+                {"name": "edge", "type": "Network"},
                 {"name": "borrowed", "existing": {"listenerArns": ["$LISTENER"]}},
             ],
             "dns": {"hostedZoneIds": ["$ZONE"]},

@@ -1,6 +1,6 @@
 //! Cloud Map.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -24,6 +24,8 @@ pub struct Discovery {
     namespaces: BTreeMap<String, (Value, String)>,
     services: BTreeMap<String, Value>,
     operations: BTreeMap<String, Value>,
+    /// By an ECS service's ARN, the namespace's id and the name of each service that ECS has made for it.
+    endpoints: BTreeMap<String, BTreeSet<(String, String)>>,
 }
 
 impl Discovery {
@@ -37,6 +39,21 @@ impl Discovery {
         let is_inside =
             |service: &Value| self.namespace(service.text("NamespaceId")).is_ok_and(|it| it["Name"] == rest);
         self.services.values().find(|it| it["Name"] == first && is_inside(it)).map(|it| it.text("Arn"))
+    }
+
+    /// The id and name of the namespace with this name or ARN.
+    pub fn find_namespace(&self, reference: &str) -> Option<(&str, &str)> {
+        let mut all = self.namespaces.values().map(|(namespace, _)| namespace);
+        all.find(|it| it["Name"] == reference || it["Arn"] == reference).map(|it| (it.text("Id"), it.text("Name")))
+    }
+
+    fn named(&self, namespace: &str, name: &str) -> Option<&Value> {
+        self.services.values().find(|it| it["NamespaceId"] == namespace && it["Name"] == name)
+    }
+
+    pub fn may_have_endpoint(&self, namespace: &str, name: &str, ecs_service: &str) -> bool {
+        let key = (namespace.to_owned(), name.to_owned());
+        self.named(namespace, name).is_none() || self.endpoints.get(ecs_service).is_some_and(|own| own.contains(&key))
     }
 
     fn namespace(&self, id: &str) -> Result<&Value> {
@@ -147,6 +164,26 @@ pub fn handle(scope: &mut Scope, request: &Request) -> Result {
         "ListTagsForResource" => Ok(json!({"Tags": tags::upper(scope.tags.of(arn))})),
         _ => Err(AwsError::not_emulated(request.iam_action())),
     }
+}
+
+/// Makes and deletes services until an ECS service has these endpoints.
+pub fn set_endpoints(scope: &mut Scope, ecs_service: &str, wanted: BTreeSet<(String, String)>) {
+    let had = scope.discovery.endpoints.get(ecs_service).cloned().unwrap_or_default();
+    if had == wanted {
+        return;
+    }
+    for (namespace, name) in had.difference(&wanted) {
+        if let Some(arn) = scope.discovery.named(namespace, name).map(|it| it.text("Arn").to_owned()) {
+            scope.discovery.services.remove(last_segment(&arn));
+            scope.tags.forget(&arn);
+        }
+    }
+    for (namespace, name) in wanted.difference(&had) {
+        let tags = json!([{"Key": "AmazonECSManaged", "Value": "true"}]);
+        // It fails only if a rollback finds its namespace gone, or its name taken.
+        let _ = create_service(scope, &json!({"NamespaceId": namespace, "Name": name, "Tags": tags}));
+    }
+    scope.discovery.endpoints.insert(ecs_service.to_owned(), wanted);
 }
 
 fn filtered<'a>(items: impl Iterator<Item = &'a Value>, params: &Value) -> Vec<Value> {

@@ -12,7 +12,7 @@ use super::{
     request::{Request, Service},
     route53, secrets, ssm,
     state::Scope,
-    sts, tags,
+    sts, tags, waf,
 };
 
 /// Why the state has changed.
@@ -56,6 +56,7 @@ fn handle(scope: &mut Scope, request: &Request) -> Result {
         Service::Secrets => secrets::handle(scope, request),
         Service::Ssm => ssm::handle(scope, request),
         Service::Tagging => tags::index(scope, request),
+        Service::Waf => waf::handle(scope, request),
         Service::Sts => unreachable!("STS belongs to no one account"),
     }
 }

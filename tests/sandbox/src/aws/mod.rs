@@ -35,6 +35,7 @@ mod state;
 mod sts;
 mod tags;
 mod versions;
+mod waf;
 mod wire;
 
 use std::{sync::Arc, time::Duration};

@@ -18,6 +18,7 @@ pub enum Service {
     Ssm,
     Sts,
     Tagging,
+    Waf,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +31,7 @@ pub enum Protocol {
 }
 
 impl Service {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Acm,
         Self::Autoscaling,
         Self::CloudWatch,
@@ -45,6 +46,7 @@ impl Service {
         Self::Ssm,
         Self::Sts,
         Self::Tagging,
+        Self::Waf,
     ];
 
     pub fn named(name: &str) -> Option<Self> {
@@ -68,6 +70,7 @@ impl Service {
             Self::Ssm => "ssm",
             Self::Sts => "sts",
             Self::Tagging => "tagging",
+            Self::Waf => "wafv2",
         }
     }
 

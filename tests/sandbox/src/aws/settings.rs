@@ -53,6 +53,10 @@ pub struct Settings {
     pub composite_alarms: BTreeSet<String>,
     /// By ARN, the tags that the tagging API reports whatever the truth, as it can for hours.
     pub frozen_tag_index: BTreeMap<String, BTreeMap<String, String>>,
+    /// The domains of the public zones that no registrar points to.
+    pub undelegated_zones: BTreeSet<String>,
+    /// Whether ACM has tried to renew each certificate.
+    pub certificates_are_due_for_renewal: bool,
 }
 
 impl Settings {
@@ -83,6 +87,8 @@ impl Settings {
             scalable_targets_get_arns: true,
             composite_alarms: Default::default(),
             frozen_tag_index: BTreeMap::new(),
+            undelegated_zones: BTreeSet::new(),
+            certificates_are_due_for_renewal: false,
         }
     }
 

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::{
     Clock, Settings,
-    acm::Certificates,
+    acm::{self, Certificates},
     audit::{Audit, after_change},
     autoscaling::Scaling,
     clock::Timer,
@@ -208,7 +208,8 @@ impl State {
     pub fn step(&mut self, place: &Place) {
         let soon = Instant::now() + self.settings.tick;
         let scope = &mut self.scope(place);
-        let changes = [elb::finish_provisioning(scope), iam::propagate_roles(scope), ecs::step(scope)];
+        let changes =
+            [elb::finish_provisioning(scope), iam::propagate_roles(scope), acm::step(scope), ecs::step(scope)];
         let has_changed = changes.contains(&true);
         if has_changed {
             after_change(scope, Cause::Clock);

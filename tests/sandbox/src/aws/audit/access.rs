@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::View;
 use crate::aws::{
-    ec2::rules::{Peer, Rule, covers_address},
+    ec2::rules::{Peer, Port, Rule, covers_address},
     json::{Fields, last_segment},
     policy,
 };
@@ -88,10 +88,10 @@ impl<'a> View<'a> {
         balancers.find(|it| it.network.groups.iter().any(|id| id == group)).map(|it| it.description.text("DNSName"))
     }
 
-    /// Whether one of these groups lets a TCP connection in from an address.
-    pub(super) fn admits(&self, groups: &[String], client: Ipv4Addr, port: i64) -> bool {
+    /// Whether one of these groups lets a connection in from an address.
+    pub(super) fn admits(&self, groups: &[String], client: Ipv4Addr, port: Port) -> bool {
         let fits =
-            |rule: &Rule| rule.has_tcp_port(port) && matches!(&rule.peer, Peer::Ipv4(it) if covers_address(it, client));
+            |rule: &Rule| rule.has_port(port) && matches!(&rule.peer, Peer::Ipv4(it) if covers_address(it, client));
         groups.iter().any(|group| self.inbound_rules(group).any(fits))
     }
 

@@ -3,9 +3,11 @@
 //! It follows imagined requests to the tasks that would answer them, and evaluates roles and security groups.
 
 mod access;
+mod connect;
 mod dns;
 mod requests;
 mod routes;
+mod rules;
 mod workloads;
 
 use std::{cell::RefCell, collections::BTreeMap};

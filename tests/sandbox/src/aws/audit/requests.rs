@@ -3,12 +3,11 @@
 use std::{fmt, net::Ipv4Addr, sync::Arc};
 
 use serde_json::Value;
-use wildmatch::WildMatch;
 
-use super::{Task, View};
+use super::{Task, View, rules};
 use crate::aws::{
     ecs::revision::Revision,
-    elb::{Health, Target},
+    elb::{self, Health, Target},
     json::Fields,
 };
 
@@ -21,11 +20,27 @@ pub struct Request {
     pub host: String,
     pub port: u16,
     pub path: String,
+    pub method: String,
+    pub headers: Vec<(String, String)>,
+    pub query: Vec<(String, String)>,
+    /// A datagram, of which only the client, the host and the port matter.
+    pub is_udp: bool,
+}
+
+impl Request {
+    pub fn get(client: Ipv4Addr, host: &str, port: u16, path: &str) -> Self {
+        let (host, path, method) = (host.into(), path.into(), "GET".into());
+        Self { client, host, port, path, method, headers: Vec::new(), query: Vec::new(), is_udp: false }
+    }
 }
 
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}{} from {}", self.host, self.port, self.path, self.client)
+        write!(f, "{}:{}{} from {}", self.host, self.port, self.path, self.client)?;
+        if self.method != "GET" {
+            write!(f, " as {}", self.method)?;
+        }
+        self.headers.iter().chain(&self.query).try_for_each(|(name, value)| write!(f, " with {name}={value}"))
     }
 }
 
@@ -40,6 +55,15 @@ pub struct Delivery {
     pub gap: Option<String>,
     /// Whether some went by a DNS answer that has been replaced.
     pub is_from_held_answer: bool,
+    /// The load balancer's own answer: a status, and then a location or a body.
+    pub answer: Option<String>,
+    /// The path that the tasks get, if it has been rewritten.
+    pub rewritten_path: Option<String>,
+    pub is_over_tls: bool,
+    /// Whether no certificate of the listener is for the host.
+    pub is_untrusted: bool,
+    /// Whether the client has to log in. It is taken to succeed.
+    pub asks_for_login: bool,
 }
 
 #[derive(Clone)]
@@ -69,7 +93,7 @@ impl Delivery {
         Self { gap: Some(why.into()), ..Self::default() }
     }
 
-    fn to<'a>(tasks: impl Iterator<Item = &'a Task<'a>>, or_else: &str) -> Self {
+    pub(super) fn to<'a>(tasks: impl Iterator<Item = &'a Task<'a>>, or_else: &str) -> Self {
         let recipients = Vec::from_iter(tasks.map(|task| Recipient { revision: task.revision.clone() }));
         if recipients.is_empty() {
             return Self::gap(or_else);
@@ -89,6 +113,7 @@ impl<'a> View<'a> {
             let late = self.send_to(dns_name, request);
             delivery.is_from_held_answer = true;
             delivery.capacity = delivery.capacity.min(late.capacity);
+            delivery.asks_for_login &= late.asks_for_login || late.recipients.is_empty();
             delivery.recipients.extend(late.recipients);
             delivery.gap = delivery.gap.or(late.gap.map(|gap| format!("resolvers still hold {dns_name}, where {gap}")));
         }
@@ -107,31 +132,55 @@ impl<'a> View<'a> {
         if balancer.description["Scheme"] == "internal" && !request.client.is_private() {
             return Delivery::gap("the load balancer is internal");
         }
-        let mut port = i64::from(request.port);
-        for _ in 0..=MOST_REDIRECTS {
-            if !self.admits(&balancer.network.groups, request.client, port) {
+        let (transport, mut port) = (if request.is_udp { "udp" } else { "tcp" }, i64::from(request.port));
+        for redirects in 0..=MOST_REDIRECTS {
+            if !self.admits(&balancer.network.groups, request.client, (transport, port)) {
                 return Delivery::gap(format!("the load balancer's security groups do not admit port {port}"));
             }
-            let mut listeners = elb.listeners.iter().filter(|(_, it)| it.balancer == *arn);
-            let Some((listener, _)) = listeners.find(|(_, it)| it.settings.int("Port") == Some(port)) else {
+            let listens = |it: &Value| it.int("Port") == Some(port) && (it["Protocol"] == "UDP") == request.is_udp;
+            let Some((id, listener)) =
+                elb.listeners.iter().find(|(_, it)| it.balancer == *arn && listens(&it.settings))
+            else {
                 return Delivery::gap(format!("the load balancer has no listener on port {port}"));
             };
-            let rules = elb.rules.values().filter(|rule| rule.listener == *listener);
-            let matching = rules.filter(|rule| rule.conditions.iter().all(|condition| holds(condition, request)));
+            // No certificate is for a load balancer's own name.
+            let is_untrusted = listener.has_tls() && !self.covers(listener, &request.host);
+            if is_untrusted && redirects > 0 && !request.host.ends_with(".amazonaws.com") {
+                return Delivery::gap("it is redirected to HTTPS, where no certificate is for its host");
+            }
+            let matching = elb.rules.values().filter(|rule| rule.listener == *id && rules::matches(rule, request));
             let rule = matching.min_by_key(|rule| rule.priority.unwrap_or(i64::MAX)).expect("there is a default rule");
-            if !rule.forwards.is_empty() {
-                return self.forward(&rule.forwards);
+            if let Some(other) = rules::port_redirected_to(rule) {
+                port = other;
+                continue;
             }
-            let action = rule.actions.last().unwrap_or(&Value::Null);
-            match action["RedirectConfig"].int("Port") {
-                Some(other) => port = other,
+            let delivery = match rules::answer(rule, &listener.settings, request) {
+                Some(answer) => Delivery {
+                    answer: Some(answer.clone()),
+                    ..Delivery::gap(format!("the load balancer itself answers {answer}"))
+                },
                 None => {
-                    let status = action["FixedResponseConfig"].text("StatusCode");
-                    return Delivery::gap(format!("the load balancer itself answers {status}"));
+                    Delivery { rewritten_path: rules::rewritten_path(rule, request), ..self.forward(&rule.forwards) }
                 }
-            }
+            };
+            return Delivery {
+                is_over_tls: listener.has_tls(),
+                is_untrusted,
+                asks_for_login: rule.has_login(),
+                ..delivery
+            };
         }
         Delivery::gap("it is redirected in a circle")
+    }
+
+    /// A certificate that is not in ACM may be for any host.
+    fn covers(&self, listener: &elb::Listener, host: &str) -> bool {
+        listener.certificates().any(|arn| self.scope.certificates.get(arn).is_none_or(|it| it.covers(host)))
+    }
+
+    /// Those that the rules have, and that no call returns.
+    pub fn client_secrets(&self) -> Vec<&'a str> {
+        self.scope.elb.rules.values().filter_map(|rule| rule.client_secret()).collect()
     }
 
     pub fn send_to_target_group(&self, arn: &str) -> Delivery {
@@ -155,7 +204,7 @@ impl<'a> View<'a> {
     pub fn connect(&self, client: Ipv4Addr, tasks: &[&Task], port: u16) -> Delivery {
         let is_open = |task: &&Task| {
             let network = &task.revision.network;
-            network.subnets.is_empty() || self.admits(&network.groups, client, port.into())
+            network.subnets.is_empty() || self.admits(&network.groups, client, ("tcp", port.into()))
         };
         Delivery::to(tasks.iter().copied().filter(|task| task.is_healthy).filter(is_open), "no healthy task admits it")
     }
@@ -211,15 +260,4 @@ impl<'a> View<'a> {
             is_https: listener.settings["Protocol"] == "HTTPS",
         })
     }
-}
-
-/// An imagined request has no header, query or method that another condition could match.
-fn holds(condition: &Value, request: &Request) -> bool {
-    let text = match condition.text("Field") {
-        "host-header" => &request.host,
-        "path-pattern" => &request.path,
-        _ => return false,
-    };
-    let fits = |pattern: &str| pattern == text || pattern.contains(['*', '?']) && WildMatch::new(pattern).matches(text);
-    condition.list("Values").iter().filter_map(Value::as_str).any(fits)
 }

@@ -41,6 +41,8 @@ pub struct Ec2 {
     pub subnets: BTreeMap<String, Subnet>,
     /// By subnet, how many addresses tasks and other people hold.
     taken: BTreeMap<String, usize>,
+    /// By the id of a VPC or a subnet.
+    pub ipv6_ranges: BTreeMap<String, String>,
     route_tables: BTreeMap<String, routes::RouteTable>,
     /// With the VPC that each is attached to.
     internet_gateways: BTreeMap<String, Option<String>>,
@@ -97,6 +99,7 @@ pub fn handle(scope: &mut Scope, request: &Request) -> Result {
     match request.action.as_str() {
         "CreateVpc" => vpcs::create(scope, params),
         "DeleteVpc" => vpcs::delete(scope, params),
+        "AssociateVpcCidrBlock" | "AssociateSubnetCidrBlock" => vpcs::add_ipv6_range(scope, params),
         "DescribeVpcs" => vpcs::describe(scope, params),
         "DescribeVpcAttribute" => vpcs::describe_attribute(scope, params),
         "CreateVpcEndpoint" => vpcs::create_endpoint(scope, params),

@@ -16,6 +16,9 @@ use crate::aws::{
 
 const RULES_PER_DIRECTION: usize = 60;
 
+/// `tcp` or `udp`, and a number.
+pub type Port = (&'static str, i64);
+
 #[derive(Clone)]
 pub struct Rule {
     pub id: String,
@@ -45,8 +48,8 @@ impl Rule {
         Self { id: new_id("sgr"), egress, protocol: "-1".to_owned(), ports: (-1, -1), peer, description: None }
     }
 
-    pub fn has_tcp_port(&self, port: i64) -> bool {
-        self.protocol == "-1" || self.protocol == "tcp" && (self.ports.0..=self.ports.1).contains(&port)
+    pub fn has_port(&self, (protocol, port): Port) -> bool {
+        self.protocol == "-1" || self.protocol == protocol && (self.ports.0..=self.ports.1).contains(&port)
     }
 
     fn is_same_as(&self, other: &Self) -> bool {
@@ -76,14 +79,14 @@ impl Rule {
 }
 
 impl Ec2 {
-    /// Whether the groups at both ends let a TCP connection through.
-    pub fn allows(&self, from: &Network, to: &Network, port: i64) -> bool {
+    /// Whether the groups at both ends let a connection through.
+    pub fn allows(&self, from: &Network, to: &Network, port: Port) -> bool {
         self.has_rule(from, true, to, port) && self.has_rule(to, false, from, port)
     }
 
-    fn has_rule(&self, own: &Network, egress: bool, peer: &Network, port: i64) -> bool {
+    fn has_rule(&self, own: &Network, egress: bool, peer: &Network, port: Port) -> bool {
         let rules = own.groups.iter().filter_map(|id| self.groups.get(id)).flat_map(|group| &group.rules);
-        rules.filter(|rule| rule.egress == egress && rule.has_tcp_port(port)).any(|rule| match &rule.peer {
+        rules.filter(|rule| rule.egress == egress && rule.has_port(port)).any(|rule| match &rule.peer {
             Peer::Group(id) => peer.groups.contains(id),
             Peer::Ipv4(cidr) => {
                 cidr == "0.0.0.0/0"

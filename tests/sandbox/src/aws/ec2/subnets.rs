@@ -5,7 +5,12 @@ use std::collections::BTreeSet;
 use ipnet::Ipv4Net;
 use serde_json::{Value, json};
 
-use super::{Ec2, describe::Kind, interfaces, new_id, requested_tags, vpcs::requested_range};
+use super::{
+    Ec2,
+    describe::Kind,
+    interfaces, new_id, requested_tags,
+    vpcs::{ipv6_ranges, requested_range},
+};
 use crate::aws::{
     error::{Result, require},
     json::Fields,
@@ -101,6 +106,7 @@ fn description(scope: &Scope, id: &str, subnet: &Subnet) -> Value {
         "defaultForAz": subnet.is_default,
         "mapPublicIpOnLaunch": subnet.is_default,
         "ipv6Native": false,
+    "ipv6CidrBlockAssociationSet": ipv6_ranges(scope, id),
     })
 }
 

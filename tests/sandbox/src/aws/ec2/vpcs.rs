@@ -78,7 +78,21 @@ fn description(scope: &Scope, id: &str, cidr: Ipv4Net) -> Value {
         "isDefault": id == scope.ec2.default_vpc,
         "cidrBlock": cidr.to_string(),
         "cidrBlockAssociationSet": [{"cidrBlock": cidr.to_string(), "cidrBlockState": {"state": "associated"}}],
+        "ipv6CidrBlockAssociationSet": ipv6_ranges(scope, id),
     })
+}
+
+/// Those of a VPC or a subnet.
+pub fn ipv6_ranges(scope: &Scope, id: &str) -> Value {
+    let association = |range| json!({"ipv6CidrBlock": range, "ipv6CidrBlockState": {"state": "associated"}});
+    scope.ec2.ipv6_ranges.get(id).into_iter().map(association).collect()
+}
+
+pub fn add_ipv6_range(scope: &mut Scope, params: &Value) -> Result {
+    let id = params.maybe("SubnetId").unwrap_or(params.text("VpcId"));
+    let range = params.maybe("Ipv6CidrBlock").unwrap_or("2001:db8::/56");
+    scope.ec2.ipv6_ranges.insert(id.to_owned(), range.to_owned());
+    Ok(json!({}))
 }
 
 pub fn create(scope: &mut Scope, params: &Value) -> Result {

@@ -1,6 +1,7 @@
 //! ECS, with its tasks and deployments.
 
 mod clusters;
+pub mod connect;
 mod definition_checks;
 pub mod definitions;
 mod deployments;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::definitions::Definition;
+use super::{connect::Connect, definitions::Definition};
 use crate::aws::{
     ec2::Network,
     elb::Elb,
@@ -33,6 +33,7 @@ pub struct Revision {
     pub fields: Value,
     pub network: Network,
     pub bindings: Vec<Binding>,
+    pub connect: Connect,
     created: f64,
 }
 
@@ -63,6 +64,7 @@ impl Revision {
         Arc::new(Self {
             number: fastrand::u64(10_u64.pow(18)..10_u64.pow(19)),
             service: service.to_owned(),
+            connect: Connect::new(scope, &fields, &definition),
             definition,
             network: scope.ec2.network(configuration.strings("subnets"), configuration.strings("securityGroups")),
             bindings: fields

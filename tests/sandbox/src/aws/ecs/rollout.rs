@@ -43,7 +43,7 @@ pub(super) enum Step {
 }
 
 impl Service {
-    pub fn deploy(&mut self, scope: &Scope, revision: Arc<Revision>) {
+    pub fn deploy(&mut self, scope: &mut Scope, revision: Arc<Revision>) {
         self.abandon_rollout("Service deployment stopped because a newer deployment replaced it.");
         self.records.push(json!({
             "serviceDeploymentArn": format!("{}/{}", self.arn.replacen(":service/", ":service-deployment/", 1), hex(21)),
@@ -72,6 +72,7 @@ impl Service {
             deployment.held_tasks = own.filter(|task| task.is_wanted()).count();
         }
         self.deployments.insert(0, Deployment::new(revision, self.clock.seconds()));
+        self.update_endpoints(scope);
     }
 
     pub fn abandon_rollout(&mut self, reason: &str) {
@@ -191,6 +192,7 @@ impl Service {
         }
         let id = primary.deployment_id();
         self.deployments.truncate(1);
+        self.update_endpoints(scope);
         self.deployments[0].enter(
             RolloutState::Completed,
             format!("ECS deployment {id} completed."),
@@ -283,6 +285,7 @@ impl Service {
         );
         revived.failed_tasks = 0;
         self.deployments.insert(0, revived);
+        self.update_endpoints(scope);
         self.event(format!("rolling back to deployment {id}."));
         let reason = format!("Service deployment rolled back because {reason}");
         self.record(json!({"status": "ROLLBACK_IN_PROGRESS", "statusReason": reason, "rollback": {"reason": reason, "startedAt": self.clock.seconds(), "serviceRevisionArn": good.arn()}}));

@@ -167,6 +167,7 @@ impl Service {
             && self.deleted_at.is_some_and(|at| scope.timer.has_lasted(scope.settings.service_draining, at))
         {
             self.status = Status::Inactive;
+            self.update_endpoints(scope);
             scope.tags.forget(&self.arn);
         }
         self.status == Status::Inactive

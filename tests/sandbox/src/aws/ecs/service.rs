@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{revision::Revision, rollout::Rollout, task::Task};
+use super::{connect, revision::Revision, rollout::Rollout, task::Task};
 use crate::aws::{
     Clock,
     json::{Fields, last_segment, merged, uuid},
@@ -184,6 +184,7 @@ impl Service {
             }),
         );
         description["events"] = events.into();
+        description.unset(connect::FIELD);
         description
     }
 
@@ -213,7 +214,14 @@ impl Service {
         });
         description.copy(
             &deployment.revision.fields,
-            &["taskDefinition", "launchType", "capacityProviderStrategy", "platformVersion", "networkConfiguration"],
+            &[
+                "taskDefinition",
+                "launchType",
+                "capacityProviderStrategy",
+                "platformVersion",
+                "networkConfiguration",
+                connect::FIELD,
+            ],
         );
         if description["platformVersion"] == "LATEST" {
             description["platformVersion"] = "1.4.0".into();

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{
     INVALID, TAGS, batch,
     clusters::Cluster,
-    included_tags, member_arn,
+    connect, included_tags, member_arn,
     revision::{self, Revision},
     service::{Service, Status},
     service_checks,
@@ -75,6 +75,7 @@ pub fn create(scope: &mut Scope, request: &Request) -> Result {
     let fields = first_fields(cluster, params, &definition.arn)?;
     service_checks::check_settings(&settings, &fields, &definition, params)?;
     service_checks::check_revision(scope, cluster, &fields, &definition)?;
+    connect::check(scope, &arn, &fields, &definition, None)?;
 
     let mut service = Service {
         clock: scope.clock,
@@ -95,7 +96,8 @@ pub fn create(scope: &mut Scope, request: &Request) -> Result {
         disturbed: false,
         steady: false,
     };
-    service.deploy(scope, Revision::new(scope, &arn, definition, fields, service.shifts_traffic()));
+    let revision = Revision::new(scope, &arn, definition, fields, service.shifts_traffic());
+    service.deploy(scope, revision);
     scope.tags.set(&arn, tags);
     scope.ecs.services.insert(arn.clone(), service.into());
     scope.ecs.awake.insert(arn.clone());
@@ -172,6 +174,7 @@ pub fn first_fields(cluster: &Cluster, params: &Value, definition: &str) -> Resu
 /// Without capacity providers, the service has `launch_type`.
 fn change_fields(fields: &mut Value, params: &Value, launch_type: &str) {
     fields.copy(params, &revision::FIELDS);
+    connect::complete(fields);
     if fields.list("capacityProviderStrategy").is_empty() {
         fields.unset("capacityProviderStrategy");
         fields.or_default("launchType", launch_type);
@@ -228,6 +231,7 @@ pub fn update(scope: &mut Scope, request: &Request) -> Result {
     let deploys = forced || fields != current.fields;
     if deploys {
         service_checks::check_revision(scope, scope.ecs.cluster(service.cluster_arn())?, &fields, &definition)?;
+        connect::check(scope, &arn, &fields, &definition, Some(current))?;
     }
 
     Service::edit(scope, &arn, |service, scope| {
@@ -235,7 +239,8 @@ pub fn update(scope: &mut Scope, request: &Request) -> Result {
         service.desired = params.int("desiredCount").map_or(service.desired, |count| count as usize);
         service.disturbed |= request.caller.is_none();
         if deploys {
-            service.deploy(scope, Revision::new(scope, &arn, definition, fields, service.shifts_traffic()));
+            let revision = Revision::new(scope, &arn, definition, fields, service.shifts_traffic());
+            service.deploy(scope, revision);
         }
     });
     Ok(reply(scope, &arn))

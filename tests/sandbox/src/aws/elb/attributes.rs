@@ -25,7 +25,7 @@ const SWITCH: Allowed = OneOf(&["true", "false"]);
 /// A key, its default and what it can be set to.
 type Attribute = (&'static str, &'static str, Allowed);
 
-pub const OF_BALANCER: &[Attribute] = &[
+const OF_BALANCER: &[Attribute] = &[
     ("access_logs.s3.bucket", "", Any),
     ("access_logs.s3.enabled", "false", SWITCH),
     ("access_logs.s3.prefix", "", Any),
@@ -51,7 +51,7 @@ pub const OF_BALANCER: &[Attribute] = &[
     ("zonal_shift.config.enabled", "false", SWITCH),
 ];
 
-pub const OF_TARGET_GROUP: &[Attribute] = &[
+const OF_TARGET_GROUP: &[Attribute] = &[
     ("deregistration_delay.timeout_seconds", "300", Number(0..=3600)),
     (
         "load_balancing.algorithm.type",
@@ -71,6 +71,34 @@ pub const OF_TARGET_GROUP: &[Attribute] = &[
     ("stickiness.type", "lb_cookie", OneOf(&["lb_cookie", "app_cookie"])),
 ];
 
+const OF_NETWORK_BALANCER: &[Attribute] = &[
+    ("access_logs.s3.bucket", "", Any),
+    ("access_logs.s3.enabled", "false", SWITCH),
+    ("access_logs.s3.prefix", "", Any),
+    ("deletion_protection.enabled", "false", SWITCH),
+    ("dns_record.client_routing_policy", "any_availability_zone", Any),
+    ("ipv6.deny_all_igw_traffic", "false", SWITCH),
+    ("load_balancing.cross_zone.enabled", "false", SWITCH),
+    ("zonal_shift.config.enabled", "false", SWITCH),
+];
+
+const OF_NETWORK_TARGET_GROUP: &[Attribute] = &[
+    ("deregistration_delay.connection_termination.enabled", "false", SWITCH),
+    ("deregistration_delay.timeout_seconds", "300", Number(0..=3600)),
+    ("preserve_client_ip.enabled", "false", SWITCH),
+    ("proxy_protocol_v2.enabled", "false", SWITCH),
+    ("stickiness.enabled", "false", SWITCH),
+    ("stickiness.type", "source_ip", OneOf(&["source_ip"])),
+];
+
+pub fn of_balancer(is_network: bool) -> &'static [Attribute] {
+    if is_network { OF_NETWORK_BALANCER } else { OF_BALANCER }
+}
+
+pub fn of_target_group(is_network: bool) -> &'static [Attribute] {
+    if is_network { OF_NETWORK_TARGET_GROUP } else { OF_TARGET_GROUP }
+}
+
 pub fn defaults(known: &[Attribute]) -> Tags {
     known.iter().map(|(key, default, _)| ((*key).to_owned(), (*default).to_owned())).collect()
 }
@@ -85,8 +113,16 @@ pub fn describe(scope: &Scope, params: &Value) -> Result {
 
 pub fn modify(scope: &mut Scope, params: &Value) -> Result {
     let (attributes, known) = match params.maybe("TargetGroupArn") {
-        Some(arn) => (&mut scope.elb.group_mut(arn)?.attributes, OF_TARGET_GROUP),
-        None => (&mut scope.elb.balancer_mut(params.text("LoadBalancerArn"))?.attributes, OF_BALANCER),
+        Some(arn) => {
+            let group = scope.elb.group_mut(arn)?;
+            let known = of_target_group(group.is_network());
+            (&mut group.attributes, known)
+        }
+        None => {
+            let balancer = scope.elb.balancer_mut(params.text("LoadBalancerArn"))?;
+            let known = of_balancer(balancer.is_network());
+            (&mut balancer.attributes, known)
+        }
     };
     let mut changed = attributes.clone();
     for (key, value) in tags::parse(&params["Attributes"]) {
@@ -108,6 +144,25 @@ pub fn modify(scope: &mut Scope, params: &Value) -> Result {
             "The value of '{logs}.s3.bucket' cannot be empty"
         );
     }
+    check_exclusions(&changed)?;
     *attributes = changed;
     describe(scope, params)
+}
+
+fn check_exclusions(attributes: &Tags) -> Result<()> {
+    let value = |key: &str| attributes.get(key).map(String::as_str);
+    let (algorithm, slow_start) = (value("load_balancing.algorithm.type"), value("slow_start.duration_seconds"));
+    let slow_start: u32 = slow_start.and_then(|seconds| seconds.parse().ok()).unwrap_or(0);
+    require!(!(1..30).contains(&slow_start), INVALID, "The slow start duration must be 0, or from 30 to 900 seconds");
+    require!(
+        slow_start == 0 || algorithm == Some("round_robin"),
+        "InvalidConfigurationRequest",
+        "Slow start is supported only with the round robin algorithm"
+    );
+    require!(
+        algorithm != Some("weighted_random") || value("stickiness.enabled") != Some("true"),
+        "InvalidConfigurationRequest",
+        "Stickiness is not supported with the weighted random algorithm"
+    );
+    Ok(())
 }

@@ -10,7 +10,7 @@ use crate::aws::{
     ec2::{self, Network},
     error::{Result, refuse, require},
     iam,
-    json::{Fields, hex, merged, under},
+    json::{Fields, hex, last_segment, merged, under},
     request::Request,
     state::Scope,
     tags,
@@ -18,8 +18,9 @@ use crate::aws::{
 
 const LONGEST_PREFIX: u8 = 27;
 const ADDRESSES_NEEDED: usize = 8;
-/// The zone of every load balancer's name. The records in the upgrade fixtures hold it.
+/// The zone of every application load balancer's name. The records in the upgrade fixtures hold it.
 const HOSTED_ZONE: &str = "Z2P70J7EXAMPLE";
+const NETWORK_HOSTED_ZONE: &str = "Z26RNL4EXAMPLE";
 
 #[derive(Clone, Default)]
 pub struct Balancer {
@@ -27,11 +28,16 @@ pub struct Balancer {
     pub attributes: tags::Tags,
     pub network: Network,
     pub provisioning_since: Option<Instant>,
+    pub web_acl: Option<String>,
 }
 
 impl Balancer {
     pub fn name(&self) -> &str {
         self.description.text("LoadBalancerName")
+    }
+
+    pub fn is_network(&self) -> bool {
+        self.description["Type"] == "network"
     }
 
     pub fn is_in_zone(&self, ec2: &ec2::Ec2, zone: &str) -> bool {
@@ -76,8 +82,12 @@ impl Elb {
     }
 }
 
-/// The network that the call asks for; what it does not name is as in `current`.
-fn network(scope: &Scope, params: &Value, current: &Network) -> Result<Network> {
+/// The network that the call asks for; what it does not name is as in `balancer`.
+fn network(scope: &Scope, params: &Value, balancer: &Balancer) -> Result<Network> {
+    let current = &balancer.network;
+    let is_network = balancer.is_network() || params["Type"] == "network";
+    let has_ipv6 =
+        params.maybe("IpAddressType").unwrap_or(balancer.description.text("IpAddressType")).starts_with("dualstack");
     let mut subnets = params.strings("Subnets");
     subnets.extend(params.list("SubnetMappings").iter().map(|mapping| mapping.text("SubnetId").to_owned()));
     if subnets.is_empty() {
@@ -104,6 +114,11 @@ fn network(scope: &Scope, params: &Value, current: &Network) -> Result<Network> 
             "InvalidSubnet",
             "Not enough IP space available in {id}. ELB requires at least 8 free IP addresses in each subnet."
         );
+        require!(
+            !has_ipv6 || scope.ec2.ipv6_ranges.contains_key(id),
+            INVALID,
+            "You must specify subnets with an associated IPv6 CIDR block."
+        );
         vpcs.insert(&subnet.vpc);
     }
     let local = subnets.iter().filter(|id| scope.ec2.subnets[*id].is_in_local_zone()).count();
@@ -113,7 +128,7 @@ fn network(scope: &Scope, params: &Value, current: &Network) -> Result<Network> 
         "You cannot specify subnets from both Local Zones and Availability Zones"
     );
     require!(
-        zones.len() >= 2 || local > 0,
+        zones.len() >= 2 || local > 0 || is_network,
         INVALID,
         "At least two subnets in two different Availability Zones must be specified"
     );
@@ -121,7 +136,8 @@ fn network(scope: &Scope, params: &Value, current: &Network) -> Result<Network> 
     require!(groups.len() <= 5, INVALID, "A load balancer can have at most 5 security groups");
     let in_vpc = |id: &String| scope.ec2.groups.get(id).is_some_and(|group| vpcs.contains(&group.vpc));
     require!(groups.iter().all(in_vpc), "InvalidSecurityGroup", "One or more security groups are invalid");
-    Ok(scope.ec2.network(subnets, groups))
+    // A network load balancer does not get the default group.
+    Ok(if is_network { Network { subnets, groups } } else { scope.ec2.network(subnets, groups) })
 }
 
 pub fn create(scope: &mut Scope, request: &Request) -> Result {
@@ -132,7 +148,7 @@ pub fn create(scope: &mut Scope, request: &Request) -> Result {
     let tags = TAGS.check(&params["Tags"])?;
     let scheme = params.maybe("Scheme").unwrap_or("internet-facing");
     require!(matches!(scheme, "internet-facing" | "internal"), INVALID, "The scheme '{scheme}' is not valid");
-    let network = network(scope, params, &Network::default())?;
+    let network = network(scope, params, &Balancer::default())?;
     if let Some(existing) = scope.elb.balancers.values().find(|balancer| balancer.name() == name) {
         require!(
             existing.description["Scheme"] == scheme
@@ -145,15 +161,20 @@ pub fn create(scope: &mut Scope, request: &Request) -> Result {
     }
 
     let kind = params.maybe("Type").unwrap_or("application");
-    let path = if kind == "network" { "net" } else { "app" };
+    let is_network = kind == "network";
+    let path = if is_network { "net" } else { "app" };
     let arn = scope.place.arn("elasticloadbalancing", format!("loadbalancer/{path}/{name}/{}", hex(16)));
     let prefix = if scheme == "internal" { "internal-" } else { "" };
     let number = fastrand::u32(100_000_000..2_000_000_000);
+    let dns_name = match is_network {
+        true => format!("{name}-{}.elb.{}.amazonaws.com", last_segment(&arn), scope.place.region),
+        false => format!("{prefix}{name}-{number}.{}.elb.amazonaws.com", scope.place.region),
+    };
     let description = json!({
         "LoadBalancerArn": arn,
         "LoadBalancerName": name,
-        "DNSName": format!("{prefix}{name}-{number}.{}.elb.amazonaws.com", scope.place.region),
-        "CanonicalHostedZoneId": HOSTED_ZONE,
+        "DNSName": dns_name,
+        "CanonicalHostedZoneId": if is_network { NETWORK_HOSTED_ZONE } else { HOSTED_ZONE },
         "CreatedTime": scope.clock.iso(),
         "Scheme": scheme,
         "Type": kind,
@@ -163,7 +184,8 @@ pub fn create(scope: &mut Scope, request: &Request) -> Result {
     });
     let mut balancer = Balancer {
         description,
-        attributes: attributes::defaults(attributes::OF_BALANCER),
+        attributes: attributes::defaults(attributes::of_balancer(is_network)),
+        web_acl: None,
         network: Network::default(),
         provisioning_since: request.caller.is_some().then(Instant::now),
     };
@@ -183,7 +205,13 @@ pub fn change(scope: &mut Scope, params: &Value) -> Result {
         INVALID,
         "A security group must be specified"
     );
-    let network = network(scope, params, &scope.elb.balancer(arn)?.network)?;
+    let current = scope.elb.balancer(arn)?;
+    require!(
+        !params.has("SecurityGroups") || !current.network.groups.is_empty(),
+        "InvalidConfigurationRequest",
+        "You cannot set security groups on a Network Load Balancer which was created without any security groups."
+    );
+    let network = network(scope, params, current)?;
     let balancer = scope.elb.balancer_mut(arn)?;
     balancer.place_in(scope.ec2, network);
     balancer.description.copy(params, &["IpAddressType"]);

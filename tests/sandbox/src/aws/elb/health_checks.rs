@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Health, INVALID, TargetGroup};
+use super::{Health, INVALID, TargetGroup, target_groups::is_network};
 use crate::aws::{
     error::{Result, require},
     json::Fields,
@@ -20,10 +20,12 @@ impl TargetGroup {
 
     /// Whether a check passes with this HTTP status. Under gRPC, 200 stands for the code that the check expects.
     pub fn accepts_status(&self, status: u16) -> bool {
-        self.description["Matcher"].maybe("HttpCode").unwrap_or("200").split(',').any(|codes| {
-            let (first, last) = codes.split_once('-').unwrap_or((codes, codes));
-            first.parse().is_ok_and(|first: u16| first <= status) && last.parse().is_ok_and(|last: u16| status <= last)
-        })
+        self.description["HealthCheckProtocol"] == "TCP"
+            || self.description["Matcher"].maybe("HttpCode").unwrap_or("200").split(',').any(|codes| {
+                let (first, last) = codes.split_once('-').unwrap_or((codes, codes));
+                first.parse().is_ok_and(|first: u16| first <= status)
+                    && last.parse().is_ok_and(|last: u16| status <= last)
+            })
     }
 }
 
@@ -48,14 +50,33 @@ pub fn validate(group: &Value) -> Result<()> {
         INVALID,
         "Health check timeout must be smaller than the interval"
     );
+    let (protocol, is_network) = (group.text("HealthCheckProtocol"), is_network(group));
+    require!(
+        matches!(protocol, "HTTP" | "HTTPS") || protocol == "TCP" && is_network,
+        INVALID,
+        "Health check protocol '{protocol}' is not supported for this target group"
+    );
+    require!(!is_network || !group.has("ProtocolVersion"), INVALID, "The protocol version is only for HTTP and HTTPS");
+    if protocol == "TCP" {
+        let is_bare = !group.has("HealthCheckPath") && !group.has("Matcher");
+        require!(
+            is_bare,
+            "InvalidConfigurationRequest",
+            "Health check paths and matchers are not supported for TCP health checks"
+        );
+        return Ok(());
+    }
     let path = group.text("HealthCheckPath");
     require!(
         path.starts_with('/') && path.len() <= 1024 && path.chars().all(|c| c.is_ascii_graphic()),
         INVALID,
         "Health check path '{path}' must begin with a '/' character and can only contain printable ASCII characters, without spaces"
     );
-    let (key, allowed) =
-        if group["ProtocolVersion"] == "GRPC" { ("GrpcCode", 0..=99) } else { ("HttpCode", 200..=499) };
+    let (key, allowed) = match group.text("ProtocolVersion") {
+        "GRPC" => ("GrpcCode", 0..=99),
+        _ if is_network => ("HttpCode", 200..=599),
+        _ => ("HttpCode", 200..=499),
+    };
     let mut codes = group["Matcher"].text(key).split([',', '-']);
     require!(
         codes.all(|code| code.parse().is_ok_and(|code: u32| allowed.contains(&code))),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Elb, INVALID, TAGS, children, not_found, rule_checks, rules::Rule};
+use super::{Balancer, Elb, INVALID, TAGS, children, not_found, rule_checks, rules::Rule};
 use crate::aws::{
     error::{Result, refuse, require},
     json::{Fields, hex, merged, under},
@@ -20,13 +20,25 @@ pub struct Listener {
     /// Port, protocol, security policy and default certificate.
     pub settings: Value,
     pub extra_certificates: BTreeSet<String>,
-    default_rule: String,
+    pub default_rule: String,
 }
 
 impl Listener {
     pub fn default_certificate(&self) -> Option<&str> {
         self.settings["Certificates"][0].maybe("CertificateArn")
     }
+
+    pub fn has_tls(&self) -> bool {
+        has_tls(self.settings.text("Protocol"))
+    }
+
+    pub fn certificates(&self) -> impl Iterator<Item = &str> {
+        self.default_certificate().into_iter().chain(self.extra_certificates.iter().map(String::as_str))
+    }
+}
+
+fn has_tls(protocol: &str) -> bool {
+    matches!(protocol, "HTTPS" | "TLS")
 }
 
 impl Elb {
@@ -63,7 +75,7 @@ fn check_certificates(scope: &Scope, params: &Value) -> Result<()> {
             refuse!("CertificateNotFound", "Certificate '{arn}' not found")
         };
         require!(
-            certificate["Status"] == "ISSUED",
+            certificate.is_issued(),
             "UnsupportedCertificate",
             "The certificate '{arn}' must have a fully-qualified domain name, a supported signature, and a supported key size."
         );
@@ -72,9 +84,9 @@ fn check_certificates(scope: &Scope, params: &Value) -> Result<()> {
 }
 
 /// The settings after the call; what it does not name is as in `current`.
-fn settings(current: &Value, params: &Value) -> Result {
+fn settings(balancer: &Balancer, current: &Value, params: &Value) -> Result {
     let mut settings = current.clone();
-    if params["Protocol"] == "HTTP" {
+    if params.maybe("Protocol").is_some_and(|protocol| !has_tls(protocol)) {
         settings.unset("Certificates");
         settings.unset("SslPolicy");
         settings.unset("MutualAuthentication");
@@ -93,34 +105,45 @@ fn settings(current: &Value, params: &Value) -> Result {
         INVALID,
         "A listener port between 1 and 65535 must be specified"
     );
-    match settings.text("Protocol") {
-        "HTTP" => require!(
+    let protocol = settings.text("Protocol").to_owned();
+    let known = if balancer.is_network() { "TCP, TLS, UDP, TCP_UDP" } else { "HTTP, HTTPS" };
+    require!(
+        known.split(", ").any(|it| it == protocol),
+        INVALID,
+        "Listener protocol '{protocol}' must be one of '{known}'"
+    );
+    require!(
+        !protocol.contains("UDP") || balancer.description["IpAddressType"] == "ipv4",
+        INVALID,
+        "A UDP listener on a dualstack load balancer needs source NAT prefixes"
+    );
+    if !has_tls(&protocol) {
+        require!(
             !settings.has("Certificates") && !settings.has("SslPolicy"),
             INVALID,
-            "A certificate or security policy cannot be specified for HTTP listeners"
-        ),
-        "HTTPS" => {
-            require!(settings.has("Certificates"), INVALID, "A certificate must be specified for HTTPS listeners");
-            settings.or_default("SslPolicy", "ELBSecurityPolicy-2016-08");
-            settings.or_default("MutualAuthentication", json!({"Mode": "off"}));
-            require!(
-                settings.text("SslPolicy").starts_with("ELBSecurityPolicy-"),
-                "SSLPolicyNotFound",
-                "SSL policy '{}' not found",
-                settings.text("SslPolicy")
-            );
-        }
-        other => refuse!(INVALID, "Listener protocol '{other}' must be one of 'HTTP, HTTPS'"),
+            "A certificate or security policy cannot be specified for {protocol} listeners"
+        );
+        return Ok(settings);
     }
+    require!(settings.has("Certificates"), INVALID, "A certificate must be specified for {protocol} listeners");
+    settings.or_default("SslPolicy", "ELBSecurityPolicy-2016-08");
+    if protocol == "HTTPS" {
+        settings.or_default("MutualAuthentication", json!({"Mode": "off"}));
+    }
+    require!(
+        settings.text("SslPolicy").starts_with("ELBSecurityPolicy-"),
+        "SSLPolicyNotFound",
+        "SSL policy '{}' not found",
+        settings.text("SslPolicy")
+    );
     Ok(settings)
 }
 
 pub fn create(scope: &mut Scope, params: &Value) -> Result {
     check_certificates(scope, params)?;
     let balancer = params.text("LoadBalancerArn");
-    scope.elb.balancer(balancer)?;
     let tags = TAGS.check(&params["Tags"])?;
-    let settings = settings(&json!({}), params)?;
+    let settings = settings(scope.elb.balancer(balancer)?, &json!({}), params)?;
     let actions = rule_checks::actions(scope, balancer, &settings, "", params.list("DefaultActions"))?;
     if let Some((arn, existing)) =
         scope.elb.listeners_of(balancer).find(|(_, listener)| listener.settings["Port"] == settings["Port"])
@@ -154,7 +177,7 @@ pub fn modify(scope: &mut Scope, params: &Value) -> Result {
     check_certificates(scope, params)?;
     let arn = params.text("ListenerArn");
     let listener = scope.elb.listener(arn)?;
-    let settings = settings(&listener.settings, params)?;
+    let settings = settings(scope.elb.balancer(&listener.balancer)?, &listener.settings, params)?;
     let is_taken = scope
         .elb
         .listeners_of(&listener.balancer)
@@ -172,8 +195,14 @@ pub fn modify(scope: &mut Scope, params: &Value) -> Result {
             (listener.default_rule.clone(), Rule::new(&listener.balancer, arn, None, Vec::new(), actions));
         scope.elb.put_rule(&rule_arn, rule);
     }
+    let mut forwards = scope.elb.rules[&scope.elb.listener(arn)?.default_rule].forwards.iter();
+    require!(
+        forwards.all(|(group, _)| scope.elb.groups.get(group).is_none_or(|group| rule_checks::fits(&settings, group))),
+        "IncompatibleProtocols",
+        "The listener and its target groups have incompatible protocols"
+    );
     let listener = scope.elb.listener_mut(arn)?;
-    if settings["Protocol"] == "HTTP" {
+    if !has_tls(settings.text("Protocol")) {
         listener.extra_certificates.clear();
     }
     listener.settings = settings;
@@ -214,7 +243,12 @@ pub fn add_certificates(scope: &mut Scope, params: &Value) -> Result {
     check_certificates(scope, params)?;
     let arn = params.text("ListenerArn");
     let listener = scope.elb.listener(arn)?;
-    require!(listener.settings["Protocol"] == "HTTPS", INVALID, "A certificate cannot be specified for HTTP listeners");
+    require!(
+        listener.has_tls(),
+        INVALID,
+        "A certificate cannot be specified for {} listeners",
+        listener.settings.text("Protocol")
+    );
     let held: usize =
         scope.elb.listeners_of(&listener.balancer).map(|(_, listener)| listener.extra_certificates.len()).sum();
     let added = named_certificates(params).filter(|arn| !listener.extra_certificates.contains(arn)).count();

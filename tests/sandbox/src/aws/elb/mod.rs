@@ -1,9 +1,10 @@
-//! Application load balancers.
+//! Application and network load balancers.
 
 mod attributes;
 mod balancers;
 mod health_checks;
 mod listeners;
+mod logins;
 mod rule_checks;
 mod rules;
 mod target_groups;
@@ -125,6 +126,7 @@ fn tag(scope: &mut Scope, request: &Request) -> Result {
 fn limits(scope: &Scope) -> Value {
     let limits = [
         ("application-load-balancers", 50),
+        ("network-load-balancers", 50),
         ("target-groups", 3000),
         ("listeners-per-application-load-balancer", listeners::PER_BALANCER),
         ("certificates-per-application-load-balancer", listeners::CERTIFICATES_PER_BALANCER),
@@ -147,7 +149,10 @@ impl Elb {
                 "LoadBalancer",
                 balancer.name(),
                 arn,
-                with_attributes(balancer.description.clone(), &balancer.attributes),
+                with_attributes(
+                    super::json::merged(&balancer.description, json!({"WebAcl": balancer.web_acl})),
+                    &balancer.attributes,
+                ),
             );
         }
         for (arn, group) in &self.groups {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::INVALID;
+use super::{INVALID, TargetGroup, logins};
 use crate::aws::{
     error::{Result, refuse, require},
     json::{Fields, is_name, items_mut},
@@ -51,6 +51,13 @@ pub fn conditions(requested: &[Value]) -> Result<Vec<Value>> {
                 require!(seen.insert(value), INVALID, "Condition values cannot contain duplicates");
             }
         }
+        let is_repeatable = punctuation.is_some() || matches!(field.as_str(), "http-header" | "query-string");
+        require!(is_repeatable || fields.insert(key), INVALID, "A rule can only have one '{field}' condition");
+        require!(
+            !condition[key].text("HttpHeaderName").eq_ignore_ascii_case("host"),
+            INVALID,
+            "The Host header can be matched only by a host-header condition"
+        );
         condition.or_default("Values", json!([]));
         let values = condition[key].list("Values");
         require!(!values.is_empty(), INVALID, "A condition value must be specified");
@@ -71,14 +78,27 @@ pub fn actions(
     replaced: &str,
     requested: &[Value],
 ) -> Result<Vec<Value>> {
-    let routing = requested.iter().filter(|action| !action.text("Type").starts_with("authenticate-"));
+    let routing = requested.iter().filter(|action| !logins::is_login(action));
     require!(routing.count() == 1, INVALID, "Exactly one forward, redirect or fixed-response action must be specified");
     let mut actions = requested.to_vec();
+    actions.sort_by_key(|action| action.int("Order"));
+    require!(
+        matches!(&actions[..], [_])
+            || matches!(&actions[..], [first, last] if logins::is_login(first) && first.has("Order") && first["Order"] != last["Order"]),
+        INVALID,
+        "A rule can have one authentication action, which must be ordered before its last action"
+    );
+    require!(
+        !scope.elb.balancer(balancer)?.is_network() || actions[0]["Type"] == "forward",
+        "InvalidLoadBalancerAction",
+        "A network load balancer supports only forward actions"
+    );
     for action in &mut actions {
         match action.text("Type") {
             "forward" => {
                 complete_forward(action)?;
                 check_groups(scope, balancer, listener, replaced, action["ForwardConfig"].list("TargetGroups"))?;
+                check_stickiness(scope, &action["ForwardConfig"])?;
             }
             "redirect" => complete_redirect(&mut action["RedirectConfig"], listener)?,
             "fixed-response" => {
@@ -89,7 +109,9 @@ pub fn actions(
                     "The status code of a fixed response must be 2XX, 4XX or 5XX"
                 );
             }
-            "authenticate-oidc" | "authenticate-cognito" => {}
+            _ if logins::is_login(action) => {
+                logins::complete(action, listener, scope.elb.rules.get(replaced).map_or(&[], |rule| &rule.actions))?;
+            }
             other => refuse!(INVALID, "Action type '{other}' is not valid"),
         }
     }
@@ -144,7 +166,12 @@ fn check_groups(scope: &Scope, balancer: &str, listener: &Value, replaced: &str,
             "InvalidConfigurationRequest",
             "The following target groups are in a different VPC than load balancer '{balancer}': {arn}"
         );
-        versions.insert(group.description.text("ProtocolVersion"));
+        require!(
+            fits(listener, group),
+            "IncompatibleProtocols",
+            "The listener and the following target groups have incompatible protocols: {arn}"
+        );
+        versions.extend(group.description.maybe("ProtocolVersion"));
         is_any_new |= group.users.is_empty();
     }
     require!(
@@ -162,6 +189,45 @@ fn check_groups(scope: &Scope, balancer: &str, listener: &Value, replaced: &str,
         );
     }
     Ok(())
+}
+
+pub fn fits(listener: &Value, group: &TargetGroup) -> bool {
+    matches!(
+        (listener.text("Protocol"), group.description.text("Protocol")),
+        ("HTTP" | "HTTPS", "HTTP" | "HTTPS")
+            | ("TCP", "TCP" | "TCP_UDP")
+            | ("TLS", "TCP" | "TLS")
+            | ("UDP", "UDP" | "TCP_UDP")
+            | ("TCP_UDP", "TCP_UDP")
+    )
+}
+
+fn check_stickiness(scope: &Scope, forward: &Value) -> Result<()> {
+    let groups = forward.list("TargetGroups");
+    let is_sticky = |entry: &Value| {
+        scope.elb.group(entry.text("TargetGroupArn")).is_ok_and(|it| it.attributes["stickiness.enabled"] == "true")
+    };
+    require!(
+        groups.len() < 2 || !groups.iter().any(is_sticky) || forward["TargetGroupStickinessConfig"].flag("Enabled"),
+        INVALID,
+        "You must enable group stickiness on a rule if a target group in it has target stickiness enabled"
+    );
+    Ok(())
+}
+
+pub fn transforms(requested: &[Value]) -> Result<Vec<Value>> {
+    for transform in requested {
+        require!(
+            transform["Type"] == "url-rewrite" && requested.len() == 1,
+            INVALID,
+            "A rule can have one url-rewrite"
+        );
+        let [rewrite] = transform["UrlRewriteConfig"].list("Rewrites") else {
+            refuse!(INVALID, "A transform must have exactly one rewrite")
+        };
+        require!(regex::Regex::new(rewrite.text("Regex")).is_ok(), INVALID, "The regular expression is not valid");
+    }
+    Ok(requested.to_vec())
 }
 
 fn complete_redirect(redirect: &mut Value, listener: &Value) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{Elb, INVALID, TAGS, children, not_found, rule_checks};
+use super::{Elb, INVALID, TAGS, children, logins, not_found, rule_checks};
 use crate::aws::{
     error::{Result, require},
     json::{Fields, hex, items_mut, under},
@@ -19,6 +19,7 @@ pub struct Rule {
     pub priority: Option<i64>,
     pub conditions: Vec<Value>,
     pub actions: Vec<Value>,
+    pub transforms: Vec<Value>,
     /// The target groups of `actions`, with their weights.
     pub forwards: Vec<(String, u32)>,
 }
@@ -37,8 +38,17 @@ impl Rule {
             priority,
             conditions,
             actions,
+            transforms: Vec::new(),
             forwards: Vec::new(),
         }
+    }
+
+    pub fn has_login(&self) -> bool {
+        self.actions.iter().any(logins::is_login)
+    }
+
+    pub fn client_secret(&self) -> Option<&str> {
+        logins::client_secret(&self.actions)
     }
 
     pub fn description(&self, arn: &str) -> Value {
@@ -47,8 +57,8 @@ impl Rule {
             "Priority": self.priority.map_or("default".to_owned(), |priority| priority.to_string()),
             "IsDefault": self.priority.is_none(),
             "Conditions": self.conditions,
-            "Actions": self.actions,
-            "Transforms": [],
+            "Actions": logins::without_secret(&self.actions),
+            "Transforms": self.transforms,
         })
     }
 }
@@ -85,13 +95,19 @@ impl Elb {
         }
     }
 
+    /// ECS takes a listener of a network load balancer in place of a rule.
+    fn rule_for<'a>(&'a self, arn: &'a str) -> &'a str {
+        self.listeners.get(arn).filter(|_| arn.contains(":listener/net/")).map_or(arn, |it| &it.default_rule)
+    }
+
     /// None if the rule does not name the group.
     pub fn weight(&self, rule: &str, group: &str) -> Option<u32> {
-        self.rules.get(rule)?.forwards.iter().find(|(arn, _)| arn == group).map(|(_, weight)| *weight)
+        self.rules.get(self.rule_for(rule))?.forwards.iter().find(|(arn, _)| arn == group).map(|(_, weight)| *weight)
     }
 
     /// Makes the rule forward to exactly these groups, as ECS does when it shifts traffic.
     pub fn set_weights(&mut self, arn: &str, weights: &[(&str, u32)]) {
+        let arn = &self.rule_for(arn).to_owned();
         let Ok(mut rule) = self.rule(arn).cloned() else {
             return;
         };
@@ -120,6 +136,7 @@ fn priority(params: &Value) -> Result<i64> {
 pub fn create(scope: &mut Scope, params: &Value) -> Result {
     let listener_arn = params.text("ListenerArn");
     let listener = scope.elb.listener(listener_arn)?;
+    require!(!listener_arn.contains(":listener/net/"), INVALID, "This listener does not support rules");
     let tags = TAGS.check(&params["Tags"])?;
     let priority = priority(params)?;
     let conditions = rule_checks::conditions(params.list("Conditions"))?;
@@ -137,7 +154,8 @@ pub fn create(scope: &mut Scope, params: &Value) -> Result {
     );
 
     let arn = children(listener_arn, "listener-rule") + &hex(16);
-    let rule = Rule::new(&listener.balancer, listener_arn, Some(priority), conditions, actions);
+    let mut rule = Rule::new(&listener.balancer, listener_arn, Some(priority), conditions, actions);
+    rule.transforms = rule_checks::transforms(params.list("Transforms"))?;
     let reply = json!({"Rules": [rule.description(&arn)]});
     scope.elb.put_rule(&arn, rule);
     scope.tags.set(&arn, tags);
@@ -155,7 +173,16 @@ pub fn modify(scope: &mut Scope, params: &Value) -> Result {
     let arn = params.text("RuleArn");
     let mut rule = changeable(scope, arn)?.clone();
     let (conditions, actions) = (params.list("Conditions"), params.list("Actions"));
-    require!(!conditions.is_empty() || !actions.is_empty(), INVALID, "Either conditions or actions must be specified");
+    let (transforms, resets) = (params.list("Transforms"), params.flag("ResetTransforms"));
+    require!(
+        !conditions.is_empty() || !actions.is_empty() || !transforms.is_empty() || resets,
+        INVALID,
+        "Either conditions or actions must be specified"
+    );
+    require!(transforms.is_empty() || !resets, INVALID, "Transforms cannot be both specified and reset");
+    if !transforms.is_empty() || resets {
+        rule.transforms = rule_checks::transforms(transforms)?;
+    }
     if !conditions.is_empty() {
         rule.conditions = rule_checks::conditions(conditions)?;
     }

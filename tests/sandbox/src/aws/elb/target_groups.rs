@@ -65,6 +65,10 @@ pub enum Health {
 }
 
 impl TargetGroup {
+    pub fn is_network(&self) -> bool {
+        is_network(&self.description)
+    }
+
     pub fn balancer(&self) -> Option<&str> {
         self.users.values().next().map(String::as_str)
     }
@@ -110,9 +114,14 @@ impl Elb {
         let Some(balancer) = group.balancer().and_then(|arn| self.balancers.get(arn)) else {
             return false;
         };
-        let mut ports = std::iter::once(port).chain(group.description.int("HealthCheckPort"));
-        task.subnets.is_empty() || ports.all(|port| ec2.allows(&balancer.network, task, port))
+        let traffic = (if group.description["Protocol"] == "UDP" { "udp" } else { "tcp" }, port);
+        let checks = ("tcp", group.description.int("HealthCheckPort").unwrap_or(port));
+        task.subnets.is_empty() || [traffic, checks].iter().all(|port| ec2.allows(&balancer.network, task, *port))
     }
+}
+
+pub fn is_network(settings: &Value) -> bool {
+    matches!(settings.text("Protocol"), "TCP" | "TLS" | "UDP" | "TCP_UDP")
 }
 
 /// The settings that a create call asks for, with AWS's defaults.
@@ -132,11 +141,29 @@ fn settings(params: &Value) -> Value {
         "Matcher": if is_grpc { json!({"GrpcCode": "12"}) } else { json!({"HttpCode": "200"}) },
     });
     settings.copy(params, &FIXED);
-    settings.copy(params, &HEALTH_CHECK);
-    if settings.text("ProtocolVersion").is_empty() {
+    if is_network(params) {
+        let checks = json!({"HealthCheckProtocol": "TCP", "HealthCheckTimeoutSeconds": "10"});
+        settings = merged(&settings, checks);
+        settings.unset("HealthCheckPath");
+        settings.unset("Matcher");
+    } else if settings.text("ProtocolVersion").is_empty() {
         settings["ProtocolVersion"] = "HTTP1".into();
     }
+    change_health_check(&mut settings, params);
     settings
+}
+
+/// Only a check over HTTP has a path and a matcher.
+fn change_health_check(settings: &mut Value, params: &Value) {
+    match params.maybe("HealthCheckProtocol") {
+        Some("TCP") => ["HealthCheckPath", "Matcher"].iter().for_each(|key| settings.unset(key)),
+        Some(_) => {
+            settings.or_default("HealthCheckPath", "/");
+            settings.or_default("Matcher", json!({"HttpCode": "200-399"}));
+        }
+        None => {}
+    }
+    settings.copy(params, &HEALTH_CHECK);
 }
 
 pub fn create(scope: &mut Scope, params: &Value) -> Result {
@@ -162,7 +189,7 @@ pub fn create(scope: &mut Scope, params: &Value) -> Result {
     let arn = scope.place.arn("elasticloadbalancing", format!("targetgroup/{name}/{}", hex(16)));
     let group = TargetGroup {
         description: merged(&settings, json!({"TargetGroupArn": arn, "TargetGroupName": name})),
-        attributes: attributes::defaults(attributes::OF_TARGET_GROUP),
+        attributes: attributes::defaults(attributes::of_target_group(is_network(&settings))),
         ..TargetGroup::default()
     };
     let reply = json!({"TargetGroups": [group.described()]});
@@ -174,7 +201,7 @@ pub fn create(scope: &mut Scope, params: &Value) -> Result {
 pub fn modify(scope: &mut Scope, params: &Value) -> Result {
     let group = scope.elb.group_mut(params.text("TargetGroupArn"))?;
     let mut description = group.description.clone();
-    description.copy(params, &HEALTH_CHECK);
+    change_health_check(&mut description, params);
     health_checks::validate(&description)?;
     group.description = description;
     Ok(json!({"TargetGroups": [group.described()]}))

@@ -32,6 +32,8 @@ pub fn of(scope: &Scope, request: &Request) -> Vec<Need> {
             // The caller has its credentials from Pod Identity, whose session tags are passed on.
             call.needs.push(Need::new("sts:TagSession", request.params.text("RoleArn")));
         }
+        Service::Acm if request.action == "RequestCertificate" => call.create("AddTagsToCertificate", "*"),
+        Service::Waf => call.waf(),
         Service::Sts | Service::Acm | Service::Ssm | Service::Tagging => call.on_named(&["RoleArn", "CertificateArn"]),
     }
     if !call.needs.iter().any(|need| need.action == request.iam_action()) {

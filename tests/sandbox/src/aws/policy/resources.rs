@@ -84,7 +84,8 @@ impl Needs<'_> {
         match self.request.action.as_str() {
             _ if !self.request.is_write() => {}
             "CreateLoadBalancer" => {
-                self.create("AddTags", &self.arn(format!("loadbalancer/app/{name}/*")));
+                let kind = if params["Type"] == "network" { "net" } else { "app" };
+                self.create("AddTags", &self.arn(format!("loadbalancer/{kind}/{name}/*")));
                 self.linked_role_if_absent(iam::ELB);
             }
             "CreateTargetGroup" => self.create("AddTags", &self.arn(format!("targetgroup/{name}/*"))),
@@ -93,6 +94,11 @@ impl Needs<'_> {
             }
             action => {
                 self.on_named(&["LoadBalancerArn", "ListenerArn", "RuleArn", "TargetGroupArn", "ResourceArns"]);
+                for pool in
+                    params.list("Actions").iter().filter_map(|it| it["AuthenticateCognitoConfig"].maybe("UserPoolArn"))
+                {
+                    self.needs.push(Need::new("cognito-idp:DescribeUserPoolClient", pool));
+                }
                 match action {
                     "CreateListener" => self.tag_on_create(
                         "AddTags",
@@ -105,6 +111,21 @@ impl Needs<'_> {
                     _ => {}
                 }
             }
+        }
+    }
+
+    /// WAF calls ELB in the caller's name.
+    pub fn waf(&mut self) {
+        let balancer = self.params.text("ResourceArn");
+        let actions: &[&str] = match self.request.action.as_str() {
+            "AssociateWebACL" => &["SetWebACL", "CreateWebACLAssociation"],
+            "DisassociateWebACL" => &["SetWebACL", "DeleteWebACLAssociation"],
+            _ => &["GetLoadBalancerWebACL"],
+        };
+        self.on_named(&["WebACLArn"]);
+        for action in actions {
+            let need = Need::new(&format!("elasticloadbalancing:{action}"), balancer);
+            self.push_tagged(need, self.scope.tags.of(balancer));
         }
     }
 

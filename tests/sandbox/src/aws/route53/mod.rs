@@ -34,6 +34,10 @@ pub struct Zone {
 }
 
 impl Zone {
+    pub fn record(&self, name: &str, kind: &str) -> Option<&Value> {
+        self.records.get(&key_of(&json!({"Name": name, "Type": kind})))
+    }
+
     fn own_records(&self) -> impl Iterator<Item = &Value> {
         self.records
             .values()

@@ -105,6 +105,11 @@ fn limits(request: &Request) -> Vec<Limit<'_>> {
             _ if action.contains("Retention") || action.to_lowercase().contains("tag") => (action, 5.0, 5.0),
             _ => return Vec::new(),
         },
+        Service::Acm => match action {
+            "ListCertificates" => (action, 1.0, 1.0),
+            "DescribeCertificate" | "DeleteCertificate" | "ListTagsForCertificate" => (action, 10.0, 10.0),
+            _ => (action, 5.0, 5.0),
+        },
         Service::Route53 => ("all", 50.0, 10.0),
         Service::Tagging => ("reads", 15.0, 15.0),
         Service::Sts => ("all", 600.0, 600.0),

@@ -29,6 +29,7 @@ impl Listing {
     fn of(request: &Request) -> Option<Self> {
         use Service::*;
         let (items, default, max) = match (request.service, request.action.as_str()) {
+            (Acm, "ListCertificates") => ("CertificateSummaryList", 1000, 1000),
             (Ecs, "ListClusters") => ("clusterArns", 100, 100),
             (Ecs, "ListServices") => ("serviceArns", 10, 100),
             (Ecs, "ListTasks") => ("taskArns", 100, 100),
@@ -68,6 +69,7 @@ impl Listing {
         };
         let (size, token_in, token_out) = match request.service {
             Ecs => ("maxResults", "nextToken", "nextToken"),
+            Acm => ("MaxItems", "NextToken", "NextToken"),
             Logs => ("limit", "nextToken", "nextToken"),
             Elb => ("PageSize", "Marker", "NextMarker"),
             CloudWatch => ("MaxRecords", "NextToken", "NextToken"),

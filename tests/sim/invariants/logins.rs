@@ -1,0 +1,44 @@
+//! Part of invariant 3: a request that every spec in force keeps behind a login reaches no task without one.
+
+use sandbox::aws::audit::Request;
+
+use super::addresses::{self, Address, Balancer};
+use super::{Excuses, Moment, Verdict, owner};
+use crate::harness::*;
+
+/// Whether the closest route of a spec forwards a request without a login.
+fn is_open(spec: &Value, request: &Request) -> bool {
+    let ranked = items(&spec["routes"]).iter().filter_map(|route| Some((addresses::closeness(route, request)?, route)));
+    let closest = ranked.max_by_key(|(closeness, route)| (*closeness, route["auth"].is_null()));
+    closest.is_some_and(|(_, route)| route["auth"].is_null() && addresses::forwards(route))
+}
+
+pub fn check(moment: &Moment, excuses: &Excuses) -> Verdict {
+    for service in moment.history.services.values().filter(|it| excuses.touched_at(&it.name).is_none()) {
+        let balancers = moment.history.environments.get(service.environment_name()).map(|it| &it.balancers);
+        for version in service.in_force() {
+            let guarded = items(&version.spec["routes"]).iter().filter(|route| route["auth"].is_object());
+            for address in guarded.flat_map(|route| addresses::of_route(moment.aws, route, &version.environment)) {
+                let Address::Direct(balancer, request) = address else { continue };
+                let dns_name = match &balancer {
+                    Balancer::Own(name) => balancers.and_then(|all| all.get(name)),
+                    Balancer::Existing(dns_name) => Some(dns_name),
+                };
+                let Some(dns_name) = dns_name.filter(|_| !service.in_force().any(|it| is_open(&it.spec, &request)))
+                else {
+                    continue;
+                };
+                for port in [request.port, 80, 443] {
+                    let request = Request { port, ..request.clone() };
+                    let delivery = moment.aws.send_to(dns_name, &request);
+                    let arrives =
+                        delivery.recipients.iter().any(|it| owner(moment.aws, it.service()) == Some(&service.name));
+                    if arrives && !delivery.asks_for_login {
+                        return Err(format!("{} gets {request} without a login", service.name));
+                    }
+                }
+            }
+        }
+    }
+    Ok(())
+}

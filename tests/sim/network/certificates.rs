@@ -1,0 +1,221 @@
+//! Certificates that the environment gets from ACM.
+
+use super::*;
+
+fn host(name: &str) -> Value {
+    routes(&format!("{{hosts: [{name}]}}"))
+}
+
+fn requests(sim: &Simulation) -> usize {
+    sim.t.aws.calls().action("RequestCertificate").succeeded().len()
+}
+
+fn validation_records(sim: &Simulation) -> Vec<Resource> {
+    sim.t.aws.snapshot().iter().filter(|it| is_validation_record(it)).cloned().collect()
+}
+
+fn caa_record(name: &str, issuer: &str) -> Value {
+    json!({"Name": name, "Type": "CAA", "TTL": 60, "ResourceRecords": [{"Value": format!("0 issue \"{issuer}\"")}]})
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_host_is_all_that_https_takes() {
+    let sim = start(ISSUING).await;
+
+    sim.apply_as_planned(Test::service_manifest(WEB, host("shop.example.com"))).await;
+    let sibling = sim.deploy("default/blog", host("blog.example.com")).await;
+
+    assert_eq!(sim.fetch("http://shop.example.com"), "default/web over TLS");
+    assert_eq!(sim.fetch("https://blog.example.com"), "default/blog over TLS");
+    assert_eq!(sim.state(WEB)["status"]["url"], "https://shop.example.com");
+    assert!(sim.state(WEB).is("CertificateReady"));
+    assert_eq!(requests(&sim), 1);
+
+    sim.delete(&sim.state(WEB)).await;
+    sim.rest().await;
+    assert_eq!(sim.owned("Certificate").len(), 1);
+    sim.delete(&sibling.get().await).await;
+    sim.until("the certificate to go", || sim.owned("Certificate").is_empty()).await;
+    assert_eq!(validation_records(&sim).len(), 1);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_host_that_a_given_certificate_covers_gets_no_other() {
+    let sim = start(&format!("{{{ISSUING}, {CERTIFIED}}}")).await;
+
+    sim.deploy(WEB, host("shop.example.com, example.com")).await;
+
+    assert_eq!(sim.owned("Certificate").iter().map(|it| &it.name).collect_vec(), ["example.com"]);
+    assert_eq!(sim.fetch("http://example.com"), "default/web over TLS");
+    assert_eq!(sim.fetch("http://shop.example.com"), "default/web over TLS");
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn plain_http_serves_until_https_can() {
+    let sim = start("").await;
+    sim.deploy(WEB, host("shop.example.com")).await;
+    let (seen, tasks) = (sim.follow_url("http://shop.example.com"), sim.t.task_arns(&sim.state(WEB)).await);
+
+    sim.environment("default", ISSUING).await;
+    assert_eq!(sim.outcome(WEB).await, "Ready");
+
+    assert_eq!(seen.all(), ["default/web", "default/web over TLS"]);
+    assert_eq!(sim.t.task_arns(&sim.state(WEB)).await, tasks);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_certificate_holds_up_only_its_route_and_says_why() {
+    let sim = start(ISSUING).await;
+    let zone = sim.scenery.get("ZONE");
+    sim.t.change_record(zone, "CREATE", caa_record("bank.example.com", "other.test")).await;
+    sim.deploy("default/shop", host("shop.example.com")).await;
+
+    let both = "{name: a, hosts: [www.bank.example.com]}, {name: b, hosts: [www.example.com]}";
+    sim.service(WEB, routes(both)).await;
+
+    sim.assert_outcome(WEB, "CertificateFailed", "CAA").await;
+    assert_eq!(sim.fetch("http://www.bank.example.com"), "default/web");
+    assert_eq!(sim.fetch("http://www.example.com"), "default/web over TLS");
+    assert!(sim.state("default/shop").is_ready());
+    sim.service(WEB, with_image(routes(both), "example/web:2")).await;
+    sim.pass(minutes(120)).await;
+    sim.t.serves(&sim.state(WEB), "example/web:2").await;
+    assert_eq!(requests(&sim), 2);
+
+    sim.t.change_record(zone, "DELETE", caa_record("bank.example.com", "other.test")).await;
+    sim.handle(&sim.state("default")).annotate("reconcile", "1").await;
+    sim.until("HTTPS", || sim.state(WEB).is_ready()).await;
+    assert_eq!(sim.fetch("http://www.bank.example.com"), "default/web over TLS");
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_zone_that_is_not_delegated_is_named_as_the_cause() {
+    let sim = start(ISSUING).await;
+    sim.t.aws.configure(|aws| aws.undelegated_zones = ["example.com".into()].into());
+
+    sim.service(WEB, host("shop.example.com")).await;
+    sim.pass(minutes(15)).await;
+    assert_eq!(sim.fetch("http://shop.example.com"), "default/web");
+    assert!(sim.state(WEB).is("Available") && !sim.state(WEB).is("CertificateReady"));
+    sim.assert_outcome(WEB, "CertificateFailed", "not delegated").await;
+
+    sim.t.aws.configure(|aws| aws.undelegated_zones.clear());
+    sim.until("HTTPS", || sim.state(WEB).is_ready()).await;
+    assert_eq!(sim.fetch("http://shop.example.com"), "default/web over TLS");
+    assert_eq!(requests(&sim), 1);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hundred_hosts_under_a_hundred_domains_fit_one_load_balancer() {
+    let sim = start(ISSUING).await;
+    let name = |number: usize| format!("www.team-{number}.example.com");
+
+    // The first come one by one, which is the worst case, and the rest together.
+    for group in 0..25 {
+        let hosts = (0..4).map(|index| name(4 * group + index)).join(", ");
+        sim.service(&format!("default/s{group}"), host(&hosts)).await;
+        if group < 8 {
+            sim.rest().await;
+        }
+    }
+    sim.rest().await;
+
+    for number in 0..100 {
+        let expected = format!("default/s{} over TLS", number / 4);
+        assert_eq!(sim.fetch(&format!("http://{}", name(number))), expected);
+    }
+    assert!(sim.objects().iter().all(State::is_ready));
+    assert!(sim.owned("Certificate").len() <= 25, "{}", sim.owned("Certificate").len());
+    assert!(requests(&sim) <= 50, "{}", requests(&sim));
+    sim.delete_everything().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_crash_after_the_request_makes_no_second_certificate() {
+    let sim = start(ISSUING).await;
+    sim.kill_operator_after("RequestCertificate");
+    sim.service(WEB, host("shop.example.com")).await;
+    sim.until("the crash", || !sim.operator_is_running()).await;
+    sim.spare_operator();
+
+    // By now ACM has forgotten the token.
+    sim.pass(minutes(70)).await;
+    assert_eq!(sim.outcome(WEB).await, "Ready");
+
+    assert_eq!(requests(&sim), 1);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn certificates_that_keep_vanishing_do_not_use_up_the_quota() {
+    let sim = start(ISSUING).await;
+    sim.t.aws.configure(|aws| aws.undelegated_zones = ["example.com".into()].into());
+    let hosts = (0..9).map(|number| format!("www.team-{number}.example.com")).join(", ");
+    sim.service(WEB, host(&hosts)).await;
+
+    for round in 0..40 {
+        tokio::time::sleep(minutes(10)).await;
+        for certificate in sim.owned("Certificate") {
+            sim.t.call("acm", "DeleteCertificate", json!({"CertificateArn": certificate.id})).await;
+        }
+        if round % 10 == 0 {
+            sim.kill_operator();
+            sim.start_operator().await;
+        }
+    }
+
+    assert!((140..=152).contains(&requests(&sim)), "{}", requests(&sim));
+    assert!(sim.state("default").mentions("yearly quota"), "{:?}", sim.state("default").conditions());
+    sim.delete_everything().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_certificate_is_kept_renewable_and_attached() {
+    let sim = start(ISSUING).await;
+    sim.deploy(WEB, host("shop.example.com, example.com")).await;
+    let [record] = &validation_records(&sim)[..] else { panic!("a wildcard shares the record of its parent") };
+
+    let change = json!({"Changes": [{"Action": "DELETE", "ResourceRecordSet": record.config}]});
+    sim.drift(
+        "route53",
+        "ChangeResourceRecordSets",
+        json!({"HostedZoneId": sim.scenery.get("ZONE"), "ChangeBatch": change}),
+    )
+    .await;
+    assert_eq!(validation_records(&sim), std::slice::from_ref(record));
+
+    let https = sim.owned("Listener").into_iter().find(|it| it.name.ends_with(":443")).unwrap();
+    let extra = json!([{"CertificateArn": https.config["ExtraCertificates"][0]}]);
+    sim.drift("elbv2", "RemoveListenerCertificates", json!({"ListenerArn": https.id, "Certificates": extra})).await;
+    for host in ["example.com", "shop.example.com"] {
+        assert_eq!(sim.fetch(&format!("https://{host}")), "default/web over TLS");
+    }
+
+    sim.t.aws.configure(|aws| {
+        aws.undelegated_zones = ["example.com".into()].into();
+        aws.certificates_are_due_for_renewal = true;
+    });
+    sim.disturb_unseen();
+    sim.assert_outcome("default", "CertificateFailed", "cannot be renewed").await;
+    assert_eq!(sim.fetch("http://shop.example.com"), "default/web over TLS");
+    sim.delete_everything().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_default_certificate_gives_way_when_its_last_user_leaves() {
+    let sim = start(ISSUING).await;
+    sim.deploy(WEB, host("www.first.example.com")).await;
+    sim.deploy("default/blog", host("www.second.example.com")).await;
+    let seen = sim.follow_url("https://www.second.example.com");
+
+    sim.delete(&sim.state(WEB)).await;
+    sim.until("its certificate to go", || sim.owned("Certificate").len() == 1).await;
+
+    assert_eq!(seen.all(), ["default/blog over TLS"]);
+    sim.finish().await;
+}

@@ -1,0 +1,214 @@
+//! Routes with a login, which nothing gets round.
+
+use super::*;
+use crate::simulation::CRASHING_IMAGE;
+
+const OIDC: &str = "auth: {oidc: {issuer: 'https://id.test', authorizationEndpoint: 'https://id.test/auth', \
+    tokenEndpoint: 'https://id.test/token', userInfoEndpoint: 'https://id.test/me', clientId: web, \
+    clientSecret: {secretKeyRef: {name: login, key: secret}}}}";
+const COGNITO: &str = "auth: {cognito: {userPoolArn: 'arn:aws:cognito-idp:$REGION:$ACCOUNT:userpool/pool', \
+    userPoolClientId: web, userPoolDomain: shop}}";
+const JWT: &str = "auth: {jwt: {issuer: 'https://id.test', jwksEndpoint: 'https://id.test/keys', \
+    additionalClaims: [{name: aud, values: [shop, blog]}]}}";
+const MAIN: &str = "{name: main, hosts: [www.example.com]}";
+const BEHIND_LOGIN: &str = "default/web over TLS after a login";
+/// It has pages that only a login keeps private.
+const TRUSTING_IMAGE: &str = "example/trusting:1";
+
+async fn start_with_secret(environment: &str) -> Simulation {
+    let sim = start(environment).await;
+    sim.t.secret("login", "secret: first-value").await;
+    sim
+}
+
+fn admin(auth: &str) -> String {
+    format!("{{name: admin, hosts: [www.example.com], paths: [/admin], {auth}}}")
+}
+
+/// Whether the trusting image is reached without a login, over HTTP or HTTPS, by the host or a preview's.
+fn follow_exposure(sim: &Simulation) -> Findings {
+    sim.follow(|aws| {
+        let urls = itertools::iproduct!(["http", "https"], ["www", "next"]);
+        let mut urls = urls.map(|(scheme, name)| format!("{scheme}://{name}.example.com/admin/users"));
+        let is_open = |it: Delivery| !it.asks_for_login && it.recipients.iter().any(|it| it.image() == TRUSTING_IMAGE);
+        urls.find(|url| is_open(aws.send(&get(url)))).unwrap_or("closed".into())
+    })
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_kind_of_login_guards_its_route_alone() {
+    let sim = start_with_secret(CERTIFIED).await;
+    let exposure = follow_exposure(&sim);
+
+    for auth in [OIDC, COGNITO, JWT, OIDC] {
+        let spec = with_image(routes(&format!("{MAIN}, {}", admin(auth))), TRUSTING_IMAGE);
+        sim.apply_as_planned(Test::service_manifest(WEB, spec)).await;
+        assert_eq!(sim.fetch("http://www.example.com/admin"), BEHIND_LOGIN);
+        assert_eq!(sim.fetch("http://www.example.com/shop"), "default/web over TLS");
+    }
+
+    sim.finish().await;
+    assert_eq!(exposure.all(), ["closed"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_login_comes_before_the_first_task_that_relies_on_it_and_goes_after_the_last() {
+    for (before, after) in [
+        (MAIN.to_owned(), format!("{MAIN}, {}", admin(OIDC))),
+        (MAIN.to_owned(), format!("{{name: main, hosts: [www.example.com], {OIDC}}}")),
+        (admin("stripPrefix: false"), admin(JWT)),
+    ] {
+        let sim = start_with_secret(CERTIFIED).await;
+        sim.deploy(WEB, routes(&before)).await;
+        let exposure = follow_exposure(&sim);
+
+        sim.deploy(WEB, with_image(routes(&after), TRUSTING_IMAGE)).await;
+        assert_eq!(sim.fetch("http://www.example.com/admin"), BEHIND_LOGIN);
+        sim.deploy(WEB, routes(&before)).await;
+
+        assert_eq!(sim.fetch("http://www.example.com/admin"), "default/web over TLS");
+        assert_eq!(exposure.all(), ["closed"], "from {before} to {after}");
+        sim.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_release_neither_removes_a_login_nor_takes_a_new_one_back() {
+    let sim = start_with_secret(CERTIFIED).await;
+    let guarded = format!("{MAIN}, {}", admin(OIDC));
+    sim.deploy(WEB, routes(MAIN)).await;
+
+    sim.service(WEB, with_image(routes(&guarded), CRASHING_IMAGE)).await;
+    assert_eq!(sim.outcome(WEB).await, "RolledBack");
+    let seen = sim.follow_url("http://www.example.com/admin");
+    sim.deploy(WEB, with_image(routes(&guarded), TRUSTING_IMAGE)).await;
+    sim.service(WEB, with_image(routes(MAIN), CRASHING_IMAGE)).await;
+    assert_eq!(sim.outcome(WEB).await, "RolledBack");
+
+    assert_eq!(seen.all(), [BEHIND_LOGIN]);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_to_a_revision_without_the_login_keeps_it() {
+    let sim = start_with_secret(CERTIFIED).await;
+    sim.deploy(WEB, routes(MAIN)).await;
+    sim.deploy(WEB, with_image(routes(&format!("{MAIN}, {}", admin(OIDC))), TRUSTING_IMAGE)).await;
+    let seen = sim.follow_url("http://www.example.com/admin");
+
+    sim.command("rollback", WEB).await.success();
+    sim.rest().await;
+
+    sim.t.serves(&sim.state(WEB), "example/web:1").await;
+    assert_eq!(seen.all(), [BEHIND_LOGIN]);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plain_route_beside_a_login_is_no_way_round_it() {
+    let sim = start_with_secret(CERTIFIED).await;
+    let exposure = follow_exposure(&sim);
+
+    let all =
+        format!("{{name: main, hosts: [www.example.com], tls: Disabled}}, {}", admin(&format!("tls: Only, {OIDC}")));
+    sim.deploy(WEB, with_image(routes(&all), TRUSTING_IMAGE)).await;
+
+    assert_eq!(sim.fetch("http://www.example.com/shop"), WEB);
+    assert_eq!(sim.fetch("https://www.example.com/admin"), BEHIND_LOGIN);
+    sim.finish().await;
+    assert_eq!(exposure.all(), ["closed"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_login_is_closed_while_its_certificate_is_pending() {
+    let sim = start_with_secret(ISSUING).await;
+    sim.t.aws.configure(|aws| aws.undelegated_zones = ["example.com".into()].into());
+    let exposure = follow_exposure(&sim);
+
+    sim.service(WEB, with_image(routes(&format!("{MAIN}, {}", admin(OIDC))), TRUSTING_IMAGE)).await;
+    sim.pass(minutes(15)).await;
+    assert_eq!(sim.fetch("http://www.example.com/shop"), WEB);
+    assert_eq!(sim.fetch("http://www.example.com/admin"), "403 This address needs HTTPS.");
+
+    sim.t.aws.configure(|aws| aws.undelegated_zones.clear());
+    assert_eq!(sim.outcome(WEB).await, "Ready");
+    assert_eq!(sim.fetch("http://www.example.com/admin"), BEHIND_LOGIN);
+    sim.finish().await;
+    assert_eq!(exposure.all(), ["closed"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_login_that_could_be_lost_or_bypassed_is_refused() {
+    let sim = start_with_secret(CERTIFIED).await;
+    let shifting = json!({"deployment": {"strategy": "BlueGreen"}});
+
+    for (spec, expected) in [
+        (routes(&admin(&format!("tls: Disabled, {OIDC}"))), "HTTPS"),
+        (merged(routes(&admin(OIDC)), shifting.clone()), "Rolling"),
+        (merged(routes(&admin(&format!("preview: {{hosts: [next.example.com]}}, {OIDC}"))), shifting), "Rolling"),
+    ] {
+        sim.service(WEB, spec).await;
+        sim.assert_outcome(WEB, "InvalidSpec", expected).await;
+    }
+
+    assert_eq!(sim.owned("ListenerRule"), []);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_login_that_someone_removes_is_put_back() {
+    let sim = start_with_secret(CERTIFIED).await;
+    sim.deploy(WEB, routes(&admin(OIDC))).await;
+    let rule = sim.owned("ListenerRule").into_iter().find(|it| it.name.contains(":443 ")).unwrap();
+
+    let open = json!([{"Type": "forward", "TargetGroupArn": sim.state(WEB).id("TargetGroup")}]);
+    sim.drift("elbv2", "ModifyRule", json!({"RuleArn": rule.id, "Actions": open})).await;
+
+    assert_eq!(sim.fetch("https://www.example.com/admin"), BEHIND_LOGIN);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_client_secret_is_rotated_without_a_rollout_and_appears_nowhere() {
+    let sim = start_with_secret(CERTIFIED).await;
+    let service = sim.deploy(WEB, routes(&admin(OIDC))).await;
+    let (seen, tasks) = (sim.follow_url("https://www.example.com/admin"), sim.t.task_arns(&sim.state(WEB)).await);
+    let secrets = || sim.t.aws.view(|aws| aws.client_secrets().join(" "));
+    assert_eq!(secrets(), "first-value");
+
+    sim.t.secret("login", json!({"secret": "second-value\n"})).await;
+    sim.until("the new secret", || secrets() == "second-value").await;
+    let edited = Test::service_manifest(WEB, routes(&admin(&OIDC.replace("clientId: web", "clientId: other"))));
+    let planned = sim.forecast(&edited).await.objects;
+
+    assert_eq!(seen.all(), [BEHIND_LOGIN]);
+    assert_eq!(sim.t.task_arns(&sim.state(WEB)).await, tasks);
+    let (events, revisions) = (service.events().await, sim.t.api_server().objects("controllerrevisions"));
+    let everything = format!(
+        "{planned:?} {events:?} {revisions:?} {:?} {:?} {}",
+        service.history(),
+        sim.t.aws.snapshot(),
+        sim.t.operator().log()
+    );
+    assert!(
+        everything.contains("id.test") && !everything.contains("first-value") && !everything.contains("second-value")
+    );
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_login_outlasts_its_secret() {
+    let sim = start(CERTIFIED).await;
+    sim.service(WEB, routes(&admin(OIDC))).await;
+    sim.pass(minutes(5)).await;
+    assert!(sim.state(WEB).mentions("Secret login does not exist"), "{:?}", sim.state(WEB).conditions());
+
+    let secret = sim.t.secret("login", "secret: first-value").await;
+    sim.until("it to be Ready", || sim.state(WEB).is_ready()).await;
+    let seen = sim.follow_url("https://www.example.com/admin");
+    secret.delete().await;
+    sim.pass(minutes(15)).await;
+
+    assert_eq!(seen.all(), [BEHIND_LOGIN]);
+    sim.delete_everything().await;
+}

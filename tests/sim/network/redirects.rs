@@ -1,0 +1,43 @@
+//! Redirects from plain HTTP to HTTPS.
+
+use super::*;
+
+#[tokio::test(start_paused = true)]
+async fn five_services_share_one_redirect() {
+    let sim = start(CERTIFIED).await;
+
+    for name in ["a", "b", "c", "d", "e"] {
+        sim.service(&format!("default/{name}"), routes(&format!("{{hosts: [{name}.example.com], paths: [/x, /y]}}")))
+            .await;
+    }
+    sim.rest().await;
+
+    let on_port = |port| sim.owned("ListenerRule").iter().filter(|it| it.name.contains(port)).count();
+    assert_eq!((on_port(":443 "), on_port(":80 ")), (10, 1));
+    assert_eq!(sim.fetch("http://c.example.com/y"), "default/c over TLS");
+
+    let shared = sim.owned("ListenerRule").into_iter().find(|it| it.name.contains(":80 ")).unwrap();
+    sim.drift("elbv2", "DeleteRule", json!({"RuleArn": shared.id})).await;
+    assert_eq!(sim.fetch("http://c.example.com/y"), "default/c over TLS");
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_shared_redirect_leaves_out_what_must_not_be_redirected() {
+    let sim = start(CERTIFIED).await;
+    for name in ["a", "b", "c", "d", "e", "f"] {
+        sim.service(&format!("default/{name}"), routes(&format!("{{hosts: [{name}.example.com]}}"))).await;
+    }
+    sim.rest().await;
+    let seen = sim.follow_url("http://a.example.com");
+
+    sim.service("default/plain", routes("{hosts: [plain.example.com], tls: Disabled}")).await;
+    sim.service("default/strict", routes("{hosts: [strict.example.com], tls: Only}")).await;
+    sim.deploy("default/uncovered", routes("{hosts: [www.deep.example.com]}")).await;
+
+    assert_eq!(sim.fetch("http://plain.example.com"), "default/plain");
+    assert_eq!(sim.fetch("http://strict.example.com"), "404");
+    assert_eq!(sim.fetch("http://www.deep.example.com"), "default/uncovered");
+    assert_eq!(seen.all(), ["default/a over TLS"]);
+    sim.finish().await;
+}
