@@ -44,8 +44,8 @@ spec:
           spec:
             description: >-
               An empty spec means the operator's own account and region, and the default VPC.
-              Account, region, VPC, cluster and a load balancer's scheme are pinned while
-              anything is owned there.
+              Account, region, VPC, cluster and a load balancer's type and scheme are pinned
+              while anything is owned there.
             properties:
               accountId:
                 description: "A guard: credentials for any other account are refused."
@@ -95,11 +95,15 @@ spec:
                 - Retain
                 type: string
               discovery:
-                description: The Cloud Map namespace for services that set `discovery`.
+                description: The Cloud Map namespace for services that set `discovery` or `serviceConnect`.
                 properties:
                   namespace:
-                    description: The private DNS namespace to make, such as prod.internal.
-                    pattern: ^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$
+                    description: >-
+                      The private DNS namespace to make, such as prod.internal. With {namespace} in
+                      it, each Kubernetes namespace gets its own.
+                    maxLength: 253
+                    pattern: >-
+                      ^([a-z0-9]|[{]namespace[}])(([-.a-z0-9]|[{]namespace[}])*([a-z0-9]|[{]namespace[}]))?$
                     type: string
                 required:
                 - namespace
@@ -116,6 +120,9 @@ spec:
                       pattern: ^[A-Za-z0-9]{1,32}$
                       type: string
                     type: array
+                  issueCertificates:
+                    description: "Gets a certificate from ACM for each host in one of the public zones that no certificate covers, so that its route is served over HTTPS. Default: false."
+                    type: boolean
                 type: object
               keepUnusedSeconds:
                 description: "How long a shared resource outlives its last user. Default: 3600 for a load balancer, so that its DNS name survives the replacement of a service, and 0 for everything else."
@@ -138,7 +145,7 @@ spec:
                       description: Load balancer attributes, such as idle_timeout.timeout_seconds.
                       type: object
                     certificateArns:
-                      description: ACM certificates for every HTTPS listener. The first is the default.
+                      description: ACM certificates for every HTTPS or TLS listener. The first is the default.
                       items:
                         type: string
                       maxItems: 26
@@ -180,6 +187,12 @@ spec:
                       required:
                       - listenerArns
                       type: object
+                    ipAddressType:
+                      description: "With dualstack it has IPv6 addresses too, and its hosts get AAAA records. Its subnets need IPv6 ranges. Default: ipv4."
+                      enum:
+                      - ipv4
+                      - dualstack
+                      type: string
                     name:
                       description: The name that routes use.
                       pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
@@ -218,12 +231,23 @@ spec:
                       x-kubernetes-validations:
                       - message: set either ids or tags
                         rule: has(self.ids) != has(self.tags)
+                    type:
+                      description: "Application serves HTTP routes, and Network serves TCP, UDP and TLS routes. Default: Application."
+                      enum:
+                      - Application
+                      - Network
+                      type: string
+                    webAclArn:
+                      description: >-
+                        A regional AWS WAF web ACL that checks every request. Only for the type
+                        Application.
+                      type: string
                   required:
                   - name
                   type: object
                   x-kubernetes-validations:
                   - message: "existing names a load balancer that the operator does not change: set only name beside it"
-                    rule: "!has(self.existing) || !(has(self.scheme) || has(self.subnets) || has(self.certificateArns) || has(self.sslPolicy) || has(self.allowedCidrs) || has(self.securityGroupIds) || has(self.attributes))"
+                    rule: "!has(self.existing) || !(has(self.type) || has(self.ipAddressType) || has(self.webAclArn) || has(self.scheme) || has(self.subnets) || has(self.certificateArns) || has(self.sslPolicy) || has(self.allowedCidrs) || has(self.securityGroupIds) || has(self.attributes))"
                 maxItems: 100
                 type: array
                 x-kubernetes-list-map-keys:
@@ -326,7 +350,7 @@ spec:
                               type: integer
                           type: object
                         listenerPorts:
-                          description: Listener ports beside 80 and 443.
+                          description: Listener ports. Only 80 and 443 of an Application load balancer need no grant.
                           items:
                             format: int32
                             type: integer
@@ -607,9 +631,13 @@ spec:
                       - LoadBalancerSecurityGroup
                       - SecurityGroup
                       - LoadBalancer
+                      - WebAcl
+                      - Certificate
+                      - ValidationRecord
                       - Listener
                       - TargetGroup
                       - ListenerRule
+                      - HttpsRedirect
                       - DnsRecord
                       - Discovery
                       - TaskDefinition
@@ -617,6 +645,7 @@ spec:
                       - Task
                       - Standby
                       - Service
+                      - ServiceConnect
                       - Autoscaling
                       type: string
                     name:

@@ -1110,7 +1110,7 @@ spec:
                 - message: "arn names an existing role, which the operator does not change: set nothing beside it"
                   rule: "!has(self.arn) || !(has(self.policyArns) || has(self.statements) || has(self.create))"
               healthCheckGracePeriodSeconds:
-                description: "How long ECS ignores failing health checks after a task starts. Default: 60 with routes, else 0."
+                description: "How long ECS ignores failing health checks after a task starts. Default: 60 with routes, 300 with one on a Network load balancer, else 0."
                 format: int32
                 minimum: 0.0
                 type: integer
@@ -1393,8 +1393,164 @@ spec:
                 items:
                   description: >-
                     A route. An exact host wins over a wildcard, which wins over no host; then the
-                    longest path wins.
+                    longest path wins, and then the `match` with the most conditions.
                   properties:
+                    algorithm:
+                      description: "How a task is chosen for a request. Default: round_robin."
+                      enum:
+                      - round_robin
+                      - least_outstanding_requests
+                      - weighted_random
+                      type: string
+                    auth:
+                      description: A login that every request has to pass. It needs TLS and the Rolling strategy.
+                      properties:
+                        cognito:
+                          description: Users log in with an Amazon Cognito user pool.
+                          properties:
+                            onUnauthenticatedRequest:
+                              description: "What a request without a session gets: the login page, or 401. Default: authenticate."
+                              enum:
+                              - authenticate
+                              - deny
+                              type: string
+                            scope:
+                              description: "The scopes to ask for, between spaces. Default: openid."
+                              type: string
+                            sessionTimeoutSeconds:
+                              description: "How long a login lasts. Default: 604800."
+                              format: int32
+                              maximum: 604800.0
+                              minimum: 1.0
+                              type: integer
+                            userPoolArn:
+                              description: The user pool.
+                              type: string
+                            userPoolClientId:
+                              description: One of its app clients, which has to have a secret.
+                              minLength: 1
+                              type: string
+                            userPoolDomain:
+                              description: Its domain prefix, or its custom domain.
+                              minLength: 1
+                              type: string
+                          required:
+                          - userPoolArn
+                          - userPoolClientId
+                          - userPoolDomain
+                          type: object
+                        jwt:
+                          description: Each request carries a signed bearer token.
+                          properties:
+                            additionalClaims:
+                              description: Further claims that a token has to have, such as `aud`.
+                              items:
+                                properties:
+                                  format:
+                                    description: "How a token writes it. Default: single-string."
+                                    enum:
+                                    - single-string
+                                    - string-array
+                                    - space-separated-values
+                                    type: string
+                                  name:
+                                    description: The claim's name.
+                                    minLength: 1
+                                    type: string
+                                  values:
+                                    description: The values that are accepted.
+                                    items:
+                                      type: string
+                                    maxItems: 10
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - name
+                                - values
+                                type: object
+                              maxItems: 10
+                              type: array
+                            issuer:
+                              description: The `iss` that a token has to have.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            jwksEndpoint:
+                              description: The URL of the keys that sign tokens.
+                              maxLength: 256
+                              type: string
+                          required:
+                          - issuer
+                          - jwksEndpoint
+                          type: object
+                        oidc:
+                          description: Users log in with an OpenID Connect provider.
+                          properties:
+                            authorizationEndpoint:
+                              description: Where users are sent to log in.
+                              type: string
+                            clientId:
+                              description: The client's id at the provider.
+                              minLength: 1
+                              type: string
+                            clientSecret:
+                              description: The client's secret. A new value reaches the load balancer without a rollout.
+                              properties:
+                                secretKeyRef:
+                                  description: A key of a Kubernetes Secret. It needs the chart's `readSecrets`.
+                                  properties:
+                                    key:
+                                      description: The key to read.
+                                      type: string
+                                    name:
+                                      description: The Secret's name, in the service's namespace.
+                                      pattern: ^[a-z0-9][-.a-z0-9]{0,252}$
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                            issuer:
+                              description: >-
+                                The provider's URL. It lists the three endpoints under
+                                /.well-known/openid-configuration.
+                              type: string
+                            onUnauthenticatedRequest:
+                              description: "What a request without a session gets: the login page, or 401. Default: authenticate."
+                              enum:
+                              - authenticate
+                              - deny
+                              type: string
+                            scope:
+                              description: "The scopes to ask for, between spaces. Default: openid."
+                              type: string
+                            sessionTimeoutSeconds:
+                              description: "How long a login lasts. Default: 604800."
+                              format: int32
+                              maximum: 604800.0
+                              minimum: 1.0
+                              type: integer
+                            tokenEndpoint:
+                              description: Where the load balancer gets their tokens.
+                              type: string
+                            userInfoEndpoint:
+                              description: Where it gets their claims.
+                              type: string
+                          required:
+                          - authorizationEndpoint
+                          - clientId
+                          - clientSecret
+                          - issuer
+                          - tokenEndpoint
+                          - userInfoEndpoint
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of oidc, cognito and jwt
+                        rule: "(has(self.oidc) ? 1 : 0) + (has(self.cognito) ? 1 : 0) + (has(self.jwt) ? 1 : 0) == 1"
                     certificateArns:
                       description: ACM certificates, beside the load balancer's own.
                       items:
@@ -1402,7 +1558,7 @@ spec:
                       maxItems: 25
                       type: array
                     deregistrationDelaySeconds:
-                      description: "How long a stopping task may finish its requests. Default: 30."
+                      description: "How long a stopping task may finish its requests. Default: 30, or 120 on a Network load balancer."
                       format: int32
                       maximum: 3600.0
                       minimum: 0.0
@@ -1432,15 +1588,18 @@ spec:
                           pattern: ^/
                           type: string
                         port:
-                          description: "A container port's name, or a number. In the bridge network mode, a port other than the route's own needs a `hostPort`. Default: the route's port."
+                          description: "A container port's name, or a number. In the bridge network mode, a port other than the route's own needs a `hostPort`. Default: the route's port, or for UDP the only TCP port."
                           x-kubernetes-int-or-string: true
                           minimum: -2147483648
                           maximum: 2147483647
                         protocol:
-                          description: "Default: the route's protocol."
+                          description: "HTTP, HTTPS, or on a Network load balancer TCP. Default: the route's protocol, or on a Network load balancer TCP unless there is a `path`."
                           enum:
                           - HTTP
                           - HTTPS
+                          - TCP
+                          - UDP
+                          - TLS
                           type: string
                         successCodes:
                           description: "Status codes that count as healthy, such as 200,204. Default: 200-399, or 12 for GRPC."
@@ -1466,7 +1625,7 @@ spec:
                       maxItems: 30
                       type: array
                     listenerPort:
-                      description: "The load balancer's port. Default: 443 with TLS, else 80."
+                      description: "The load balancer's port. TCP and UDP need one. Default: 443 with TLS, else 80."
                       format: int32
                       maximum: 65535.0
                       minimum: 1.0
@@ -1474,6 +1633,71 @@ spec:
                     loadBalancer:
                       description: "One of the environment's load balancers. Default: public."
                       type: string
+                    match:
+                      description: What else a request has to have.
+                      properties:
+                        headers:
+                          description: Headers, each of which has to have one of its values.
+                          items:
+                            properties:
+                              name:
+                                description: The name, in any case.
+                                maxLength: 128
+                                minLength: 1
+                                type: string
+                              values:
+                                description: The values, in any case. `*` stands for any text, and `?` for any character.
+                                items:
+                                  maxLength: 128
+                                  minLength: 1
+                                  type: string
+                                maxItems: 3
+                                minItems: 1
+                                type: array
+                            required:
+                            - name
+                            - values
+                            type: object
+                          maxItems: 5
+                          type: array
+                        methods:
+                          description: HTTP methods, such as GET.
+                          items:
+                            pattern: ^[A-Z_-]{1,40}$
+                            type: string
+                          maxItems: 3
+                          type: array
+                        query:
+                          description: Query parameters, each of which has to have one of its values.
+                          items:
+                            properties:
+                              name:
+                                description: The name, in any case.
+                                maxLength: 128
+                                minLength: 1
+                                type: string
+                              values:
+                                description: The values, in any case. `*` stands for any text, and `?` for any character.
+                                items:
+                                  maxLength: 128
+                                  minLength: 1
+                                  type: string
+                                maxItems: 3
+                                minItems: 1
+                                type: array
+                            required:
+                            - name
+                            - values
+                            type: object
+                          maxItems: 5
+                          type: array
+                        sourceCidrs:
+                          description: The ranges that a client may connect from. X-Forwarded-For is not looked at.
+                          items:
+                            type: string
+                          maxItems: 3
+                          type: array
+                      type: object
                     name:
                       description: "The route's name, needed when there are several. Default: http."
                       pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
@@ -1506,10 +1730,13 @@ spec:
                       - hosts
                       type: object
                     protocol:
-                      description: "The protocol towards the task. Default: HTTP."
+                      description: "HTTP and HTTPS are spoken towards the task. TCP, UDP and TLS need a Network load balancer, which ends TLS and speaks TCP to the task. Default: HTTP."
                       enum:
                       - HTTP
                       - HTTPS
+                      - TCP
+                      - UDP
+                      - TLS
                       type: string
                     protocolVersion:
                       description: "The HTTP version towards the task. HTTP2 and GRPC need TLS. Default: HTTP1."
@@ -1518,19 +1745,103 @@ spec:
                       - HTTP2
                       - GRPC
                       type: string
+                    redirect:
+                      description: Answers with a redirect, in place of the tasks.
+                      properties:
+                        host:
+                          description: "Default: the request's."
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        path:
+                          description: A whole path. In it, /#{path} stands for the request's, which is the default.
+                          pattern: ^/[!-~]{0,127}$
+                          type: string
+                        port:
+                          description: "Default: the usual port of `protocol`, or without that the request's."
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          type: integer
+                        protocol:
+                          description: "Default: the request's."
+                          enum:
+                          - HTTP
+                          - HTTPS
+                          type: string
+                        query:
+                          description: "A query without its question mark. In it, #{query} stands for the request's, which is the default."
+                          pattern: ^[!-~]{0,128}$
+                          type: string
+                        statusCode:
+                          description: "301 or 302. Default: 301."
+                          format: int32
+                          maximum: 302.0
+                          minimum: 301.0
+                          type: integer
+                      type: object
+                    respond:
+                      description: Gives a fixed answer, in place of the tasks.
+                      properties:
+                        body:
+                          description: "Default: none."
+                          maxLength: 1024
+                          type: string
+                        contentType:
+                          description: "Default: text/plain."
+                          enum:
+                          - text/plain
+                          - text/css
+                          - text/html
+                          - application/javascript
+                          - application/json
+                          type: string
+                        statusCode:
+                          description: A status of 2xx, 4xx or 5xx.
+                          format: int32
+                          maximum: 599.0
+                          minimum: 200.0
+                          type: integer
+                      required:
+                      - statusCode
+                      type: object
+                    slowStartSeconds:
+                      description: >-
+                        How long a new task takes to get its full share of the requests. Only with
+                        round_robin.
+                      format: int32
+                      maximum: 900.0
+                      minimum: 30.0
+                      type: integer
+                    stickiness:
+                      description: Sends each client to the same task. Only with the Rolling strategy.
+                      properties:
+                        durationSeconds:
+                          description: "How long the load balancer's cookie lasts. TCP and UDP go by the client's address, and have no duration. Default: 86400."
+                          format: int32
+                          maximum: 604800.0
+                          minimum: 1.0
+                          type: integer
+                      type: object
+                    stripPrefix:
+                      description: "Removes the path prefix from a request before a task gets it. Default: false."
+                      type: boolean
                     targetGroupArn:
                       description: >-
                         Someone else's target group. Only the tasks are attached to it, so only `name`
                         and `port` may be set beside it.
                       type: string
                     tls:
-                      description: "Redirect sends this route's HTTP requests to HTTPS, Only serves just HTTPS, Disabled just HTTP. Default: Redirect if the route or its load balancer has a certificate."
+                      description: "Redirect sends this route's HTTP requests to HTTPS, Only serves just HTTPS, Disabled just HTTP. Default: Redirect if the route or its load balancer has a certificate, or one is issued for a host."
                       enum:
                       - Redirect
                       - Only
                       - Disabled
                       type: string
                   type: object
+                  x-kubernetes-validations:
+                  - message: set redirect or respond, not both
+                    rule: "!(has(self.redirect) && has(self.respond))"
                 maxItems: 20
                 type: array
                 x-kubernetes-list-map-keys:
@@ -1558,6 +1869,103 @@ spec:
                 - REPLICA
                 - DAEMON
                 type: string
+              serviceConnect:
+                description: >-
+                  Lets the tasks call other services by short names, and be called by one.
+                  `network.allowFrom` says who may.
+                properties:
+                  logConfiguration:
+                    description: "Where the proxy logs to. Default: the service's log group, or nowhere for an adopted service."
+                    properties:
+                      logDriver:
+                        description: The Docker log driver.
+                        enum:
+                        - awslogs
+                        - awsfirelens
+                        - fluentd
+                        - gelf
+                        - journald
+                        - json-file
+                        - splunk
+                        - syslog
+                        type: string
+                      options:
+                        additionalProperties:
+                          type: string
+                        description: The driver's options.
+                        type: object
+                      secretOptions:
+                        description: Options whose values are secret.
+                        items:
+                          properties:
+                            name:
+                              description: The option's name.
+                              type: string
+                            valueFrom:
+                              description: The ARN of a secret, or the name or ARN of a parameter.
+                              type: string
+                          required:
+                          - name
+                          - valueFrom
+                          type: object
+                        type: array
+                    required:
+                    - logDriver
+                    type: object
+                  namespace:
+                    description: "An existing Cloud Map namespace, by ARN or name. Default: the environment's."
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                  services:
+                    description: >-
+                      The ports that others can call by name. Without any, the service is only a
+                      client.
+                    items:
+                      properties:
+                        clientPort:
+                          description: "The port that clients call. Default: the container port."
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          type: integer
+                        discoveryName:
+                          description: "The name in Cloud Map. Default: one that no other service can have."
+                          pattern: ^[a-z0-9_][a-z0-9_-]{0,63}$
+                          type: string
+                        dnsName:
+                          description: "The name that clients call. Default: the object's name, or with `discoveryName` the one that ECS makes of that."
+                          pattern: ^[a-z0-9_][a-z0-9_.-]{0,126}$
+                          type: string
+                        idleTimeoutSeconds:
+                          description: "How long a connection may be idle. 0 is for ever. Default: 300 with an `appProtocol`, else 3600."
+                          format: int32
+                          minimum: 0.0
+                          type: integer
+                          maximum: 2147483647
+                        ingressPortOverride:
+                          description: "The port on which the proxy takes its clients' traffic. Default: the container port, or a port of its own where a route has that, so that requests from the load balancer do not pass through the proxy."
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          type: integer
+                        perRequestTimeoutSeconds:
+                          description: "How long the proxy waits for a response. 0 is for ever. The port needs an `appProtocol`. Default: 15."
+                          format: int32
+                          minimum: 0.0
+                          type: integer
+                          maximum: 2147483647
+                        port:
+                          description: >-
+                            A container port that has a name, by that name or by its number. Optional if
+                            there is only one.
+                          x-kubernetes-int-or-string: true
+                          minimum: -2147483648
+                          maximum: 2147483647
+                      type: object
+                    maxItems: 20
+                    type: array
+                type: object
               suspend:
                 description: >-
                   Stops all AWS writes for this service, deletion included. Status is still
@@ -1941,9 +2349,13 @@ spec:
                       - LoadBalancerSecurityGroup
                       - SecurityGroup
                       - LoadBalancer
+                      - WebAcl
+                      - Certificate
+                      - ValidationRecord
                       - Listener
                       - TargetGroup
                       - ListenerRule
+                      - HttpsRedirect
                       - DnsRecord
                       - Discovery
                       - TaskDefinition
@@ -1951,6 +2363,7 @@ spec:
                       - Task
                       - Standby
                       - Service
+                      - ServiceConnect
                       - Autoscaling
                       type: string
                     name:

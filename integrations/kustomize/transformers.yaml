@@ -29,6 +29,9 @@ nameReference:
     kind: EcsService
     path: spec/containers/env/valueFrom/secretKeyRef/name
   - group: ecs-operator.dev
+    kind: EcsService
+    path: spec/routes/auth/oidc/clientSecret/secretKeyRef/name
+  - group: ecs-operator.dev
     kind: EcsJob
     path: spec/containers/envFrom/secretRef/name
   - group: ecs-operator.dev

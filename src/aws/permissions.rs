@@ -151,7 +151,7 @@ pub fn policy_for_services(of_kinds: &[Actions], grantee: &Grantee, is_chosen: i
             None => by_terms.push((terms, actions.collect())),
         }
     }
-    let statements = by_terms.into_iter().map(|(terms, actions)| {
+    let statements = joined_across_services(by_terms).into_iter().map(|(terms, actions)| {
         let mut statement = json!({"Effect": terms.effect, "Action": actions, "Resource": terms.resources});
         if let Some(condition) = terms.condition {
             statement["Condition"] = condition;
@@ -163,6 +163,29 @@ pub fn policy_for_services(of_kinds: &[Actions], grantee: &Grantee, is_chosen: i
         statements.extend(assuming(grantee.assumed_roles));
     }
     roles::document(&statements)
+}
+
+/// Saves room in a policy. It allows no more, since no action applies to the ARNs of another service.
+fn joined_across_services(statements: Vec<(Terms, BTreeSet<String>)>) -> Vec<(Terms, BTreeSet<String>)> {
+    let service = |action: &String| action.split(':').next().map(str::to_owned);
+    let is_joinable = |terms: &Terms| terms.condition.is_some() && terms.resources != ["*"];
+    let mut joined = Vec::<(Terms, BTreeSet<String>)>::new();
+    for (terms, actions) in statements {
+        let fits = |(known, known_actions): &&mut (Terms, BTreeSet<String>)| {
+            (known.effect, &known.condition) == (terms.effect, &terms.condition)
+                && is_joinable(known)
+                && is_joinable(&terms)
+                && itertools::iproduct!(known_actions.iter(), &actions).all(|(a, b)| service(a) != service(b))
+        };
+        match joined.iter_mut().find(fits) {
+            Some((known, known_actions)) => {
+                known.resources.extend(terms.resources);
+                known_actions.extend(actions);
+            }
+            None => joined.push((terms, actions)),
+        }
+    }
+    joined
 }
 
 /// Every call that only reads, which is enough for the commands that look at AWS. None reads a secret's value.

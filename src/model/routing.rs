@@ -208,7 +208,8 @@ fn check_tls(route: &Route, tls: Tls) -> Result<(), FieldError> {
         return Err(("protocolVersion", "HTTP2 and GRPC need a route with TLS".into()));
     }
     if !has_tls && route.auth.is_some() {
-        return Err(("auth", format!("a login needs a route with TLS, and {NO_CERTIFICATE}")));
+        let lack = if route.tls.is_some() { "this one has tls: Disabled" } else { NO_CERTIFICATE };
+        return Err(("auth", format!("a login needs a route with TLS, and {lack}")));
     }
     if has_tls && route.redirect.as_ref().is_some_and(|redirect| redirect.protocol.as_deref() == Some("HTTP")) {
         return Err(("redirect.protocol", "a load balancer does not redirect from HTTPS to HTTP".into()));

@@ -14,6 +14,7 @@ pub const ABSENT_UNLESS_GIVEN: &[&str] = &[
     "elasticloadbalancing:CreateAction",
     "iam:AWSServiceName",
     "iam:PermissionsBoundary",
+    "route53:ChangeResourceRecordSetsNormalizedRecordNames",
     "route53:ChangeResourceRecordSetsRecordTypes",
 ];
 

@@ -184,7 +184,7 @@ async fn a_shared_hosts_record_and_certificate_last_until_its_last_service_is_go
         let rules = t.rules(listener(port)).await;
         rules.iter().map(describe).collect_vec()
     };
-    let http = ["redirect shop.example.com/api", "redirect shop.example.com/", "forward /a/b/c"];
+    let http = ["redirect shop.example.com/", "forward /a/b/c"];
     let https = ["forward shop.example.com/api", "forward shop.example.com/", "forward *.example.com/a/b"];
     assert_eq!(rules(80).await, http);
     assert_eq!(rules(443).await, https);

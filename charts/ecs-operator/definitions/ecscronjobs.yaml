@@ -1516,9 +1516,13 @@ spec:
                       - LoadBalancerSecurityGroup
                       - SecurityGroup
                       - LoadBalancer
+                      - WebAcl
+                      - Certificate
+                      - ValidationRecord
                       - Listener
                       - TargetGroup
                       - ListenerRule
+                      - HttpsRedirect
                       - DnsRecord
                       - Discovery
                       - TaskDefinition
@@ -1526,6 +1530,7 @@ spec:
                       - Task
                       - Standby
                       - Service
+                      - ServiceConnect
                       - Autoscaling
                       type: string
                     name:

@@ -1480,9 +1480,13 @@ spec:
                       - LoadBalancerSecurityGroup
                       - SecurityGroup
                       - LoadBalancer
+                      - WebAcl
+                      - Certificate
+                      - ValidationRecord
                       - Listener
                       - TargetGroup
                       - ListenerRule
+                      - HttpsRedirect
                       - DnsRecord
                       - Discovery
                       - TaskDefinition
@@ -1490,6 +1494,7 @@ spec:
                       - Task
                       - Standby
                       - Service
+                      - ServiceConnect
                       - Autoscaling
                       type: string
                     name:

@@ -64,7 +64,7 @@ fn what_aws_cannot_do_is_refused_with_the_reason() {
 fn a_login_is_refused_wherever_it_could_be_got_round() {
     for (fields, expected) in [
         (format!("routes: [{{{JWT}}}], deployment: {{strategy: Canary}}"), "Rolling"),
-        (format!("routes: [{{{JWT}, tls: Disabled}}]"), "HTTPS"),
+        (format!("routes: [{{{JWT}, tls: Disabled}}]"), "needs a route with TLS"),
         (format!("routes: [{{{JWT}, hosts: [a.io], preview: {{hosts: [b.io]}}}}]"), "preview"),
     ] {
         let problems = try_stack(&spec(&fields), &setting(ENVIRONMENT)).unwrap_err().to_string();

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use proptest::sample::subsequence;
 
 use super::fixture::*;
-use crate::api::Route;
+use crate::api::{Kind, Route};
 use crate::model::service;
 use crate::model::wanted::{Rule, RuleAction};
 
@@ -94,8 +94,10 @@ fn tls_follows_from_the_certificates_and_listeners() {
                 other => format!("{other:?}"),
             }
         };
+        let stack = stack(&format!("routes: [{{{route}}}]"), environment);
+        let shared = stack.of_kind(Kind::HttpsRedirect).map(|_| "80 redirects to 443".to_owned());
         assert_eq!(
-            rules(route, environment).into_iter().map(describe).join(", "),
+            wanted!(stack, Rule).into_iter().map(describe).chain(shared).join(", "),
             expected,
             "{route} in {environment}"
         );

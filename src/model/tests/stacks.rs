@@ -55,7 +55,8 @@ proptest! {
 
         assert_ordered(&own);
         assert_ordered(&shared);
-        for node in own.nodes.iter().filter(|node| shared.writes(node)) {
+        // One redirect serves many routes, so none has the name of any.
+        for node in own.nodes.iter().filter(|node| shared.writes(node) && node.id.kind != crate::api::Kind::HttpsRedirect) {
             prop_assert!(shared.nodes.iter().any(|it| it.id == node.id && shared.writes(it)), "nobody makes {}", node.id);
         }
         let revision = try_revision("shop/web", &spec(&fields), &setting).unwrap();

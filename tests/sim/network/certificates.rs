@@ -23,7 +23,7 @@ async fn a_host_is_all_that_https_takes() {
     let sim = start(ISSUING).await;
 
     sim.apply_as_planned(Test::service_manifest(WEB, host("shop.example.com"))).await;
-    let sibling = sim.deploy("default/blog", host("blog.example.com")).await;
+    sim.deploy("default/blog", host("blog.example.com")).await;
 
     assert_eq!(sim.fetch("http://shop.example.com"), "default/web over TLS");
     assert_eq!(sim.fetch("https://blog.example.com"), "default/blog over TLS");
@@ -34,7 +34,7 @@ async fn a_host_is_all_that_https_takes() {
     sim.delete(&sim.state(WEB)).await;
     sim.rest().await;
     assert_eq!(sim.owned("Certificate").len(), 1);
-    sim.delete(&sibling.get().await).await;
+    sim.delete(&sim.state("default/blog")).await;
     sim.until("the certificate to go", || sim.owned("Certificate").is_empty()).await;
     assert_eq!(validation_records(&sim).len(), 1);
     sim.finish().await;

@@ -143,7 +143,7 @@ async fn a_login_that_could_be_lost_or_bypassed_is_refused() {
     let shifting = json!({"deployment": {"strategy": "BlueGreen"}});
 
     for (spec, expected) in [
-        (routes(&admin(&format!("tls: Disabled, {OIDC}"))), "HTTPS"),
+        (routes(&admin(&format!("tls: Disabled, {OIDC}"))), "needs a route with TLS"),
         (merged(routes(&admin(OIDC)), shifting.clone()), "Rolling"),
         (merged(routes(&admin(&format!("preview: {{hosts: [next.example.com]}}, {OIDC}"))), shifting), "Rolling"),
     ] {

@@ -64,7 +64,7 @@ impl World {
             scope.ec2.network(vec!["subnet".to_owned()], vec!["sg".to_owned()]);
         for name in ["blue", "green", "unattached"] {
             scope.elb.groups.entry(name.to_owned()).or_default().description =
-                json!({"TargetType": "ip", "ProtocolVersion": "HTTP1"});
+                json!({"TargetType": "ip", "Protocol": "HTTP", "ProtocolVersion": "HTTP1"});
         }
         let not_found = json!([{"Type": "fixed-response", "FixedResponseConfig": {"StatusCode": 404}}]);
         let listener = world.elb(
