@@ -11,6 +11,7 @@ use super::needs::{Address, BalancerNeeds, Needs, RecordNeed, User};
 use super::precedence::covers;
 use super::redirects::Demand;
 use super::routing;
+use super::routing::VALUES_PER_CONDITION;
 use crate::api::{LoadBalancer, Protocol, Reason, Route};
 
 /// ELB's limit for one load balancer, which cannot be raised.
@@ -313,14 +314,14 @@ impl Claimant<'_> {
         // The newcomer's own certificate is not requested before it is admitted, so only others' are waited for.
         let others = self.on(wanted).filter(|(holder, _)| *holder != self.service && wanted.issued().next().is_some());
         let awaiting: usize = others.map(|(_, balancer)| self.plain_until_issued(balancer)).sum();
+        let plain = awaiting + self.plain_until_issued(wanted);
+        // Meanwhile their hosts are kept out of the shared redirects, or else every route has its own.
+        let unshared = (VALUES_PER_CONDITION * plain).min(held().chain([wanted]).map(|it| it.redirected.len()).sum());
         let excess = if wanted.is_network() {
             (ports > MAX_LISTENERS).then(|| format!("{ports} listeners, and AWS allows {MAX_LISTENERS}"))?
         } else if adds_rules && rules > max_rules {
             format!("{rules} rules, and AWS allows {max_rules}")
-        } else if adds_rules
-            && awaiting > 0
-            && rules + awaiting + self.plain_until_issued(wanted) + SPARE_RULES > max_rules
-        {
+        } else if adds_rules && awaiting > 0 && rules + plain + unshared + SPARE_RULES > max_rules {
             let message = format!(
                 "It waits for room on the load balancer {name}, where routes take two rules until their certificates are issued"
             );

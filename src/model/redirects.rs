@@ -37,6 +37,12 @@ impl Demand {
         }
     }
 
+    pub fn asks_for(&self, address: &Address) -> bool {
+        let has_host = |hosts: &[String]| address.host.as_ref().map_or(hosts.is_empty(), |host| hosts.contains(host));
+        address.filter.is_empty()
+            && self.redirected.keys().any(|(hosts, path)| *path == address.path && has_host(hosts))
+    }
+
     /// Whether all requests for these hosts may be redirected, whatever their path.
     fn is_clear(&self, hosts: &[String]) -> bool {
         self.exempt.iter().all(|address| common_hosts(hosts, address.host.as_slice()).is_none())

@@ -17,7 +17,7 @@ use super::wanted::{Redirect, Response};
 use crate::api::{Auth, EcsServiceSpec, Priorities, Protocol, ProtocolVersion, Route, Strategy, Tls, previewed_by};
 
 /// ALB's limits for the values in one condition, and in one rule.
-const VALUES_PER_CONDITION: usize = 3;
+pub const VALUES_PER_CONDITION: usize = 3;
 pub const VALUES_PER_RULE: usize = 5;
 /// ECS's limit for one service.
 const MAX_TARGET_GROUPS: usize = 5;

@@ -169,6 +169,20 @@ pub fn log_streams(spec: &EcsServiceSpec, container: &api::Container, names: Nam
     Some(LogStreams { group, region, prefix: prefix.map(|prefix| format!("{prefix}/{}/", container.name)) })
 }
 
+/// The same for the proxy of Service Connect, whose container ECS names anew for each deployment.
+pub fn proxy_log_streams(spec: &EcsServiceSpec, names: Names) -> Option<LogStreams> {
+    let log_configuration = spec.service_connect.as_ref()?.log_configuration.clone();
+    let prefix = match &log_configuration {
+        Some(own) => own.options.as_ref()?.get("awslogs-stream-prefix")?.as_str(),
+        None => logs_proxy(spec).then_some(connect::LOG_PREFIX)?,
+    };
+    let prefix = Some(format!("{prefix}/ecs-service-connect"));
+    Some(LogStreams {
+        prefix,
+        ..log_streams(spec, &api::Container { log_configuration, ..Default::default() }, names)?
+    })
+}
+
 fn default_logging(revision: &Revision, group: &str) -> LogConfiguration {
     let logs = revision.spec.logs.clone().unwrap_or_default();
     let options = [

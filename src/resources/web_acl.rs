@@ -84,7 +84,7 @@ impl Live for LiveWebAcl {
     }
 
     fn owned_by(&self) -> OwnedBy<'_> {
-        OwnedBy::Borrowed
+        OwnedBy::Ours
     }
 
     /// It ends with its load balancer, which must not be without it meanwhile.

@@ -61,6 +61,8 @@ async fn a_held_security_group_is_named_and_waited_for() {
 #[tokio::test(start_paused = true)]
 async fn roles_and_logs_outlive_the_tasks() {
     let t = Test::start().await;
+    // It keeps the cluster, without which the other could not be looked at.
+    t.worker("neighbour", "").await.ready().await;
     let worker = t.worker("worker", "").await;
     let state = worker.ready().await;
     t.aws.configure(|aws| aws.service_draining = Duration::from_secs(180));

@@ -38,7 +38,7 @@ pub struct Args {
     /// Keep printing new lines
     #[arg(short, long)]
     follow: bool,
-    /// Only this container; may be repeated
+    /// Only this container, or service-connect for that proxy; may be repeated
     #[arg(short, long)]
     container: Vec<String>,
     /// How far back to start, such as 30s, 15m or 2d [default: 1h, or as far as the latest job]
@@ -112,8 +112,10 @@ pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
 }
 
 fn check_containers(target: &Target, chosen: &[String]) -> Result<()> {
-    let names = target.object.task_spec().iter().flat_map(|spec| &spec.containers).map(|it| &it.name).collect_vec();
-    match chosen.iter().find(|name| !names.is_empty() && !names.contains(name)) {
+    let spec = target.object.task_spec();
+    let proxy = spec.filter(|spec| spec.service_connect.is_some()).map(|_| crate::model::connect::LOG_PREFIX);
+    let names = spec.iter().flat_map(|spec| &spec.containers).map(|it| it.name.as_str()).chain(proxy).collect_vec();
+    match chosen.iter().find(|name| !names.is_empty() && !names.contains(&name.as_str())) {
         Some(unknown) => {
             bail!(
                 "the {} has no container {unknown}; choose from {}",

@@ -12,6 +12,7 @@ use crate::aws::{self, Accounts, Aws};
 use crate::cli::Host;
 use crate::cli::target::Target;
 use crate::model::arn::last_part;
+use crate::model::connect;
 use crate::model::names::{Owner, WorkloadKind, WorkloadName};
 use crate::model::task::{self, LogStreams};
 use crate::planner::WorkloadObject;
@@ -153,6 +154,12 @@ impl Reader {
                 host.warn(warning)?;
             }
             all.extend(own.get(container).map(|streams| (container.clone(), streams.clone())));
+        }
+        // The proxy says much, so it is shown only on request.
+        if self.containers.iter().any(|container| container == connect::LOG_PREFIX) {
+            let owner = self.owner.with_workload(name.clone());
+            let proxy = task::proxy_log_streams(spec, owner.names(&self.aws.location.region));
+            all.extend(proxy.map(|streams| (connect::LOG_PREFIX.into(), streams)));
         }
         let former = spec.moved_from.iter().flat_map(|former| self.of_spec(spec, &name.referring_to(former)));
         let former = former.filter(|(container, streams)| own.get(container) != Some(streams)).collect_vec();

@@ -111,10 +111,12 @@ impl Users<'_> {
             let uncounted = rules
                 .iter()
                 .filter(|rule| rule.is_for(&record.host) && !going.contains(&rule.arn) && !self.counts(rule));
-            let retained = uncounted.filter_map(|rule| rule.owner()).find(|owner| owner.shared() == *self.owner);
+            let retained = uncounted
+                .filter_map(|rule| rule.owner())
+                .find(|owner| owner.workload.is_some() && owner.shared() == *self.owner);
             retained.map(|owner| format!("the retained service {owner} has a rule for it"))
         } else if let Some(listener) = live.downcast_ref::<LiveListener>() {
-            let rules = Rules::on(&snapshot, [listener.balancer.clone()])?;
+            let rules = Rules::with_own(cx, &snapshot, &listener.balancer)?;
             rules
                 .iter()
                 .any(|rule| rule.listener == arn && !going.contains(&rule.arn))

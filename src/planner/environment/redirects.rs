@@ -83,7 +83,9 @@ impl Redirects<'_> {
         for rule in rules.iter().filter(|rule| !is_shared(rule)) {
             let addresses = rule.claim().addresses;
             if rule.port == 80 && !matches!(rule.effect, Effect::RedirectToHttps(_)) {
-                demand.exempt.extend(addresses);
+                // One that only stands in for its redirect is about to go.
+                let stays = Vec::from_iter(addresses.into_iter().filter(|address| !demand.asks_for(address)));
+                demand.exempt.extend(stays);
                 continue;
             }
             // A retained service, or one that the policy no longer allows, keeps the redirect that it has.
@@ -113,7 +115,7 @@ pub fn keep(
     is_plan: bool,
     cx: &PlanContext,
 ) -> Eventually<Option<Keep>> {
-    let mut rules = Rules::on(&cx.snapshot.every(cx.timing.status), [live.balancer.clone()])?;
+    let mut rules = Rules::with_own(cx, &cx.snapshot.every(cx.timing.status), &live.balancer)?;
     rules.retain(|rule| rule.arn != live.arn && !going.contains(&rule.arn) && !is_parked(rule));
     let unknown = Demand::default();
     let demand = demands.get(elb::name_in(&live.balancer)).unwrap_or(&unknown);
@@ -133,9 +135,7 @@ pub fn keep(
     let served =
         rules.iter().filter(|rule| rule.port == 443 && rule.owner().is_some()).flat_map(|rule| rule.claim().addresses);
     let relies_on_it = |address: &Address| {
-        let is_asked_for = demand.redirected.keys().any(|(hosts, path)| {
-            *path == address.path && address.host.as_ref().map_or(hosts.is_empty(), |host| hosts.contains(host))
-        });
+        let is_asked_for = demand.asks_for(address);
         let has_own_rule =
             rules.iter().any(|rule| !is_shared(rule) && rule.port == 80 && rule.claim().addresses.contains(address));
         let is_replaced =

@@ -8,7 +8,7 @@ use super::rules::{healthy_targets, is_parked};
 use crate::api::{EcsServiceStatus, Reason, previewed_by};
 use crate::inventory::{Eventually, all_found};
 use crate::model::stack::Stack;
-use crate::model::wanted::{Rule, TargetGroup};
+use crate::model::wanted::TargetGroup;
 use crate::resources::PlanContext;
 use crate::resources::rule::{LiveRule, Rules};
 
@@ -38,7 +38,8 @@ impl Claimed {
 
 /// Whether a rule of the service forwards to its tasks. One that may be meant to have no rule needs none.
 pub fn is_reachable(previous: &Previous, claimed: Claimed, cx: &PlanContext) -> Eventually<bool> {
-    let has_route = |stack: &Stack| stack.wants::<Rule>().any(|rule| !rule.targets().is_empty());
+    // A route that waits for its certificate has a target group, and no rule yet.
+    let has_route = |stack: &Stack| stack.wants::<TargetGroup>().next().is_some();
     if !has_route(cx.stack) || !previous.revisions().iter().all(|earlier| has_route(&earlier.stack)) {
         return Ok(true);
     }

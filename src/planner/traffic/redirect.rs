@@ -53,14 +53,19 @@ pub(super) fn next(redirect: &SharedRedirect, cx: &PlanContext) -> Eventually<Ne
     Ok(Next::Later(ConditionDetail::new(Reason::Pending, message)))
 }
 
-/// Whether a live rule answers plain HTTP for an address that the environment has yet to redirect.
+/// Whether a live rule answers plain HTTP for an address that is not yet redirected to a rule that serves it.
 pub(super) fn stands_in(live: &LiveRule, cx: &PlanContext) -> Eventually<bool> {
     let mut redirects =
         cx.stack.wants::<SharedRedirect>().filter(|it| it.load_balancer.name == elb::name_in(&live.balancer));
     let mut addresses = live.claim().addresses;
     let wanted = Vec::from_iter(redirects.by_ref().flat_map(|it| &it.addresses));
     addresses.retain(|address| wanted.contains(&address));
-    Ok(!addresses.is_empty() && !awaited(&addresses, Some(live.balancer.clone()), cx)?.is_empty())
+    if addresses.is_empty() {
+        return Ok(false);
+    }
+    let own = Rules::of(&cx.snapshot, cx.owner(), [live.balancer.clone()])?;
+    let has_https = |address: &Address| own.iter().any(|rule| rule.includes(&Address { port: 443, ..address.clone() }));
+    Ok(!addresses.iter().all(has_https) || !awaited(&addresses, Some(live.balancer.clone()), cx)?.is_empty())
 }
 
 /// Plain HTTP keeps serving until HTTPS can, and is then redirected without a gap.

@@ -78,7 +78,7 @@ impl Live for Cname {
     }
 
     fn owned_by(&self) -> OwnedBy<'_> {
-        OwnedBy::Borrowed
+        OwnedBy::Ours
     }
 
     fn list_owned(_: &PlanContext) -> Eventually<Vec<Self>> {

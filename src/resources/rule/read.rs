@@ -132,6 +132,14 @@ impl Rules {
         Self::find(snapshot, balancers, Some(owner))
     }
 
+    /// Everyone's, with what the owner of `cx` has just written, which [`Self::on`] may not show yet.
+    pub fn with_own(cx: &PlanContext, snapshot: &Snapshot, balancer: &str) -> Eventually<Vec<Arc<LiveRule>>> {
+        let mut rules = Self::on(snapshot, [balancer.to_owned()])?;
+        rules.retain(|rule| rule.owner().as_ref() != Some(cx.owner()));
+        rules.extend(Self::of(snapshot, cx.owner(), [balancer.to_owned()])?);
+        Ok(rules)
+    }
+
     /// The owner's, on every load balancer that it may have one on.
     pub fn own(cx: &PlanContext) -> Eventually<Vec<Arc<LiveRule>>> {
         Self::of(&cx.snapshot, cx.owner(), cx.scope.balancers.clone()?)

@@ -1,12 +1,13 @@
 //! Invariant 6: trouble stays local.
 //!
 //! Whatever becomes of other objects, a service is scaled and removed in time, and its tasks restart only for a cause of
-//! its own. That it is repaired is part of the first invariant, and that it is released is part of the last.
+//! its own, or to learn of a server. That it is repaired is part of the first invariant, and that it is released is part of the last.
 
 use std::collections::BTreeMap;
 
 use super::history::Service;
 use super::{Excuses, Moment, Verdict, owner};
+use crate::harness::*;
 
 #[derive(Default)]
 pub struct Local {
@@ -23,7 +24,9 @@ impl Local {
             let before = self.deployments.insert(ecs.arn.to_owned(), ecs.deployment);
             let is_restarted = before.is_some_and(|it| it != ecs.deployment) && moment.operator_wrote("ecs").is_some();
             if is_restarted && let Some(service) = owner(moment.aws, ecs.arn).map(|it| &moment.history.services[it]) {
-                let changed = excuses.touched_at(&service.name).max(Some(service.latest().applied));
+                let last_change = |it: &Service| excuses.touched_at(&it.name).max(Some(it.latest().applied));
+                let servers = moment.history.services.values().filter(|it| may_call(service, it));
+                let changed = servers.chain([service]).filter_map(last_change).max();
                 // Damage may be noticed only after the operator has seemed to be at rest.
                 let is_repair = excuses.touched_at(&service.name).is_some_and(|at| !excuses.has_had_fair_time(at));
                 if service.rested > changed && !is_repair {
@@ -33,6 +36,22 @@ impl Local {
         }
         Ok(())
     }
+}
+
+/// Whether a service is a client of Service Connect that another admits, and so has to learn of its endpoints.
+fn may_call(client: &Service, server: &Service) -> bool {
+    let is_client = |from: &Value| match from["service"]["name"].as_str() {
+        Some(name) => {
+            client.name == format!("{}/{name}", from["service"]["namespace"].as_str().unwrap_or(server.namespace()))
+        }
+        None => from["securityGroupId"].is_string(),
+    };
+    let admits = |spec: &Value| {
+        let is_open = spec["network"]["createSecurityGroup"] == false
+            || items(&spec["network"]["allowFrom"]).iter().any(is_client);
+        is_open && spec["serviceConnect"]["services"].is_array()
+    };
+    client.in_force().any(|it| it.spec["serviceConnect"].is_object()) && server.in_force().any(|it| admits(&it.spec))
 }
 
 fn check_progress(moment: &Moment, service: &Service, excuses: &Excuses) -> Verdict {

@@ -48,6 +48,7 @@ impl Simulation {
 
     /// Applies an edit, lets the operator come to rest, and holds what it did to what `plan` said.
     pub async fn apply_as_planned(&self, manifest: Value) {
+        let manifest = self.scenery.fill_in(&manifest);
         self.rest().await;
         // `plan` shows the end of all work, which is never reached while something is stalled or kept for a while.
         let is_done =

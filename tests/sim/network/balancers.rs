@@ -66,7 +66,7 @@ async fn a_web_acl_comes_before_the_first_request_and_is_changed_repaired_and_re
     assert!(first("AssociateWebACL") < first("CreateListener"));
     assert!(sim.state("default").is("WebAclReady"));
 
-    sim.apply_as_planned(sim.scenery.fill_in(&public("webAclArn: $WEB_ACL_B"))).await;
+    sim.apply_as_planned(public("webAclArn: $WEB_ACL_B")).await;
     sim.drift("wafv2", "DisassociateWebACL", json!({"ResourceArn": sim.state(WEB).id("LoadBalancer")})).await;
     assert_eq!(acl(), sim.scenery.get("WEB_ACL_B"));
 

@@ -145,7 +145,8 @@ async fn a_crash_after_the_request_makes_no_second_certificate() {
 
     // By now ACM has forgotten the token.
     sim.pass(minutes(70)).await;
-    assert_eq!(sim.outcome(WEB).await, "Ready");
+    sim.start_operator().await;
+    sim.until("HTTPS", || sim.state(WEB).is_ready()).await;
 
     assert_eq!(requests(&sim), 1);
     sim.finish().await;
@@ -160,6 +161,7 @@ async fn certificates_that_keep_vanishing_do_not_use_up_the_quota() {
 
     for round in 0..40 {
         tokio::time::sleep(minutes(10)).await;
+        sim.invariants.excuses(|it| it.touch(WEB));
         for certificate in sim.owned("Certificate") {
             sim.t.call("acm", "DeleteCertificate", json!({"CertificateArn": certificate.id})).await;
         }

@@ -45,6 +45,9 @@ async fn a_client_reaches_what_admits_it_and_nothing_else() {
     assert_eq!([&definition["cpu"], &definition["memory"]], ["512", "1024"]);
     let logs = &sim.t.ecs_service(&web).await["deployments"][0]["serviceConnectConfiguration"]["logConfiguration"];
     assert_eq!(logs["options"]["awslogs-group"], web.resource("LogGroup").name);
+    let stream = format!("{}/ecs-service-connect-AbC/0123456789", text(&logs["options"]["awslogs-stream-prefix"]));
+    sim.t.aws.put_log_event(&web.resource("LogGroup").name, &stream, Duration::ZERO);
+    assert_shows(&sim.t.cli("logs web -c service-connect").await.success(), &["an earlier line"]);
     sim.finish().await;
 }
 
