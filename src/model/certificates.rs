@@ -51,9 +51,11 @@ pub fn title(names: &Names) -> String {
     }
 }
 
-/// The most certificates that this many names take up on a listener.
-pub fn most_needed(names: usize) -> usize {
-    names.min(SEPARATE + names / MAX_NAMES)
+/// The most certificates that these names take up on a listener.
+pub fn most_needed<'a>(names: impl Iterator<Item = &'a IssuedName>) -> usize {
+    let by_zone = names.counts_by(|it| &it.zone_id);
+    let bundles: usize = by_zone.values().map(|count| count.div_ceil(MAX_NAMES)).sum();
+    by_zone.values().sum::<usize>().min(SEPARATE + bundles)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

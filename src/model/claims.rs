@@ -214,6 +214,15 @@ impl Claimant<'_> {
                         ));
                     }
                 }
+                if let Some(narrower) =
+                    ours.overtakes(theirs).or(theirs.overtakes(ours)).filter(|_| holder != self.service)
+                {
+                    return Some(format!(
+                        "a login on a wider wildcard would take the requests for {}, of this service or of {holder}; give both routes \
+                         a login, or name their hosts exactly",
+                        narrower.host.as_deref().unwrap_or_default()
+                    ));
+                }
                 let mut common = theirs.addresses.iter().filter(|address| ours.has_tie_with(address));
                 if holder != self.service
                     && let Some(address) = common.find(|address| !self.is_leaving(holder, address))
@@ -366,15 +375,15 @@ impl Claimant<'_> {
 
 /// Every HTTPS listener has the load balancer's `own` certificates and those of its routes.
 fn extra_certificates<'a>(own: &'a [String], needs: impl Iterator<Item = &'a BalancerNeeds>) -> usize {
-    let mut by_port = BTreeMap::<i32, (BTreeSet<&String>, BTreeSet<&String>)>::new();
+    let mut by_port = BTreeMap::<i32, (BTreeSet<&String>, BTreeSet<&certificates::IssuedName>)>::new();
     for (port, listener) in needs.flat_map(|it| &it.listeners).filter(|(_, it)| it.protocol == Protocol::Https) {
         let (given, issued) = by_port.entry(*port).or_insert_with(|| (own.iter().collect(), BTreeSet::new()));
         given.extend(&listener.certificates);
-        issued.extend(listener.issued.iter().map(|issued| &issued.name));
+        issued.extend(&listener.issued);
     }
     by_port
         .values()
-        .map(|(given, issued)| (given.len() + certificates::most_needed(issued.len())).saturating_sub(1))
+        .map(|(given, issued)| (given.len() + certificates::most_needed(issued.iter().copied())).saturating_sub(1))
         .sum()
 }
 

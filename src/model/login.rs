@@ -117,6 +117,11 @@ impl<'a> Logins<'a> {
         Self { routes: routes.iter().filter_map(with_balancer).collect() }
     }
 
+    /// The login of the route that has the very address of a rule.
+    pub fn of(&self, rule: &Rule) -> Option<&'a Auth> {
+        self.routes_at(rule).find_map(|route| route.auth.as_ref())
+    }
+
     /// The rules that have to stand ahead of `open`, as far as `present` has none that does so already.
     pub fn guards(&self, open: &Rule, present: &[Rule]) -> Vec<Rule> {
         let mut guards = Vec::new();
@@ -141,15 +146,19 @@ impl<'a> Logins<'a> {
 
     /// Whether the spec has this very rule without a login, as an exception to one.
     fn declares(&self, open: &Rule) -> bool {
-        self.routes.iter().any(|(route, balancer)| {
+        self.routes_at(open).any(|route| route.auth.is_none())
+    }
+
+    fn routes_at(&self, rule: &Rule) -> impl Iterator<Item = &'a Route> {
+        let at_it = self.routes.iter().filter(move |(route, balancer)| {
             let hosts = Vec::from_iter(routing::hosts(route));
-            route.auth.is_none()
-                && *balancer == open.load_balancer
-                && routing::paths(route).contains(&open.path)
-                && Filter::of(route.r#match.as_ref()) == open.filter
-                && hosts.is_empty() == open.hosts.is_empty()
-                && open.hosts.iter().all(|host| hosts.contains(host))
-        })
+            *balancer == rule.load_balancer
+                && routing::paths(route).contains(&rule.path)
+                && Filter::of(route.r#match.as_ref()) == rule.filter
+                && hosts.is_empty() == rule.hosts.is_empty()
+                && rule.hosts.iter().all(|host| hosts.contains(host))
+        });
+        at_it.map(|(route, _)| *route)
     }
 }
 

@@ -6,7 +6,7 @@ use super::certificates::IssuedName;
 use super::connect::{self, Server};
 use super::environment::{Balancer, ExistingBalancer, Placement};
 use super::filter::Filter;
-use super::precedence::Rank;
+use super::precedence::{Rank, covers};
 use super::redirects::Scope;
 use super::revision::Revision;
 use super::routing::Served;
@@ -36,6 +36,8 @@ pub struct BalancerNeeds {
     pub existing: Option<ExistingBalancer>,
     pub listeners: BTreeMap<i32, ListenerNeed>,
     pub addresses: BTreeSet<Address>,
+    /// Those of its addresses that have a login, and so stand ahead of others.
+    pub protected: BTreeSet<Address>,
     /// The port and name of each rule.
     pub rules: BTreeSet<(i32, String)>,
     pub target_groups: BTreeSet<String>,
@@ -109,6 +111,9 @@ impl BalancerNeeds {
                 listener.issued.extend(route.issued.values().cloned());
             }
             self.addresses.extend(route.addresses(port));
+            if route.auth.is_some() {
+                self.protected.extend(route.addresses(port));
+            }
             if port == 80 && route.shares_redirect {
                 self.redirected.extend(route.matches().into_iter().map(|rule| (rule.hosts, rule.path)));
             } else if !protocol.is_network() {
@@ -125,6 +130,19 @@ impl BalancerNeeds {
             true => self.addresses.contains(other),
             false => self.addresses.iter().any(|address| address.ties_with(other)),
         }
+    }
+
+    /// An address of `other` whose requests a login of this one would take, though its wildcard is the wider.
+    pub fn overtakes<'a>(&self, other: &'a Self) -> Option<&'a Address> {
+        let is_wider = |ours: &Address, theirs: &Address| {
+            let hosts = ours.host.as_ref().zip(theirs.host.as_ref());
+            (ours.port, &ours.path) == (theirs.port, &theirs.path)
+                && ours.filter.is_empty()
+                && theirs.filter.is_empty()
+                && hosts.is_some_and(|(wide, narrow)| wide != narrow && narrow.starts_with('*') && covers(wide, narrow))
+        };
+        let mut open = other.addresses.difference(&other.protected).filter(|_| !self.protected.is_empty());
+        open.find(|theirs| self.protected.iter().any(|ours| is_wider(ours, theirs)))
     }
 
     pub fn is_network(&self) -> bool {

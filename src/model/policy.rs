@@ -182,6 +182,12 @@ pub fn requests(spec: &EcsServiceSpec, location: &Location, cluster: &str) -> Ve
         let port = request_for_port(route.listener_port.unwrap_or(443), route.protocol.unwrap_or_default());
         requests.extend(port.map(|request| (format!("spec.routes[{index}].listenerPort"), request)));
     }
+    // Clients would take a name with a dot for the one in DNS.
+    for (index, server) in spec.service_connect.iter().flat_map(|connect| &connect.services).enumerate() {
+        let host = server.dns_name.clone().filter(|name| name.contains('.'));
+        requests
+            .extend(host.map(|host| (format!("spec.serviceConnect.services[{index}].dnsName"), Request::Host(host))));
+    }
     for (index, container) in spec.containers.iter().enumerate() {
         let repository = roles::ecr_repository(&container.image, location);
         requests.extend(repository.map(|arn| (format!("spec.containers[{index}].image"), Request::Arn(arn))));

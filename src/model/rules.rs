@@ -59,11 +59,13 @@ pub fn falls_back_to_http(route: &Served, revision: &Revision) -> bool {
 /// All of a revision's rules. `logins` has the routes of the spec, which may be ahead of the revision.
 pub fn of(revision: &Revision, routes: &[Served], coverage: &Coverage, logins: &[Route]) -> Vec<Rule> {
     let mut rules = routes.iter().flat_map(|route| of_route(revision, route, coverage)).collect_vec();
-    let logins = Logins::new(
-        if revision.spec.has_login() && logins.is_empty() { &revision.spec.routes } else { logins },
-        revision,
-    );
-    for index in 0..rules.len() {
+    let (own, latest) = (Logins::new(&revision.spec.routes, revision), Logins::new(logins, revision));
+    for rule in rules.iter_mut().filter(|rule| rule.login.is_some()) {
+        if let Some(auth) = latest.of(rule) {
+            (rule.login, rule.client_secret) = (Login::of(auth), login::client_secret(auth).cloned());
+        }
+    }
+    for (logins, index) in itertools::iproduct!([&latest, &own], 0..rules.len()) {
         rules.extend(logins.guards(&rules[index], &rules));
     }
     // What protects is in place before the rules that it stands ahead of.

@@ -54,7 +54,7 @@ fn a_hundred_names_that_come_one_by_one_fit_a_load_balancer_at_one_request_each(
         assert!(have.len() <= 25);
         let kept = choose(&wanted, &have);
         have.retain(|it| kept.contains(&it.names));
-        assert!(have.len() == kept.len() && have.len() <= most_needed(wanted.len()), "{have:?}");
+        assert!(have.len() == kept.len() && have.len() <= most_needed(wanted.iter()), "{have:?}");
     }
 }
 
@@ -63,6 +63,8 @@ fn no_certificate_has_names_from_two_zones() {
     let hosts = itertools::iproduct!(0..7, ["x.io", "y.io"]).map(|(number, zone)| format!("a.{number}.{zone}"));
     let chosen = choose(&hosts.map(|host| name_for(&host)).collect(), &[]);
     assert_eq!(chosen.iter().map(|it| it.iter().filter(|name| name.ends_with("x.io")).count()).collect_vec(), [7, 0]);
+    let apart = (0..30).map(|number| name_for(&format!("www.zone-{number}.io"))).collect_vec();
+    assert_eq!(most_needed(apart.iter()), 30);
 }
 
 #[test]

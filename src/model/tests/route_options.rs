@@ -51,6 +51,7 @@ fn what_aws_cannot_do_is_refused_with_the_reason() {
         ("hosts: [a.io], redirect: {host: a.io}", "redirect: leads back"),
         ("auth: {jwt: {issuer: id, jwksEndpoint: 'http://id.test'}}", "auth.jwt.jwksEndpoint: https://"),
         ("loadBalancer: edge, protocol: TCP", "listenerPort: needs one"),
+        (&format!("name: a, {tcp}, hosts: [a.io]}}, {{name: b, hosts: [a.io]"), "hosts: a record leads to only one"),
         (&format!("{tcp}, paths: [/a]"), "paths: does not look at requests"),
         (&format!("{tcp}, {JWT}"), "auth: does not look at requests"),
         (&format!("{tcp}, healthCheck: {{protocol: TCP, path: /}}"), "healthCheck.protocol: no path"),
@@ -64,6 +65,11 @@ fn what_aws_cannot_do_is_refused_with_the_reason() {
 fn a_login_is_refused_wherever_it_could_be_got_round() {
     for (fields, expected) in [
         (format!("routes: [{{{JWT}}}], deployment: {{strategy: Canary}}"), "Rolling"),
+        (format!("routes: [{{name: a, {JWT}}}, {{name: b, paths: [/b], stripPrefix: true}}]"), "leads round the login"),
+        (
+            format!("routes: [{{name: a, {JWT}}}, {{name: b, loadBalancer: edge, protocol: TCP, listenerPort: 1}}]"),
+            "leads round the login",
+        ),
         (format!("routes: [{{{JWT}, tls: Disabled}}]"), "needs a route with TLS"),
         (format!("routes: [{{{JWT}, hosts: [a.io], preview: {{hosts: [b.io]}}}}]"), "preview"),
     ] {

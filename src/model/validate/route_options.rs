@@ -4,9 +4,9 @@ use super::forbid;
 use super::routes::check_host;
 use crate::api::{Auth, EcsServiceSpec, Protocol, Redirect, Route, RouteMatch, Strategy};
 use crate::model::filter::Filter;
-use crate::model::precedence::{MAX_PATH_SEGMENTS, depth, includes_host, includes_path};
+use crate::model::precedence::{MAX_PATH_SEGMENTS, common_hosts, depth, includes_host, includes_path};
 use crate::model::routing::{self, VALUES_PER_RULE};
-use crate::model::{Problems, firewall};
+use crate::model::{Problems, backend, firewall};
 
 /// ALB allows six in a rule, and the hosts and the path may have the rest.
 const MAX_WILDCARDS: usize = 3;
@@ -29,6 +29,19 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
         if let Some(given) = &route.auth {
             auth(&format!("{field}.auth"), given, problems);
         }
+        let has_record = |it: &Route| it.dns != Some(false) && it.load_balancer().is_some();
+        let is_rival = |other: &Route| {
+            has_record(other)
+                && other.load_balancer() != route.load_balancer()
+                && routing::hosts(other).any(|host| routing::hosts(route).any(|own| own == host))
+        };
+        let shares_host = route.network_protocol().is_some() && has_record(route) && spec.routes.iter().any(is_rival);
+        let why =
+            "a route on another load balancer has the same host, and a record leads to only one; choose another host";
+        forbid(problems, &field, [("hosts", shares_host)], why);
+        if let Some(why) = way_round_login(spec, route) {
+            problems.add(&field, why);
+        }
         if let Some(given) = &route.redirect {
             redirect(&format!("{field}.redirect"), route, given, problems);
         }
@@ -41,6 +54,25 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
         [("strategy", is_beside_shift)],
         "a service with a login needs the Rolling strategy",
     );
+}
+
+/// How a route without a login would let the very requests of another reach the same port.
+fn way_round_login(spec: &EcsServiceSpec, open: &Route) -> Option<String> {
+    let endpoint = backend::endpoint_of(spec, open).ok().filter(|_| open.auth.is_none() && open.forwards())?;
+    let hosts = |route| Vec::from_iter(routing::hosts(route));
+    let mut guarded = spec.routes.iter().filter(|route| route.auth.is_some() && route.forwards());
+    guarded.find_map(|route| {
+        backend::endpoint_of(spec, route).ok().filter(|theirs| *theirs == endpoint)?;
+        let strips = open.strip_prefix == Some(true) && common_hosts(&hosts(open), &hosts(route)).is_some();
+        let how = match open.network_protocol().is_some() || open.target_group_arn.is_some() {
+            true => "passes on any request",
+            false => strips.then_some("can pass on any path with stripPrefix")?,
+        };
+        Some(format!(
+            "it {how}, and so leads round the login of another route to port {}; give it a port of its own",
+            endpoint.port
+        ))
+    })
 }
 
 fn on_network(field: &str, route: &Route, protocol: Protocol, problems: &mut Problems) {

@@ -88,6 +88,16 @@ impl Users<'_> {
         if with_all == *listener {
             return Ok(Next::AsWanted);
         }
+        if listener.awaits_certificate {
+            // One that was given may serve a host until that has its own.
+            let issued = LiveCertificate::of_environment(&cx.snapshot, self.owner)?;
+            let mut kept = with_all.clone();
+            kept.certificates
+                .retain(|arn| listener.certificates.contains(arn) || issued.iter().all(|it| it.owned.arn != *arn));
+            if kept != *listener {
+                return Ok(Next::Instead(Box::new(kept)));
+            }
+        }
         // A retained service may rely on a certificate that no object asks for.
         let rules = Rules::on(&cx.snapshot, [live.balancer])?;
         let has_other_users = rules.iter().any(|rule| rule.listener == live.arn && !self.counts(rule));

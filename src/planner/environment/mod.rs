@@ -162,7 +162,9 @@ impl Planner<'_> {
         (self.status.vpc_id, self.status.cluster_name) = (Some(vpc_id), Some(cluster));
 
         let (allowed, counted) = dependents::allowed(shared.users, &resolved, inputs.namespace_labels);
-        let (scope, balancers) = shared.search_scope(&resolved, &snapshot)?;
+        let (mut scope, balancers) = shared.search_scope(&resolved, &snapshot)?;
+        // Unlike status, it outlasts every certificate that has been asked for.
+        scope.has_certificates |= inputs.common.meta.annotation(annotation::CERTIFICATE_REQUESTS).is_some();
         let log_groups =
             shared.users.iter().flat_map(|user| &user.needs).flat_map(|needs| needs.log_groups.clone()).collect();
         let open_ports = shared::open_ports(&resolved.owner, &balancers, inputs.going, &snapshot)?;

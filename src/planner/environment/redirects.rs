@@ -70,16 +70,18 @@ impl Redirects<'_> {
         );
         let given = if_readable(names_in(self.snapshot, &given))?.flatten();
         let issued: Names = self.observed.serving.keys().cloned().collect();
+        let mut rules = Rules::on(self.snapshot, live)?;
+        rules.retain(|rule| !self.going.contains(&rule.arn) && !is_parked(rule));
         for (needs, is_serving) in &needs {
             let awaited: Names = needs.issued().map(|it| it.name.clone()).collect();
-            demand.add(needs, *is_serving, |host| match covers(&awaited, host) {
-                true => covers(&issued, host),
-                false => given.as_ref().is_none_or(|names| covers(names, host)),
+            demand.add(needs, *is_serving, |host| match (&given, covers(&awaited, host)) {
+                (Some(names), _) if covers(names, host) => true,
+                // Its redirect is made early, behind its plain rules, so that nothing changes here when those go.
+                (_, true) => covers(&issued, host) || has_plain_rules(host, needs, &rules),
+                (given, false) => given.is_none(),
             });
         }
 
-        let mut rules = Rules::on(self.snapshot, live)?;
-        rules.retain(|rule| !self.going.contains(&rule.arn) && !is_parked(rule));
         for rule in rules.iter().filter(|rule| !is_shared(rule)) {
             let addresses = rule.claim().addresses;
             if rule.port == 80 && !matches!(rule.effect, Effect::RedirectToHttps(_)) {
@@ -99,6 +101,14 @@ impl Redirects<'_> {
         }
         Ok(demand)
     }
+}
+
+/// Whether routes' own rules answer plain HTTP for all that is to be redirected on a host.
+fn has_plain_rules(host: &String, needs: &BalancerNeeds, rules: &[Arc<LiveRule>]) -> bool {
+    needs.redirected.iter().filter(|(hosts, _)| hosts.contains(host)).all(|(_, path)| {
+        let address = Address::plain(Some(host.clone()), path);
+        rules.iter().any(|rule| !is_shared(rule) && rule.claim().addresses.contains(&address))
+    })
 }
 
 pub fn next(rule: &Rule, cx: &PlanContext) -> Eventually<Next> {

@@ -192,6 +192,9 @@ impl Planner<'_> {
         let in_use = |live: &dyn AnyLive, going: &BTreeSet<String>, cx: &PlanContext| {
             let is_applied = context.inputs.common.mode != Mode::Preview;
             if let Some(rule) = (live as &dyn Any).downcast_ref::<LiveRule>().filter(|_| is_applied) {
+                if traffic::login::shields(rule, Rules::own(cx)?.iter()) {
+                    return Ok(Some(Keep::Until("the rules that lead round its login have gone".into())));
+                }
                 let heir = traffic::heir(rule, context.inputs.common.peers, cx)?;
                 return Ok(heir.map(|heir| Keep::Until(format!("the EcsService {heir} has taken its requests"))));
             }

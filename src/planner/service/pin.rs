@@ -78,7 +78,15 @@ impl<'a> Planner<'a> {
                 self.decision.updates.push(Update::Annotate(annotation::ROLLBACK_TO, None));
                 self.event(false, "Unpinned", format!("The spec has changed, so revision {} is let go", pin.number));
             }
-            _ => self.save(newest, Attempt { pin: wanted, ..newest.attempt.clone() }),
+            _ => {
+                let mut attempt = Attempt { pin: wanted, ..newest.attempt.clone() };
+                // A spec that has gone back to the pinned revision is not admitted again.
+                let routes = newest.content.as_ref().map(|content| &content.stored.revision.spec.routes);
+                if attempt.pin.is_none() && self.inputs.spec.is_ok_and(|spec| Some(&spec.routes) == routes) {
+                    attempt.logins.clear();
+                }
+                self.save(newest, attempt);
+            }
         }
         true
     }

@@ -6,7 +6,7 @@ use super::{Previous, Traffic};
 use crate::api::Strategy;
 use crate::model::Problems;
 use crate::model::login::Logins;
-use crate::model::precedence::{common_hosts, common_path};
+use crate::model::precedence::{common_hosts, common_path, includes_host, includes_path};
 use crate::model::revision::Revision;
 use crate::model::stack::Stack;
 use crate::model::wanted::{Rule, Service};
@@ -15,6 +15,13 @@ use crate::resources::rule::{LiveRule, WantedRule};
 
 fn meets(rule: &Rule, hosts: &[String], path: &str) -> bool {
     common_hosts(&rule.hosts, hosts).is_some() && common_path(&rule.path, path).is_some()
+}
+
+fn includes(wide: &Rule, narrow: &Rule) -> bool {
+    includes_path(&wide.path, &narrow.path)
+        && (wide.filter.is_empty() || wide.filter == narrow.filter)
+        && (wide.hosts.is_empty() || !narrow.hosts.is_empty())
+        && narrow.hosts.iter().all(|host| includes_host(&wide.hosts, Some(host)))
 }
 
 fn meets_live(rule: &Rule, live: &LiveRule) -> bool {
@@ -36,7 +43,7 @@ pub(super) fn would_expose(rule: &Rule, own: &[Arc<LiveRule>]) -> bool {
 }
 
 /// Whether an old rule has to stay for as long as one of the `open` ones does.
-pub(super) fn shields<'a>(live: &LiveRule, mut open: impl Iterator<Item = &'a Arc<LiveRule>>) -> bool {
+pub fn shields<'a>(live: &LiveRule, mut open: impl Iterator<Item = &'a Arc<LiveRule>>) -> bool {
     let overlaps = |other: &LiveRule| {
         let mut paths = itertools::iproduct!(live.prefixes(), other.prefixes());
         common_hosts(&live.hosts, &other.hosts).is_some()
@@ -73,8 +80,7 @@ pub fn check_edit(revision: &Revision, stack: &Stack, previous: &Previous) -> Re
         let old = Vec::from_iter(earlier.stack.wants::<Rule>().cloned());
         let present = Vec::from_iter(stack.wants::<Rule>().chain(&old).cloned());
         // What was an exception to a login already is no news.
-        let is_new =
-            |guard: &Rule| !old.iter().any(|rule| rule.login.is_some() && meets(rule, &guard.hosts, &guard.path));
+        let is_new = |guard: &Rule| !old.iter().any(|rule| rule.login.is_some() && includes(rule, guard));
         if let Some(open) = old.iter().find(|open| logins.guards(open, &present).iter().any(is_new)) {
             let why = format!(
                 "until the rollout is over, the route {} as it is now would lead to the new tasks without the login; first \

@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 use super::weights::{self, Situation};
 use super::{Stage, Traffic, login, preview, redirect};
 use crate::api::{ConditionDetail, Kind, Reason};
-use crate::inventory::{Eventually, all_found, if_readable};
+use crate::inventory::{Eventually, NotYet, all_found, if_readable};
 use crate::model::backend::STICKINESS;
 use crate::model::claims::Quotas;
 use crate::model::names::{WorkloadName, digest};
@@ -98,6 +98,11 @@ impl Traffic<'_> {
         let live = match self.pick(&listing, cx)? {
             Pick::Live(live) => Some(live),
             Pick::New => None,
+            Pick::NoRoom if login::is_urgent(rule, &listing.own, cx) => {
+                let message = "has no room on its load balancer, and the new tasks must not start without its login; \
+                               free a rule there, or remove the old routes first";
+                return Err(NotYet::stalled(Reason::QuotaExceeded, message));
+            }
             Pick::NoRoom => {
                 self.holds();
                 return Ok(Next::Later(ConditionDetail::new(

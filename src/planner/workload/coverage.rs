@@ -7,16 +7,19 @@ use itertools::Itertools;
 use super::WorkloadContext;
 use crate::api::{Kind, Strategy};
 use crate::inventory::{Eventually, if_readable};
-use crate::model::certificates::serving;
+use crate::model::certificates::{IssuedName, covers, serving};
 use crate::model::environment::Balancer;
 use crate::model::revision::Revision;
 use crate::model::routing::Served;
 use crate::model::rules::{Coverage, falls_back_to_http};
+use crate::model::service::balancer_id;
 use crate::model::stack::Id;
 use crate::planner::Mode;
 use crate::preflight::GivenCoverage;
-use crate::resources::certificate::LiveCertificate;
+use crate::resources::certificate::{ListenerCertificates, LiveCertificate, names_in};
 use crate::resources::common::elb;
+use crate::resources::load_balancer::LiveBalancer;
+use crate::resources::rule::{Effect, Rules};
 
 impl WorkloadContext<'_> {
     /// What cannot be read is taken to be as it was, so that trouble in ACM holds up no release.
@@ -25,7 +28,7 @@ impl WorkloadContext<'_> {
         let routes = revision.routes();
         let given =
             GivenCoverage { snapshot: &self.snapshot, revision, environment: &self.environment.spec, routes: &routes };
-        let awaited = self.find_issued(&routes, &mut coverage)?;
+        let awaited = self.find_issued(revision, &routes, &mut coverage)?;
         for route in &routes {
             let mut hosts = if_readable(given.uncovered(route))?.map(|(hosts, _)| hosts).unwrap_or_default();
             hosts
@@ -49,29 +52,65 @@ impl WorkloadContext<'_> {
         Ok(coverage)
     }
 
-    /// Notes the certificates that have been issued, and returns the names that have none.
-    fn find_issued(&self, routes: &[Served], coverage: &mut Coverage) -> Eventually<BTreeSet<String>> {
-        let mut names: BTreeSet<_> =
-            routes.iter().flat_map(|route| route.issued.values()).map(|it| it.name.clone()).collect();
-        if names.is_empty() {
-            return Ok(names);
+    /// Notes the certificates that serve the issued names, and returns the names that have none.
+    fn find_issued(
+        &self,
+        revision: &Revision,
+        routes: &[Served],
+        coverage: &mut Coverage,
+    ) -> Eventually<BTreeSet<String>> {
+        let mut awaited = BTreeSet::new();
+        if routes.iter().all(|route| route.issued.is_empty()) {
+            return Ok(awaited);
         }
-        let Some(live) = if_readable(LiveCertificate::of_environment(&self.snapshot, &self.owner))? else {
-            let were_issued =
-                self.inputs.conditions.iter().any(|it| it.type_ == "CertificateReady" && it.status == "True");
-            names.retain(|_| !were_issued);
-            return Ok(names);
+        let live = match LiveCertificate::of_environment(&self.snapshot, &self.owner) {
+            // A TLS listener is told all of its certificates at once.
+            live if routes.iter().any(|route| route.network.is_some() && !route.issued.is_empty()) => live?,
+            live => if_readable(live)?.unwrap_or_default(),
         };
         let owned = live.iter().map(|it| it.owned.clone()).collect_vec();
-        for name in &names {
-            // A plan shows the end, at which every certificate has been issued.
-            let stand_in =
-                (self.inputs.common.mode == Mode::Preview).then(|| Id::new(Kind::Certificate, name).stand_in());
-            let arn = serving(&owned, name).map(|it| it.arn.clone()).or(stand_in);
-            coverage.issued.extend(arn.map(|arn| (name.clone(), arn)));
+        for route in routes {
+            for (host, IssuedName { name, .. }) in &route.issued {
+                let arn = match serving(&owned, name) {
+                    Some(issued) => Some(issued.arn.clone()),
+                    // A plan shows the end, at which every certificate has been issued.
+                    None if self.inputs.common.mode == Mode::Preview => {
+                        Some(Id::new(Kind::Certificate, name).stand_in())
+                    }
+                    None => self.certificate_in_place(revision, route, host)?,
+                };
+                match arn {
+                    Some(arn) => drop(coverage.issued.insert(name.clone(), arn)),
+                    None => drop(awaited.insert(name.clone())),
+                }
+            }
         }
-        names.retain(|name| !coverage.issued.contains_key(name));
-        Ok(names)
+        Ok(awaited)
+    }
+
+    /// The certificate with which a host is served today: an earlier one, or any while ACM cannot be read.
+    fn certificate_in_place(&self, revision: &Revision, route: &Served, host: &String) -> Eventually<Option<String>> {
+        let balancer = LiveBalancer::named(&self.snapshot, &balancer_id(revision, &route.balancer).name)?;
+        let mut rules = Rules::of(&self.snapshot, &self.owner, balancer.map(|it| it.arn))?;
+        rules.retain(|rule| rule.is_for(host));
+        let Some(secure) = rules.iter().find(|rule| rule.port == route.port) else {
+            return Ok(None);
+        };
+        let arns = match &secure.network {
+            Some(settings) => settings.certificates(),
+            None => {
+                self.snapshot.get::<ListenerCertificates>(&secure.listener)?.map(|it| it.0.clone()).unwrap_or_default()
+            }
+        };
+        let has_fallback =
+            rules.iter().any(|rule| rule.port == 80 && !matches!(rule.effect, Effect::RedirectToHttps(_)));
+        for arn in arns {
+            let names = if_readable(names_in(&self.snapshot, &[arn.clone()].into()))?.flatten();
+            if names.map_or(!has_fallback, |names| covers(&names, host)) {
+                return Ok(Some(arn));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether the tasks can be deployed while a route has no secure rule. They must not leave a target group for that.

@@ -70,7 +70,9 @@ pub fn asked_for(aws: &View, spec: &Value, environment: &Value) -> BTreeSet<Addr
     for route in items(&spec["routes"]).iter().filter(|route| forwards(route)) {
         match route["targetGroupArn"].as_str() {
             Some(arn) => drop(addresses.insert(Address::TargetGroup(arn.to_owned()))),
-            None => addresses.extend(of_route(aws, route, environment)),
+            None => {
+                addresses.extend(of_route(aws, route, environment).into_iter().filter(|it| is_its_own(it, route, spec)))
+            }
         }
         addresses.extend(preview(route).iter().flat_map(|preview| of_route(aws, preview, environment)));
     }
@@ -87,6 +89,14 @@ pub fn asked_for(aws: &View, spec: &Value, environment: &Value) -> BTreeSet<Addr
         }
     }
     addresses
+}
+
+/// A host's record leads to the load balancer of its first route.
+fn is_its_own(address: &Address, route: &Value, spec: &Value) -> bool {
+    let Address::Named(request) = address else { return true };
+    let first =
+        items(&spec["routes"]).iter().find(|it| it["dns"] != false && texts(&it["hosts"]).contains(&&*request.host));
+    first.is_none_or(|first| first["loadBalancer"] == route["loadBalancer"])
 }
 
 pub fn forwards(route: &Value) -> bool {

@@ -113,7 +113,8 @@ impl Simulation {
             }
         }
         for retained in self.invariants.retained() {
-            self.apply(merged(retained, json!({"spec": {"suspend": null}}))).await;
+            // With `movedTo` it would take itself to have moved, and take nothing back.
+            self.apply(merged(retained, json!({"spec": {"suspend": null, "movedTo": null}}))).await;
         }
         self.rest().await;
     }

@@ -23,12 +23,6 @@ async fn a_load_balancer_becomes_dual_stack_in_place_and_goes_back() {
     sim.deploy(WEB, routes("{hosts: [www.example.com]}")).await;
     let (balancer, seen) = (sim.state(WEB).id("LoadBalancer"), sim.follow_url("http://www.example.com"));
     let address_type = || sim.owned("LoadBalancer").remove(0).config["IpAddressType"].take();
-    // No AAAA record may lead to a load balancer without IPv6.
-    let dangling = sim.follow(|aws| {
-        let has_record = aws.resources(Some("route53")).iter().any(|it| it.name.ends_with(" AAAA"));
-        (has_record && !aws.resources(Some("elbv2")).iter().any(|it| it.config["IpAddressType"] == "dualstack"))
-            .to_string()
-    });
 
     sim.apply_as_planned(public("ipAddressType: dualstack")).await;
     assert_eq!(address_type(), "dualstack");
@@ -37,7 +31,7 @@ async fn a_load_balancer_becomes_dual_stack_in_place_and_goes_back() {
 
     sim.apply_as_planned(public("")).await;
     assert_eq!((address_type(), record_types(&sim)), ("ipv4".into(), vec!["A".into()]));
-    assert_eq!((seen.all(), dangling.all()), (vec![WEB.into()], vec!["false".into()]));
+    assert_eq!(seen.all(), [WEB]);
 
     sim.apply_as_planned(public("ipAddressType: dualstack")).await;
     sim.drift("elbv2", "SetIpAddressType", json!({"LoadBalancerArn": balancer, "IpAddressType": "ipv4"})).await;

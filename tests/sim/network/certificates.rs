@@ -111,7 +111,7 @@ async fn a_zone_that_is_not_delegated_is_named_as_the_cause() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_hundred_hosts_under_a_hundred_domains_fit_one_load_balancer() {
+async fn a_hundred_hosts_that_share_no_wildcard_fit_one_load_balancer() {
     let sim = start(ISSUING).await;
     let name = |number: usize| format!("www.team-{number}.example.com");
 
@@ -154,25 +154,63 @@ async fn a_crash_after_the_request_makes_no_second_certificate() {
 
 #[tokio::test(start_paused = true)]
 async fn certificates_that_keep_vanishing_do_not_use_up_the_quota() {
-    let sim = start(ISSUING).await;
-    sim.t.aws.configure(|aws| aws.undelegated_zones = ["example.com".into()].into());
-    let hosts = (0..9).map(|number| format!("www.team-{number}.example.com")).join(", ");
-    sim.service(WEB, host(&hosts)).await;
+    let t = Test::start().await;
+    let dns = json!({"hostedZoneIds": [t.create_hosted_zone("example.com").await], "issueCertificates": true});
+    let environment = t.environment("default", json!({"dns": dns})).await;
+    t.aws.configure(|aws| aws.undelegated_zones = ["example.com".into()].into());
+    t.service(WEB, host(&(0..9).map(|number| format!("www.team-{number}.example.com")).join(", "))).await;
 
     for round in 0..40 {
         tokio::time::sleep(minutes(10)).await;
-        sim.invariants.excuses(|it| it.touch(WEB));
-        for certificate in sim.owned("Certificate") {
-            sim.t.call("acm", "DeleteCertificate", json!({"CertificateArn": certificate.id})).await;
+        for certificate in t.snapshot().await.of_kind("Certificate") {
+            t.call("acm", "DeleteCertificate", json!({"CertificateArn": certificate.id})).await;
         }
         if round % 10 == 0 {
-            sim.kill_operator();
-            sim.start_operator().await;
+            t.restart_operator().await;
         }
     }
 
-    assert!((140..=152).contains(&requests(&sim)), "{}", requests(&sim));
-    assert!(sim.state("default").mentions("yearly quota"), "{:?}", sim.state("default").conditions());
+    let requests = t.aws.calls().action("RequestCertificate").succeeded().len();
+    assert!((140..=152).contains(&requests), "{requests}");
+    assert!(environment.stalled("QuotaExceeded").await.mentions("yearly quota"));
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_given_certificate_serves_until_an_issued_one_can() {
+    let sim = start(ISSUING).await;
+    let tls = "{name: db, loadBalancer: edge, protocol: TLS, hosts: [db.example.com]";
+    let spec = |given: &str| routes(&format!("{{name: web, hosts: [shop.example.com]{given}}}, {tls}{given}}}"));
+    sim.deploy(WEB, spec(", certificateArns: [$CERTIFICATE_A]")).await;
+    sim.deploy("default/other", routes("{hosts: [a.eu.example.com], certificateArns: [$CERTIFICATE_B]}")).await;
+    let seen = ["http://shop.example.com", "https://shop.example.com", "tcp://db.example.com:443"]
+        .map(|url| sim.follow_url(url));
+
+    sim.deploy(WEB, spec("")).await;
+
+    assert!(seen.iter().all(|it| it.all() == ["default/web over TLS"]), "{:?}", seen.map(|it| it.all()));
+    assert!(!format!("{:?}", sim.owned("Listener")).contains(sim.scenery.get("CERTIFICATE_A")));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn https_goes_on_beside_a_pending_certificate_and_while_acm_cannot_be_read() {
+    let sim = start(ISSUING).await;
+    let given =
+        "{name: a, hosts: [a.eu.example.com], certificateArns: [$CERTIFICATE_B]}, {name: b, hosts: [shop.example.com]}";
+    sim.deploy(WEB, routes(given)).await;
+    let seen = ["http://a.eu.example.com", "http://shop.example.com"].map(|url| sim.follow_url(url));
+
+    sim.t.aws.configure(|aws| aws.undelegated_zones = ["example.com".into()].into());
+    sim.service(WEB, routes(&format!("{given}, {{name: c, hosts: [b.eu.example.com, www.new.example.com]}}"))).await;
+    sim.pass(minutes(10)).await;
+    let plain = sim.follow_url("http://www.new.example.com");
+    sim.t.aws.deny("acm:*");
+    sim.pass(minutes(15)).await;
+    sim.t.aws.allow("acm:*");
+
+    assert!(seen.iter().all(|it| it.all() == ["default/web over TLS"]), "{:?}", seen.map(|it| it.all()));
+    assert_eq!(plain.all(), [WEB]);
     sim.delete_everything().await;
 }
 
@@ -219,5 +257,16 @@ async fn the_default_certificate_gives_way_when_its_last_user_leaves() {
     sim.until("its certificate to go", || sim.owned("Certificate").len() == 1).await;
 
     assert_eq!(seen.all(), ["default/blog over TLS"]);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn certificates_go_when_the_environment_stops_issuing_them() {
+    let sim = start(ISSUING).await;
+    sim.deploy(WEB, host("shop.example.com")).await;
+
+    sim.environment("default", "dns: null").await;
+
+    sim.until("the certificate to go", || sim.owned("Certificate").is_empty()).await;
     sim.finish().await;
 }

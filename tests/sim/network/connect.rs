@@ -47,6 +47,8 @@ async fn a_client_reaches_what_admits_it_and_nothing_else() {
     assert_eq!(logs["options"]["awslogs-group"], web.resource("LogGroup").name);
     let stream = format!("{}/ecs-service-connect-AbC/0123456789", text(&logs["options"]["awslogs-stream-prefix"]));
     sim.t.aws.put_log_event(&web.resource("LogGroup").name, &stream, Duration::ZERO);
+    // The command runs with the user's own permissions.
+    sim.t.aws.enforce_policy(None);
     assert_shows(&sim.t.cli("logs web -c service-connect").await.success(), &["an earlier line"]);
     sim.finish().await;
 }
@@ -171,5 +173,15 @@ async fn it_is_turned_on_repaired_and_turned_off() {
     sim.apply_as_planned(Test::service_manifest(WEB, plain)).await;
     assert_eq!(configuration().await, Value::Null);
     assert_eq!(sim.owned("Namespace"), []);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_name_that_could_pass_for_one_in_dns_needs_a_grant() {
+    let sim = start("policy: {unrestricted: null}").await;
+
+    sim.service(WEB, "{routes: [], serviceConnect: {services: [{dnsName: api.example.com}]}}").await;
+
+    sim.assert_outcome(WEB, "PolicyDenied", "api.example.com").await;
     sim.finish().await;
 }

@@ -212,3 +212,53 @@ async fn a_login_outlasts_its_secret() {
     assert_eq!(seen.all(), [BEHIND_LOGIN]);
     sim.delete_everything().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_release_leaves_the_old_ways_round_closed_and_the_new_login_in_place() {
+    let sim = start_with_secret(CERTIFIED).await;
+    let plain = "{name: main, hosts: [www.example.com], tls: Disabled}";
+    let first = format!("{plain}, {}", admin(&format!("tls: Only, {OIDC}")));
+    sim.deploy(WEB, with_image(routes(&first), TRUSTING_IMAGE)).await;
+    let exposure = follow_exposure(&sim);
+
+    for failing in [first.replace("/admin", "/manage"), first.replace("clientId: web", "clientId: other")] {
+        sim.service(WEB, with_image(routes(&failing), CRASHING_IMAGE)).await;
+        assert_eq!(sim.outcome(WEB).await, "RolledBack");
+    }
+    assert!(
+        sim.owned("ListenerRule")
+            .iter()
+            .any(|it| it.config["Actions"][0]["AuthenticateOidcConfig"]["ClientId"] == "other")
+    );
+
+    // The old plain rule would lead to tasks that take the whole host to be behind the login.
+    sim.service(WEB, routes(&format!("{{hosts: [www.example.com], tls: Only, {OIDC}}}"))).await;
+    sim.assert_outcome(WEB, "InvalidSpec", "without the login").await;
+    sim.finish().await;
+    assert_eq!(exposure.all(), ["closed"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_login_goes_when_the_spec_follows_a_rollback() {
+    let sim = start_with_secret(CERTIFIED).await;
+    sim.deploy(WEB, routes(MAIN)).await;
+    sim.deploy(WEB, with_image(routes(&format!("{MAIN}, {}", admin(OIDC))), TRUSTING_IMAGE)).await;
+    sim.command("rollback", WEB).await.success();
+    sim.rest().await;
+
+    sim.deploy(WEB, routes(MAIN)).await;
+
+    assert_eq!(sim.fetch("https://www.example.com/admin"), "default/web over TLS");
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_login_on_a_wildcard_takes_nothing_from_a_narrower_one() {
+    let sim = start_with_secret(CERTIFIED).await;
+    sim.deploy("default/europe", routes("{hosts: ['*.eu.example.com'], certificateArns: [$CERTIFICATE_B]}")).await;
+
+    sim.service(WEB, routes(&format!("{{hosts: ['*.example.com'], {JWT}}}"))).await;
+
+    sim.assert_outcome(WEB, "Conflict", "*.eu.example.com").await;
+    sim.finish().await;
+}
