@@ -323,7 +323,12 @@ fn listener(
 
 /// Each comes after the HTTPS listener has its certificates, and after the rules that keep hosts out of it.
 fn add_redirects(stack: &mut Stack, balancer: &Id, observed: &Observed) {
-    let mut after = vec![listener_id(balancer, 443)];
+    // Where only a retained service is redirected, no listener is asked for, and the rules that it relies on are kept.
+    let has_listener = |port| stack.want::<wanted::Listener>(&listener_id(balancer, port)).is_some();
+    if !has_listener(80) {
+        return;
+    }
+    let mut after = Vec::from_iter(has_listener(443).then(|| listener_id(balancer, 443)));
     for rule in observed.redirects.get(&balancer.name).map(|demand| demand.rules(balancer)).unwrap_or_default() {
         let is_exception = matches!(rule.action, wanted::RuleAction::Respond(_));
         let id = stack.share(Kind::HttpsRedirect, &rule.id().name, rule).after(after.clone()).id();

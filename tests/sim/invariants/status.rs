@@ -105,7 +105,8 @@ impl Claims {
             return Ok(());
         };
         let is_false = match claim.last_true {
-            None => true,
+            // Damage may come before it has ever been true.
+            None => excuses.touched_at(&service.name).is_none_or(|at| excuses.has_had_fair_time(at)),
             Some(at) if was_made => excuses.has_had_fair_time(at),
             // Damage shows only at the next drift check.
             Some(at) => at.elapsed() > OLDEST_READING && excuses.touched_at(&service.name).is_none(),

@@ -270,3 +270,21 @@ async fn certificates_go_when_the_environment_stops_issuing_them() {
     sim.until("the certificate to go", || sim.owned("Certificate").is_empty()).await;
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn orphans_finds_a_certificate_and_a_redirect_that_a_forced_removal_leaves() {
+    let t = Test::start().await;
+    let dns = json!({"hostedZoneIds": [t.create_hosted_zone("example.com").await], "issueCertificates": true});
+    let environment = t.environment("default", json!({"dns": dns})).await;
+    let web = t.service(WEB, host("shop.example.com")).await;
+    web.ready().await;
+    let shared = environment.ready().await;
+
+    t.kill_operators();
+    force_away(&web).await;
+    force_away(&environment).await;
+
+    let listed = t.cli("orphans --installation-id sandbox -o json").await.stdout;
+    assert_shows(&listed, &[&shared.id("Certificate"), &shared.id("HttpsRedirect")]);
+    t.abandon();
+}

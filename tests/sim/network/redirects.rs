@@ -41,3 +41,18 @@ async fn a_shared_redirect_leaves_out_what_must_not_be_redirected() {
     assert_eq!(seen.all(), ["default/a over TLS"]);
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_retained_service_keeps_its_redirect() {
+    let sim = start(CERTIFIED).await;
+    sim.deploy("default/plain", routes("{hosts: [plain.example.com], tls: Disabled}")).await;
+    let web = sim.deploy(WEB, merged(routes("{hosts: [www.example.com]}"), json!({"deletionPolicy": "Retain"}))).await;
+    let seen = sim.follow_url("http://www.example.com");
+
+    web.delete().await;
+    sim.pass(minutes(15)).await;
+
+    assert_eq!(seen.all(), ["default/web over TLS"]);
+    assert!(sim.state("default").is_ready() && sim.state("default").is("HttpsRedirectReady"));
+    sim.finish().await;
+}
