@@ -281,8 +281,8 @@ async fn orphans_finds_a_certificate_and_a_redirect_that_a_forced_removal_leaves
     let shared = environment.ready().await;
 
     t.kill_operators();
-    Shop::force_away(&web).await;
-    Shop::force_away(&environment).await;
+    shop::force_away(&web).await;
+    shop::force_away(&environment).await;
 
     let listed = t.cli("orphans --installation-id sandbox -o json").await.stdout;
     assert_shows(&listed, &[&shared.id("Certificate"), &shared.id("HttpsRedirect")]);
