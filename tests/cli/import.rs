@@ -254,7 +254,7 @@ fn nothing_is_dropped_silently() {
 fn service_connect_is_carried_from_the_primary_deployment() {
     let server = json!({
         "portName": "http", "clientAliases": [{"dnsName": "web", "port": 80}], "timeout": {"idleTimeoutSeconds": 60},
-        "tls": {"issuerCertificateAuthority": {}},
+        "tls": {"issuerCertificateAuthority": {"awsPcaAuthorityArn": "arn:aws:acm-pca:::ca"}},
     });
     let connect = json!({"enabled": true, "namespace": "shop.local", "services": [server]});
 

@@ -68,7 +68,7 @@ impl Phase<'_> {
             Self::CreateEnvironment => {
                 let borrowed = json!({"name": "borrowed", "existing": {"listenerArns": ["$LISTENER"]}});
                 let public = json!({"name": "public", "certificateArns": ["$CERTIFICATE_A"]});
-                let balancers = json!({"loadBalancers": [public, {"name": "internal"}, borrowed]});
+                let balancers = json!({"loadBalancers": [public, {"name": "internal"}, {"name": "edge", "type": "Network"}, borrowed]});
                 simulation.environment(ENVIRONMENT, balancers).await;
             }
             Self::Apply(Application { spec, annotations, .. }) => {

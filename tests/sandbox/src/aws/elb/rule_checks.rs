@@ -205,7 +205,10 @@ pub fn fits(listener: &Value, group: &TargetGroup) -> bool {
 fn check_stickiness(scope: &Scope, forward: &Value) -> Result<()> {
     let groups = forward.list("TargetGroups");
     let is_sticky = |entry: &Value| {
-        scope.elb.group(entry.text("TargetGroupArn")).is_ok_and(|it| it.attributes["stickiness.enabled"] == "true")
+        scope
+            .elb
+            .group(entry.text("TargetGroupArn"))
+            .is_ok_and(|it| it.attributes.get("stickiness.enabled").is_some_and(|value| value == "true"))
     };
     require!(
         groups.len() < 2 || !groups.iter().any(is_sticky) || forward["TargetGroupStickinessConfig"].flag("Enabled"),
