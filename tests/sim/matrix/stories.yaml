@@ -90,14 +90,6 @@
       spec:
         routes: *borrowed
 
-- subject: web
-  phases:
-    - *create-web
-    - title: replace the target group
-      spec:
-        containers: [{name: web, image: example/new:1, ports: [{containerPort: 8080}]}]
-        routes: [{loadBalancer: internal, protocol: HTTPS, paths: [/new], healthCheck: {path: /new}}]
-
 - subject: network
   phases:
     - title: create a login, a TCP route and an endpoint
@@ -118,3 +110,17 @@
       spec:
         containers: *two-ports
         routes: [{name: main, port: http, hosts: [a.example.com], certificateArns: [$CERTIFICATE_A]}]
+
+- subject: certified
+  phases:
+    - title: issue a certificate
+      spec:
+        routes: [{hosts: [www.new.example.com]}]
+
+- subject: web
+  phases:
+    - *create-web
+    - title: replace the target group
+      spec:
+        containers: [{name: web, image: example/new:1, ports: [{containerPort: 8080}]}]
+        routes: [{loadBalancer: internal, protocol: HTTPS, paths: [/new], healthCheck: {path: /new}}]

@@ -69,7 +69,9 @@ impl Phase<'_> {
                 let borrowed = json!({"name": "borrowed", "existing": {"listenerArns": ["$LISTENER"]}});
                 let public = json!({"name": "public", "certificateArns": ["$CERTIFICATE_A"]});
                 let balancers = json!({"loadBalancers": [public, {"name": "internal"}, {"name": "edge", "type": "Network"}, borrowed]});
-                simulation.environment(ENVIRONMENT, balancers).await;
+                simulation
+                    .environment(ENVIRONMENT, merged(balancers, json!({"dns": {"issueCertificates": true}})))
+                    .await;
             }
             Self::Apply(Application { spec, annotations, .. }) => {
                 let manifest = Test::service_manifest(SERVICE, spec.clone());
