@@ -251,12 +251,17 @@ pub fn probe(aws: &View, history: &History) -> Deliveries {
         let own = all_services.iter().filter(|it| owner(aws, it.arn) == Some(&service.name));
         let tasks = own.flat_map(|it| &it.tasks).collect_vec();
         let balancers = history.environments.get(service.environment_name()).map(|it| &it.balancers);
+        // The operator may die before the environment's status has what a service's already does.
+        let dns_name_of = |name: &String| {
+            let mut own = items(&service.state["status"]["loadBalancers"]).iter().filter(|it| it["name"] == *name);
+            balancers.and_then(|it| it.get(name)).map(String::as_str).or_else(|| own.next()?["dnsName"].as_str())
+        };
         let send = |address: &Address| match address {
             Address::Named(request) => aws.send(request),
             Address::Direct(Balancer::Existing(dns_name), request) => aws.send_to(dns_name, request),
-            Address::Direct(Balancer::Own(name), request) => match balancers.and_then(|it| it.get(name)) {
+            Address::Direct(Balancer::Own(name), request) => match dns_name_of(name) {
                 Some(dns_name) => aws.send_to(dns_name, request),
-                None => Delivery::gap("the environment's status has not named the load balancer"),
+                None => Delivery::gap("no status has named the load balancer"),
             },
             Address::TargetGroup(arn) => aws.send_to_target_group(arn),
             Address::Discovery(name) => aws.discover(name),
