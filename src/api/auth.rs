@@ -33,14 +33,8 @@ pub struct Oidc {
     pub client_id: String,
     /// The client's secret. A new value reaches the load balancer without a rollout.
     pub client_secret: ClientSecret,
-    /// The scopes to ask for, between spaces. Default: openid.
-    pub scope: Option<String>,
-    /// How long a login lasts. Default: 604800.
-    #[schemars(range(min = 1, max = 604800))]
-    pub session_timeout_seconds: Option<i32>,
-    /// What a request without a session gets: the login page, or 401. Default: authenticate.
-    #[schemars(extend("enum" = ["authenticate", "deny"]))]
-    pub on_unauthenticated_request: Option<String>,
+    #[serde(flatten)]
+    pub session: LoginSession,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,6 +65,13 @@ pub struct Cognito {
     /// Its domain prefix, or its custom domain.
     #[schemars(length(min = 1))]
     pub user_pool_domain: String,
+    #[serde(flatten)]
+    pub session: LoginSession,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LoginSession {
     /// The scopes to ask for, between spaces. Default: openid.
     pub scope: Option<String>,
     /// How long a login lasts. Default: 604800.

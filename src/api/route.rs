@@ -18,7 +18,7 @@ pub fn previewed_by(route: &str) -> Option<&str> {
     route.strip_suffix(PREVIEW_SUFFIX)
 }
 
-/// A route. An exact host wins over a wildcard, which wins over no host; then the longest path wins, and
+/// An exact host wins over a wildcard, which wins over no host; then the longest path wins, and
 /// then the `match` with the most conditions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -186,6 +186,11 @@ impl EcsServiceSpec {
             && self.network.as_ref().is_none_or(|network| network.create_security_group != Some(false))
     }
 
+    /// Whether it is a server of Service Connect.
+    pub fn has_endpoints(&self) -> bool {
+        self.service_connect.as_ref().is_some_and(|connect| !connect.services.is_empty())
+    }
+
     /// Each route with its index, and then their previews, which are routes of their own to the same tasks.
     pub fn routes_with_previews(&self) -> impl Iterator<Item = (usize, Cow<'_, Route>)> {
         let routes = self.routes.iter().enumerate();

@@ -66,7 +66,7 @@ impl Checker<'_> {
                 number.into()
             }
             _ => {
-                self.problems.add(field, mismatch(wanted, node));
+                self.problems.add(field, mismatch(wanted, schema, node));
                 Value::Null
             }
         }
@@ -172,7 +172,7 @@ fn as_written(node: &Node) -> Value {
 }
 
 /// It does not quote a text, which could be a variable's secret value.
-fn mismatch(wanted: &str, node: &Node) -> String {
+fn mismatch(wanted: &str, schema: &Value, node: &Node) -> String {
     let found = match (&node.content, node.scalar()) {
         (Content::Null, _) => "nothing",
         (Content::List(_), _) => "a list",
@@ -182,7 +182,11 @@ fn mismatch(wanted: &str, node: &Node) -> String {
         (_, Some(Value::Number(_))) => "a fraction",
         _ => "text",
     };
+    let (choices, required) = (strings(&schema["enum"]).collect_vec(), strings(&schema["required"]).join(", "));
     let advice = match (wanted, &node.content) {
+        ("string", _) if !choices.is_empty() => &format!("; {}", suggest::choice("", &choices)),
+        ("object", _) if !required.is_empty() => &format!("; it needs {required}"),
+        ("object", Content::Typed(..)) => "; for the defaults, write {}",
         ("string" | "int-or-string", Content::Typed(..)) => "; put it in quotes",
         ("integer" | "number", Content::Text(text)) if text.parse::<f64>().is_ok() => "; remove the quotes",
         ("boolean", Content::Text(text)) if text.to_lowercase().parse::<bool>().is_ok() => "; remove the quotes",

@@ -191,9 +191,12 @@ impl Claimant<'_> {
         self.all_needs().filter(|(holder, _)| *holder != self.service).find_map(|(holder, theirs)| {
             let theirs = theirs.connect.as_ref().filter(|theirs| theirs.namespace == ours.namespace)?;
             let server = ours.servers.iter().find(|ours| theirs.servers.iter().any(|it| ours.collides_with(it)))?;
+            let other_way = match holder.namespace == self.service.namespace {
+                true => "",
+                false => ", or give each Kubernetes namespace its own with {namespace} in the environment's discovery.namespace",
+            };
             Some(format!(
-                "the Service Connect name {} in {} belongs to {holder}; choose another dnsName, or give each Kubernetes \
-                 namespace its own with {{namespace}} in the environment's discovery.namespace",
+                "the Service Connect name {} in {} belongs to {holder}; choose another dnsName{other_way}",
                 server.alias(),
                 ours.namespace
             ))
@@ -209,8 +212,15 @@ impl Claimant<'_> {
                     {
                         let protocol =
                             if ours.is_network() { other.protocol.into() } else { "the other of HTTP and HTTPS" };
+                        let advice = match holder == self.service {
+                            true => {
+                                ", since a listener's protocol cannot change in place. The next edit can go back to this port"
+                            }
+                            false => "",
+                        };
+                        let holder = if holder == self.service { "this service".into() } else { holder.to_string() };
                         return Some(format!(
-                            "{holder} uses port {port} of the load balancer {name} with {protocol}; choose another listenerPort"
+                            "{holder} uses port {port} of the load balancer {name} with {protocol}; choose another listenerPort{advice}"
                         ));
                     }
                 }

@@ -227,7 +227,10 @@ pub fn resolve(
         }
     }
     for (index, key) in client_secrets(&spec.routes).filter(|(_, key)| ClientSecret::of(key, found).is_none()) {
-        let why = format!("Secret {} does not exist, or has no text under the key {:?}; create it", key.name, key.key);
+        let why = match found.contains_key(&(SourceKind::Secret, key.name.clone())) {
+            true => format!("Secret {} has no text under the key {:?}", key.name, key.key),
+            false => format!("Secret {} does not exist; create it", key.name),
+        };
         faults.missing.add(format!("spec.routes[{index}].auth.oidc.clientSecret"), why);
     }
     let copy = SecretCopy::of(owner, &copy);

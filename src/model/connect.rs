@@ -128,7 +128,7 @@ pub fn check_edit(old: (&EcsServiceSpec, &str), new: (&EcsServiceSpec, &str)) ->
         if before.name == after.name && before.app_protocol != after.app_protocol {
             let name = after.name.unwrap_or_default();
             let why =
-                format!("ECS cannot change the appProtocol of {name}; change it back, or deploy under a new name");
+                format!("ECS cannot change the appProtocol of {name}; change it back, or give the port another name");
             return Err(Problems::one("spec.serviceConnect.services", why));
         }
     }

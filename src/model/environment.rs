@@ -320,7 +320,10 @@ impl ResolvedEnvironment {
     pub fn balancer_subnets(&self, balancer: &LoadBalancer) -> Result<Vec<&Subnet>, String> {
         let subnets = self.choose_subnets(balancer)?;
         match subnets.iter().find(|subnet| balancer.is_dualstack() && !subnet.has_ipv6) {
-            Some(subnet) => Err(format!("{} has no IPv6 range, which ipAddressType: dualstack needs", subnet.id)),
+            Some(subnet) => Err(format!(
+                "{} has no IPv6 range, which ipAddressType: dualstack needs; give it one, or choose other subnets",
+                subnet.id
+            )),
             None => Ok(subnets),
         }
     }

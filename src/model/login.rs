@@ -1,17 +1,17 @@
 //! Routes with a login, and the rules that keep a service's other routes from leading round it.
 
-use itertools::iproduct;
+use itertools::{Itertools, iproduct};
 use serde::Serialize;
 
 use super::filter::Filter;
 use super::names::digest;
-use super::precedence::{self, Rank, band, common_hosts, common_path, depth, includes_host, includes_path};
+use super::precedence::{self, Rank, band, common_hosts, common_path, depth};
 use super::revision::Revision;
 use super::routing::{self, host_lists};
 use super::service::balancer_id;
 use super::stack::Id;
-use super::wanted::{Response, Rule, RuleAction, route_of};
-use crate::api::{Auth, Claim, Route, SecretKey};
+use super::wanted::{Response, Rule, RuleAction, listener_id, route_of};
+use crate::api::{Auth, Claim, LoginSession, Route, SecretKey};
 
 /// A rule's first action, with every default filled in as a load balancer reads it back.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -57,20 +57,20 @@ impl Session {
             on_unauthenticated_request: on_unauthenticated.unwrap_or("authenticate").into(),
         }
     }
-}
 
-/// With one name for all cookies, a session from one provider would open another's routes on the same host.
-fn cookie(provider: &str, client: &str) -> String {
-    format!("AWSELBAuthSessionCookie-{}", digest(&(provider, client), 10))
+    fn of(given: &LoginSession, provider: &str, client: &str) -> Self {
+        // With one name for all cookies, a session from one provider would open another's routes on the same host.
+        let cookie = format!("AWSELBAuthSessionCookie-{}", digest(&(provider, client), 10));
+        let timeout = given.session_timeout_seconds.map(i64::from);
+        Self::new(cookie, given.scope.as_deref(), timeout, given.on_unauthenticated_request.as_deref())
+    }
 }
 
 impl Login {
     pub fn of(auth: &Auth) -> Option<Self> {
         if let Some(it) = auth.oidc.clone() {
-            let (scope, otherwise) = (it.scope.as_deref(), it.on_unauthenticated_request.as_deref());
-            let timeout = it.session_timeout_seconds.map(i64::from);
             return Some(Self::Oidc {
-                session: Session::new(cookie(&it.issuer, &it.client_id), scope, timeout, otherwise),
+                session: Session::of(&it.session, &it.issuer, &it.client_id),
                 issuer: it.issuer,
                 authorization_endpoint: it.authorization_endpoint,
                 token_endpoint: it.token_endpoint,
@@ -79,10 +79,8 @@ impl Login {
             });
         }
         if let Some(it) = auth.cognito.clone() {
-            let (scope, otherwise) = (it.scope.as_deref(), it.on_unauthenticated_request.as_deref());
-            let timeout = it.session_timeout_seconds.map(i64::from);
             return Some(Self::Cognito {
-                session: Session::new(cookie(&it.user_pool_arn, &it.user_pool_client_id), scope, timeout, otherwise),
+                session: Session::of(&it.session, &it.user_pool_arn, &it.user_pool_client_id),
                 user_pool_arn: it.user_pool_arn,
                 client_id: it.user_pool_client_id,
                 domain: it.user_pool_domain,
@@ -117,18 +115,24 @@ impl<'a> Logins<'a> {
         Self { routes: routes.iter().filter_map(with_balancer).collect() }
     }
 
-    /// The login of the route that has the very address of a rule.
+    /// The login of the route that has the very address of a rule. Of several, it is the one on the rule's port.
     pub fn of(&self, rule: &Rule) -> Option<&'a Auth> {
-        self.routes_at(rule).find_map(|route| route.auth.as_ref())
+        let has_port =
+            |route: &&Route| listener_id(&rule.load_balancer, route.listener_port.unwrap_or(443)) == rule.listener;
+        self.routes_at(rule).filter(|route| route.auth.is_some()).find_or_first(has_port)?.auth.as_ref()
     }
 
-    /// The rules that have to stand ahead of `open`, as far as `present` has none that does so already.
+    /// The rules that have to stand ahead of `open`, as far as `present` has none that does so already. A rule with
+    /// one login is open as far as another is concerned.
     pub fn guards(&self, open: &Rule, present: &[Rule]) -> Vec<Rule> {
         let mut guards = Vec::new();
-        if !open.is_open() {
-            return guards;
-        }
-        for (route, balancer) in self.routes.iter().filter(|(route, _)| route.auth.is_some()) {
+        for (route, balancer) in &self.routes {
+            let login = route.auth.as_ref().and_then(Login::of);
+            // Such a rule is given the route's login.
+            let is_its_own = open.login.is_some() && self.routes_at(open).contains(route);
+            if login.is_none() || is_its_own || !open.leads_round(login.as_ref()) {
+                continue;
+            }
             let (hosts, filter) = (Vec::from_iter(routing::hosts(route)), Filter::of(route.r#match.as_ref()));
             for (path, hosts) in iproduct!(routing::paths(route), host_lists(&hosts, "/", &Filter::default())) {
                 let own_band = band(open.priorities, hosts.first(), &path, Rank::of(&filter, true));
@@ -144,9 +148,9 @@ impl<'a> Logins<'a> {
         guards
     }
 
-    /// Whether the spec has this very rule without a login, as an exception to one.
+    /// Whether the spec has this very rule, as an exception to a login.
     fn declares(&self, open: &Rule) -> bool {
-        self.routes_at(open).any(|route| route.auth.is_none())
+        self.routes_at(open).any(|route| route.auth.is_none() || open.login.is_some())
     }
 
     fn routes_at(&self, rule: &Rule) -> impl Iterator<Item = &'a Route> {
@@ -170,7 +174,10 @@ fn guards_for(route: &Route, hosts: &[String], path: &str, filter: &Filter, open
         return Vec::new();
     };
     let filter = if filter.is_empty() { &open.filter } else { filter };
-    let rank = if open.filter.is_empty() { Rank::of(filter, true) } else { Rank::of(&open.filter, false).ahead() };
+    let rank = match open.filter.is_empty() && (open.login.is_none() || path != open.path) {
+        true => Rank::of(filter, true),
+        false => Rank::of(&open.filter, open.protects).ahead(),
+    };
     let guard = |hosts: Vec<String>| {
         let closed = Rule {
             name: format!("{}/{}", route_of(&open.name), digest(&("login", &hosts, path, filter), 6)),
@@ -193,10 +200,8 @@ fn guards_for(route: &Route, hosts: &[String], path: &str, filter: &Filter, open
 fn stands_in_for(rule: &Rule, guard: &Rule, open: &Rule) -> bool {
     let replaces_it = (&rule.hosts, &rule.path, &rule.filter) == (&open.hosts, &open.path, &open.filter);
     rule.protects
+        && (open.login.is_none() || rule.login != open.login)
         && rule.listener == guard.listener
         && (rule.band.start() < open.band.start() || replaces_it)
-        && includes_path(&rule.path, &guard.path)
-        && (rule.filter.is_empty() || rule.filter == guard.filter)
-        && (rule.hosts.is_empty() || !guard.hosts.is_empty())
-        && guard.hosts.iter().all(|host| includes_host(&rule.hosts, Some(host)))
+        && rule.includes(guard)
 }

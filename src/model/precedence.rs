@@ -48,7 +48,8 @@ impl Rank {
     pub fn ahead(self) -> Self {
         match self {
             Self::Filtered(count) => Self::Filtered(count + 1),
-            _ => Self::Protecting,
+            Self::Protecting => Self::Filtered(1),
+            Self::Plain | Self::Fallback => Self::Protecting,
         }
     }
 

@@ -13,7 +13,7 @@ use super::precedence::{Rank, WHOLE_RANGE, band, common_hosts, covers};
 use super::stack::Id;
 use super::wanted::{Response, Rule, RuleAction, listener_id};
 
-/// The hosts and the path of a rule.
+/// The hosts of a rule, in order, and its path.
 pub type Scope = (Vec<String>, String);
 
 /// What is asked of port 80 of one load balancer.
@@ -29,7 +29,7 @@ impl Demand {
     pub fn add(&mut self, needs: &BalancerNeeds, is_serving: bool, is_covered: impl Fn(&String) -> bool) {
         self.exempt.extend(needs.not_redirected.iter().cloned());
         for (hosts, path) in &needs.redirected {
-            let (covered, uncovered): (Vec<_>, Vec<_>) = hosts.iter().cloned().partition(&is_covered);
+            let (covered, uncovered): (Vec<_>, Vec<_>) = hosts.iter().cloned().sorted().partition(&is_covered);
             self.exempt.extend(uncovered.into_iter().map(|host| Address::plain(Some(host), path)));
             if !covered.is_empty() || hosts.is_empty() {
                 *self.redirected.entry((covered, path.clone())).or_default() |= is_serving;
@@ -55,10 +55,10 @@ impl Demand {
         for ((hosts, path), is_serving) in &self.redirected {
             if self.is_clear(hosts) {
                 let domain = hosts.iter().map(|host| domain_of(host)).all_equal_value().ok();
-                by_domain.entry(domain).or_default().insert(hosts.iter().cloned().sorted().collect());
+                by_domain.entry(domain).or_default().insert(hosts.clone());
             } else if *is_serving {
                 // It may take requests from a plain route, so it waits until HTTPS can answer them.
-                scopes.insert((hosts.iter().cloned().sorted().collect(), path.clone()));
+                scopes.insert((hosts.clone(), path.clone()));
             }
         }
         if by_domain.values().flatten().any(Vec::is_empty) {

@@ -152,7 +152,10 @@ fn serve(spec: &EcsServiceSpec, route: &Route, balancer: &Balancer) -> Result<Se
         (Balancer::Network(_), None) => {
             return Err(("protocol", "its load balancer has the type Network, so set TCP, UDP or TLS".into()));
         }
-        (_, Some(_)) => return Err(("protocol", "TCP, UDP and TLS need a load balancer of the type Network".into())),
+        (_, Some(_)) => {
+            let why = "TCP, UDP and TLS need a load balancer of the type Network; name one in the route's loadBalancer";
+            return Err(("protocol", why.into()));
+        }
         (Balancer::Shared { .. }, None) => on_shared(route, has_certificate)?,
         (Balancer::Existing(existing), None) => on_existing(route, existing)?,
     };
@@ -167,6 +170,12 @@ fn serve(spec: &EcsServiceSpec, route: &Route, balancer: &Balancer) -> Result<Se
         return Err(("loadBalancer", why));
     }
     check_tls(route, tls)?;
+    let protocol = if tls == Tls::Disabled { "HTTP" } else { "HTTPS" };
+    if matches!(&answer, Answer::Redirect(redirect) if redirect.leads_back(&hosts, &paths(route), protocol, port)) {
+        let why = "it leads back to this route; give it another host, path or port. A route with a certificate is \
+                   redirected to HTTPS by itself";
+        return Err(("redirect", why.into()));
+    }
     Ok(Served {
         name: route.name().to_owned(),
         balancer: route.load_balancer().unwrap_or_default().to_owned(),

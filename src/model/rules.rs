@@ -19,8 +19,8 @@ use crate::api::{Kind, ProtocolVersion, Route, Strategy, Tls};
 pub struct Coverage {
     /// By route, the hosts that no certificate covers yet.
     pub uncovered: BTreeMap<String, BTreeSet<String>>,
-    /// By name, the ARNs of the certificates that the environment has been issued.
-    pub issued: BTreeMap<String, String>,
+    /// By route, the ARNs of the certificates that serve the hosts for which it gives none.
+    pub issued: BTreeMap<String, Vec<String>>,
     /// The routes whose secure listener cannot exist yet, and that the tasks go ahead without.
     pub deferred: BTreeSet<String>,
 }
@@ -42,7 +42,7 @@ impl Coverage {
 
     /// The route's own certificates, and those that have been issued for it.
     pub fn certificates(&self, route: &Served) -> Vec<String> {
-        let issued = route.issued.values().filter_map(|issued| self.issued.get(&issued.name));
+        let issued = self.issued.get(&route.name).into_iter().flatten();
         route.certificates.iter().chain(issued).unique().cloned().collect()
     }
 }
@@ -69,7 +69,7 @@ pub fn of(revision: &Revision, routes: &[Served], coverage: &Coverage, logins: &
         rules.extend(logins.guards(&rules[index], &rules));
     }
     // What protects is in place before the rules that it stands ahead of.
-    rules.sort_by_key(|rule| !rule.protects);
+    rules.sort_by_key(|rule| (!rule.protects, rule.login.as_ref().map_or(i32::MAX, |_| *rule.band.start())));
     rules
 }
 

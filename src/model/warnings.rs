@@ -16,7 +16,7 @@ const RESERVED_HOST_PORTS: [i32; 6] = [22, 2375, 2376, 51678, 51679, 51680];
 
 pub fn service(spec: &EcsServiceSpec) -> Problems {
     let mut warnings = Problems::default();
-    for check in [scaling, rollout_room, logs, volumes, unexpanded_variables] {
+    for check in [scaling, rollout_room, logs, volumes, unexpanded_variables, closed_server] {
         check(spec, &mut warnings);
     }
     for (index, container) in spec.containers.iter().enumerate() {
@@ -55,6 +55,13 @@ fn scaling(spec: &EcsServiceSpec, warnings: &mut Problems) {
     if scaling.cpu_percent.is_some() && !reserves_cpu {
         let why = "it is a share of the CPU that a task reserves, and none is reserved; set cpu";
         warnings.add("spec.autoscaling.cpuPercent", why);
+    }
+}
+
+fn closed_server(spec: &EcsServiceSpec, warnings: &mut Problems) {
+    let admits = spec.network.as_ref().is_some_and(|it| !it.allow_from.is_empty() || !it.security_group_ids.is_empty());
+    if spec.has_endpoints() && spec.has_own_security_group() && !admits {
+        warnings.add("spec.serviceConnect.services", "no client is admitted; name the clients in network.allowFrom");
     }
 }
 

@@ -117,17 +117,21 @@ impl Cluster {
         Some(Environment { object, in_files: given.is_some(), is_edited })
     }
 
-    /// The workloads in the files, and those whose environment, ConfigMaps or Secrets are.
+    /// The workloads in the files, those whose environment, ConfigMaps or Secrets are, and the clients of Service
+    /// Connect that may have to learn of an endpoint.
     pub async fn candidates(&self, manifests: &Manifests) -> Result<Vec<Candidate>> {
+        let servers = manifests.workloads.iter().filter_map(|given| self.changed_server(&given.object));
+        let with_new_endpoints: BTreeSet<_> = servers.map(EcsServiceSpec::environment_name).collect();
         let is_affected = |peer: &&Peer| {
             let (meta, Some(spec)) = (peer.object.meta(), peer.object.task_spec()) else {
                 return false;
             };
             let is_edited = self.environment(spec.environment_name(), manifests).is_some_and(|it| it.is_edited);
+            let is_client = spec.service_connect.is_some() && with_new_endpoints.contains(spec.environment_name());
             // A job that exists is not run again for either.
             peer.object.kind() != WorkloadKind::Job
                 && !meta.is_deleted()
-                && (is_edited || !manifests.sources(meta.namespace.as_deref(), spec).is_empty())
+                && (is_edited || is_client || !manifests.sources(meta.namespace.as_deref(), spec).is_empty())
         };
         let affected = self.workloads.values().filter(is_affected).map(|peer| (peer.name(), (&peer.object, false)));
         let given = manifests.workloads.iter().map(|given| (given.object.name(), (&given.object, true)));
@@ -135,6 +139,14 @@ impl Cluster {
         let candidates =
             all.into_values().map(|(given, in_files)| self.candidate(given, in_files, manifests)).collect_vec();
         futures::stream::iter(candidates).buffered(READS_IN_FLIGHT).try_collect().await
+    }
+
+    /// The spec of a server of Service Connect, unless the cluster has it with the same endpoints and clients.
+    fn changed_server<'a>(&self, given: &'a WorkloadObject) -> Option<&'a EcsServiceSpec> {
+        let spec = given.task_spec().filter(|spec| spec.has_endpoints())?;
+        let live = self.workloads.get(&given.name()).and_then(|peer| peer.object.task_spec());
+        live.is_none_or(|live| (&live.service_connect, &live.network) != (&spec.service_connect, &spec.network))
+            .then_some(spec)
     }
 
     async fn candidate(&self, given: &WorkloadObject, in_files: bool, manifests: &Manifests) -> Result<Candidate> {

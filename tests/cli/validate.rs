@@ -76,6 +76,8 @@ fn the_schema_is_applied() {
     refuses_spec("replicas: -1", "spec.replicas: must be at least 0");
     refuses_spec("replicas: '2'", "remove the quotes");
     refuses_spec("cpu: 0.5", "put it in quotes");
+    refuses_spec("routes: [{tls: true}]", "choose from Redirect, Only, Disabled");
+    refuses_spec("serviceConnect: true", "write {}");
     refuses_spec("healthCheckGracePeriodSeconds: 3000000000", "must be at most");
     refuses_spec("memory: 4294967296", "spec.memory: must be at most 2147483647");
     refuses_spec("memory: 4294967296Mi", "spec.memory: \"4294967296Mi\" does not match");

@@ -22,6 +22,8 @@ fn validate(fields: &str, others: &str) -> Outcome {
 #[test]
 fn an_environment_is_checked_itself() {
     piped("validate -", environment("").replace("spec: {}", "")).exits(0);
+    let closed = "loadBalancers: [{name: public, ipAddressType: dualstack, allowedCidrs: [10.0.0.0/8]}]";
+    piped("validate -", environment(closed)).exits(1).prints("add an IPv6 range");
     piped("validate -", environment("accountId: 123456789012")).exits(1).prints("put it in quotes");
     piped("validate -", environment("policy: {grants: [{arns: [bucket]}]}"))
         .exits(1)

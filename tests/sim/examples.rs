@@ -285,7 +285,7 @@ async fn the_broker_takes_tcp_and_keeps_its_admin_pages_behind_a_login() {
         assert_eq!(send([172, 31, 0, 9].into(), "mq.example.com", 5672).gap, None);
         assert!(send(INTERNET, "mq.example.com", 5672).gap.is_some());
         let admin = send(INTERNET, "admin.example.com", 80);
-        assert!(admin.gap.is_none() && admin.asks_for_login && !admin.is_untrusted, "{:?}", admin.gap);
+        assert!(admin.gap.is_none() && admin.login.is_some() && !admin.is_untrusted, "{:?}", admin.gap);
         live_on_and_finish(t, &["messaging/broker"]).await;
     }
 }

@@ -27,12 +27,14 @@ pub async fn make_change_and_destroy_every_kind(t: Test, access: Value, flags: &
     let zone = t.create_hosted_zone("example.com").await;
     let certificate = t.create_certificate("*.example.com").await;
     let corporate = t.create_load_balancer("corporate").await;
+    let acl = t.call("wafv2", "CreateWebACL", "Name: shop").await["Summary"]["ARN"].take();
     let spec = json!({
         "network": {"tagSubnets": true},
-        "dns": {"hostedZoneIds": [zone]},
+        "dns": {"hostedZoneIds": [zone], "issueCertificates": true},
         "discovery": {"namespace": "prod.internal"},
         "loadBalancers": [
-            {"name": "public", "certificateArns": [certificate]},
+            {"name": "public", "certificateArns": [certificate], "webAclArn": acl},
+            {"name": "edge", "type": "Network"},
             {"name": "corporate", "existing": {"listenerArns": [corporate.listener_arn]}},
         ],
         "tags": {"stage": "one"},
@@ -57,8 +59,13 @@ pub async fn make_change_and_destroy_every_kind(t: Test, access: Value, flags: &
     let web = t.service("web", spec).await;
     let spec = "{routes: [{loadBalancer: corporate}], deployment: {strategy: BlueGreen}}";
     let api = t.service("api", spec).await;
+    let spec = "
+        routes: [{loadBalancer: edge, protocol: TLS, hosts: [db.eu.example.com]}]
+        serviceConnect: {services: [{}]}";
+    let database = t.service("database", spec).await;
     web.ready().await;
     api.ready().await;
+    database.ready().await;
 
     let edit = "{tags: {stage: null, team: shop}, cluster: {containerInsights: true}}";
     environment.patch(edit).await;
@@ -72,6 +79,7 @@ pub async fn make_change_and_destroy_every_kind(t: Test, access: Value, flags: &
     api.set_image("example/web:2").await;
     web.ready().await;
     api.ready().await;
+    database.ready().await;
     environment.ready().await;
     t.cli("doctor default").await.success();
 

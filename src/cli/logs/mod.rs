@@ -18,6 +18,7 @@ use super::Host;
 use super::flags;
 use super::output::{self, FAINT, Format, FormatFlag, STRONG, escaped, styled};
 use super::target::{ANY_KIND, Target, TargetFlags};
+use crate::model::connect;
 
 const DEFAULT_SINCE: Duration = Duration::from_secs(60 * 60);
 const POLL: Duration = Duration::from_secs(2);
@@ -113,7 +114,7 @@ pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
 
 fn check_containers(target: &Target, chosen: &[String]) -> Result<()> {
     let spec = target.object.task_spec();
-    let proxy = spec.filter(|spec| spec.service_connect.is_some()).map(|_| crate::model::connect::LOG_PREFIX);
+    let proxy = spec.filter(|spec| spec.service_connect.is_some()).map(|_| connect::LOG_PREFIX);
     let names = spec.iter().flat_map(|spec| &spec.containers).map(|it| it.name.as_str()).chain(proxy).collect_vec();
     match chosen.iter().find(|name| !names.is_empty() && !names.contains(&name.as_str())) {
         Some(unknown) => {

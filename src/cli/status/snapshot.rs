@@ -190,9 +190,12 @@ impl Tree<'_> {
             Kind::Cluster | Kind::LoadBalancer | Kind::TargetGroup | Kind::Task => None,
             Kind::Service | Kind::Standby => of_kind(Kind::Cluster).next(),
             Kind::Listener => named(Kind::LoadBalancer, ":"),
-            Kind::ListenerRule => named(Kind::Listener, "/"),
+            // On a network load balancer, it is the listener itself.
+            Kind::ListenerRule | Kind::HttpsRedirect => {
+                named(Kind::Listener, "/").or_else(|| named(Kind::LoadBalancer, ":"))
+            }
             Kind::LoadBalancerSecurityGroup => named(Kind::LoadBalancer, "").or_else(only_balancer),
-            Kind::DnsRecord | Kind::WebAcl | Kind::HttpsRedirect | Kind::Certificate => only_balancer(),
+            Kind::DnsRecord | Kind::WebAcl | Kind::Certificate => only_balancer(),
             Kind::ValidationRecord => of_kind(Kind::Certificate).exactly_one().ok(),
             Kind::LogGroup | Kind::ExecutionRole | Kind::TaskRole | Kind::Secret => {
                 of_kind(Kind::TaskDefinition).next()

@@ -120,7 +120,12 @@ impl Builder<'_> {
             RuleAction::RedirectToHttps { port } => {
                 other.listener == listener_id(&rule.load_balancer, port) && other.route() == rule.route()
             }
-            _ => rule.is_open() && other.protects && other.listener == rule.listener,
+            _ => {
+                other.protects
+                    && other.listener == rule.listener
+                    && rule.leads_round(other.login.as_ref())
+                    && (rule.is_open() || other.band.start() < rule.band.start())
+            }
         };
         let mut after = all.iter().filter(comes_first).map(Rule::id).collect_vec();
         if rule.network.as_ref().is_some_and(|it| it.protocol.is_secure() && it.certificates.is_empty()) {

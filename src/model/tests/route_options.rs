@@ -49,6 +49,10 @@ fn what_aws_cannot_do_is_refused_with_the_reason() {
         ("respond: {statusCode: 301}", "respond.statusCode: use redirect"),
         ("respond: {statusCode: 200}, stripPrefix: true", "stripPrefix: no request reaches the tasks"),
         ("hosts: [a.io], redirect: {host: a.io}", "redirect: leads back"),
+        ("redirect: {protocol: HTTPS}", "redirect: leads back"),
+        ("tls: Disabled, redirect: {host: '#{host}', port: 80}", "redirect: leads back"),
+        ("paths: [/a], redirect: {path: /a/b}", "redirect: leads back"),
+        ("redirect: {host: b.io, path: '/a?b=c'}", "redirect.path: into query"),
         ("auth: {jwt: {issuer: id, jwksEndpoint: 'http://id.test'}}", "auth.jwt.jwksEndpoint: https://"),
         ("loadBalancer: edge, protocol: TCP", "listenerPort: needs one"),
         (&format!("name: a, {tcp}, hosts: [a.io]}}, {{name: b, hosts: [a.io]"), "hosts: a record leads to only one"),
@@ -68,6 +72,13 @@ fn a_login_is_refused_wherever_it_could_be_got_round() {
         (format!("routes: [{{name: a, {JWT}}}, {{name: b, paths: [/b], stripPrefix: true}}]"), "leads round the login"),
         (
             format!("routes: [{{name: a, {JWT}}}, {{name: b, loadBalancer: edge, protocol: TCP, listenerPort: 1}}]"),
+            "leads round the login",
+        ),
+        (
+            format!(
+                "routes: [{{name: a, {JWT}}}, {{name: b, paths: [/b], stripPrefix: true, {}}}]",
+                JWT.replace("id,", "other,")
+            ),
             "leads round the login",
         ),
         (format!("routes: [{{{JWT}, tls: Disabled}}]"), "needs a route with TLS"),

@@ -22,6 +22,8 @@ fn each_probable_mistake_is_valid_and_has_one_warning_that_names_its_field() {
         ("replicas: 2, deployment: {maximumPercent: 100, minimumHealthyPercent: 50}".into(), None),
         ("logs: {enabled: false, retentionDays: 7}".into(), Some("logs")),
         ("logs: {enabled: false, retainOnDelete: true}".into(), None),
+        (format!("serviceConnect: {{services: [{{}}]}}, {}", container("ports: [{name: a, containerPort: 1}]")), Some("serviceConnect.services")),
+        ("serviceConnect: {}".into(), None),
         ("volumes: [{name: a}]".into(), Some("volumes[0]")),
         (format!("{mounted}, volumes: [{{name: a, dockerVolumeConfiguration: {{autoprovision: true}}}}]"), Some("volumes[0].dockerVolumeConfiguration.autoprovision")),
         (format!("enableExecuteCommand: true, {}", container("readonlyRootFilesystem: true")), Some("containers[0].readonlyRootFilesystem")),

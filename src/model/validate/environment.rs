@@ -65,6 +65,11 @@ fn check_balancer(index: usize, balancer: &LoadBalancer, problems: &mut Problems
     for cidr in &balancer.allowed_cidrs {
         problems.take(format!("{field}.allowedCidrs"), firewall::cidr(cidr));
     }
+    let admits_only_ipv4 = !balancer.allowed_cidrs.is_empty()
+        && balancer.security_group_ids.is_empty()
+        && balancer.allowed_cidrs.iter().all(|cidr| !cidr.contains(':'));
+    let why = "with dualstack, hosts get AAAA records that nobody could reach; add an IPv6 range";
+    forbid(problems, &field, [("allowedCidrs", balancer.is_dualstack() && admits_only_ipv4)], why);
     for arn in &balancer.certificate_arns {
         problems.take(format!("{field}.certificateArns"), Target::Certificate.check(arn));
     }

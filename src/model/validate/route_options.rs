@@ -4,7 +4,7 @@ use super::forbid;
 use super::routes::check_host;
 use crate::api::{Auth, EcsServiceSpec, Protocol, Redirect, Route, RouteMatch, Strategy};
 use crate::model::filter::Filter;
-use crate::model::precedence::{MAX_PATH_SEGMENTS, common_hosts, depth, includes_host, includes_path};
+use crate::model::precedence::{MAX_PATH_SEGMENTS, common_hosts, depth};
 use crate::model::routing::{self, VALUES_PER_RULE};
 use crate::model::{Problems, backend, firewall};
 
@@ -43,7 +43,7 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
             problems.add(&field, why);
         }
         if let Some(given) = &route.redirect {
-            redirect(&format!("{field}.redirect"), route, given, problems);
+            redirect(&format!("{field}.redirect"), given, problems);
         }
     }
     let has_forwarding_shift = spec.strategy() != Strategy::Rolling && spec.has_forwarding_route();
@@ -56,11 +56,12 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
     );
 }
 
-/// How a route without a login would let the very requests of another reach the same port.
+/// How a route would let the very requests of another reach the same port without that one's login.
 fn way_round_login(spec: &EcsServiceSpec, open: &Route) -> Option<String> {
-    let endpoint = backend::endpoint_of(spec, open).ok().filter(|_| open.auth.is_none() && open.forwards())?;
+    let endpoint = backend::endpoint_of(spec, open).ok().filter(|_| open.forwards())?;
     let hosts = |route| Vec::from_iter(routing::hosts(route));
-    let mut guarded = spec.routes.iter().filter(|route| route.auth.is_some() && route.forwards());
+    let mut guarded =
+        spec.routes.iter().filter(|route| route.auth.is_some() && route.auth != open.auth && route.forwards());
     guarded.find_map(|route| {
         backend::endpoint_of(spec, route).ok().filter(|theirs| *theirs == endpoint)?;
         let strips = open.strip_prefix == Some(true) && common_hosts(&hosts(open), &hosts(route)).is_some();
@@ -87,7 +88,6 @@ fn on_network(field: &str, route: &Route, protocol: Protocol, problems: &mut Pro
         ("protocolVersion", route.protocol_version.is_some()),
         ("algorithm", route.algorithm.is_some()),
         ("slowStartSeconds", route.slow_start_seconds.is_some()),
-        ("stickiness.durationSeconds", route.stickiness.as_ref().is_some_and(|it| it.duration_seconds.is_some())),
     ];
     forbid(problems, field, of_http, "a Network load balancer passes connections on, and does not look at requests");
     let mut refuse = |name, wrong: bool, why| forbid(problems, field, [(name, wrong)], why);
@@ -95,6 +95,12 @@ fn on_network(field: &str, route: &Route, protocol: Protocol, problems: &mut Pro
     refuse("tls", route.tls.is_some(), "on a Network load balancer, set protocol: TLS in its place");
     refuse("certificateArns", !is_tls && !route.certificate_arns.is_empty(), "only protocol: TLS uses a certificate");
     refuse("stickiness", is_tls && route.stickiness.is_some(), "AWS has none for a TLS listener");
+    let has_duration = route.stickiness.as_ref().is_some_and(|it| it.duration_seconds.is_some());
+    refuse(
+        "stickiness.durationSeconds",
+        has_duration,
+        "a Network load balancer goes by the client's address; set stickiness: {}",
+    );
     refuse("listenerPort", !is_tls && route.listener_port.is_none(), "a TCP or UDP route needs one");
     let check = route.health_check.clone().unwrap_or_default();
     let asks_http = check.path.is_some() || check.success_codes.is_some();
@@ -209,19 +215,11 @@ fn auth(field: &str, given: &Auth, problems: &mut Problems) {
     }
 }
 
-fn redirect(field: &str, route: &Route, given: &Redirect, problems: &mut Problems) {
+fn redirect(field: &str, given: &Redirect, problems: &mut Problems) {
     if let Some(host) = given.host.as_ref().filter(|host| !host.contains("#{host}")) {
         let wildcard = || Err(format!("{host:?} has a wildcard; name one host"));
         problems.take(format!("{field}.host"), if host.contains('*') { wildcard() } else { check_host(host) });
     }
-    let hosts = Vec::from_iter(routing::hosts(route));
-    let stays_on_host =
-        given.host.as_ref().is_none_or(|host| !hosts.is_empty() && includes_host(&hosts, Some(&host.to_lowercase())));
-    let stays_on_path = given.path.as_ref().is_none_or(|path| {
-        path == "/#{path}"
-            || (path != "/" && routing::paths(route).iter().any(|own| own != "/" && includes_path(own, path)))
-    });
-    if stays_on_host && stays_on_path && given.protocol.is_none() && given.port.is_none() {
-        problems.add(field, "it leads back to this route; give it another host, path, port or protocol");
-    }
+    let has_query = given.path.as_ref().is_some_and(|path| path.contains('?'));
+    forbid(problems, field, [("path", has_query)], "put what follows the question mark into query");
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::api::{self, Kind, Priorities, Protocol, SecretKey};
 use crate::model::filter::Filter;
 use crate::model::login::Login;
-use crate::model::precedence::WHOLE_RANGE;
+use crate::model::precedence::{WHOLE_RANGE, includes_host, includes_path};
 use crate::model::stack::Id;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -102,9 +102,23 @@ impl Rule {
         }
     }
 
+    /// Whether it matches every request that `narrow` does.
+    pub fn includes(&self, narrow: &Self) -> bool {
+        includes_path(&self.path, &narrow.path)
+            && (self.filter.is_empty() || self.filter == narrow.filter)
+            && (self.hosts.is_empty() || !narrow.hosts.is_empty())
+            && narrow.hosts.iter().all(|host| includes_host(&self.hosts, Some(host)))
+    }
+
     /// Whether it passes HTTP requests to the tasks without a login.
     pub fn is_open(&self) -> bool {
-        self.login.is_none() && self.network.is_none() && !self.targets().is_empty()
+        self.leads_round(None)
+    }
+
+    /// Whether it passes them on without a login, or with another than this one.
+    pub fn leads_round(&self, login: Option<&Login>) -> bool {
+        let lacks_it = self.login.as_ref().is_none_or(|own| login.is_some_and(|login| login != own));
+        lacks_it && self.network.is_none() && !self.targets().is_empty()
     }
 }
 
@@ -131,6 +145,16 @@ impl Redirect {
             query: given.query.clone().unwrap_or("#{query}".into()),
             is_permanent: given.status_code != Some(302),
         }
+    }
+
+    /// Whether it sends the requests for these hosts and paths to where they have come in.
+    pub fn leads_back(&self, hosts: &[String], paths: &[String], protocol: &str, port: i32) -> bool {
+        let has_host = !hosts.is_empty() && includes_host(hosts, Some(&self.host.to_lowercase()));
+        let has_path = paths.iter().any(|own| own != "/" && includes_path(own, &self.path));
+        (self.host == "#{host}" || has_host)
+            && (self.path == "/#{path}" || has_path)
+            && ["#{protocol}", protocol].contains(&self.protocol.as_str())
+            && ["#{port}", &port.to_string()].contains(&self.port.as_str())
     }
 
     pub fn to_https(port: i32) -> Self {

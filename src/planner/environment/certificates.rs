@@ -16,21 +16,22 @@ use crate::model::wanted::{Certificate, Held};
 use crate::planner::graph::Next;
 use crate::planner::{Inputs, Mode, Update};
 use crate::resources::certificate::LiveCertificate;
-use crate::resources::listener::Listeners;
+use crate::resources::listener::{Listeners, LiveListener};
 use crate::resources::{Keep, PlanContext, Resource};
 
-impl Planner<'_> {
-    /// What the annotation says has been asked for. One that cannot be read says nothing.
-    pub(super) fn requests(&self) -> Requests {
-        let stored = self.inputs.common.meta.annotation(annotation::CERTIFICATE_REQUESTS);
-        stored.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default()
-    }
+/// What the annotation says has been asked for. One that cannot be read says nothing.
+pub fn requests(meta: &impl Metadata) -> Requests {
+    let stored = meta.annotation(annotation::CERTIFICATE_REQUESTS);
+    stored.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default()
+}
 
+impl Planner<'_> {
     /// Fills in the certificates that these users need. A request is noted in one pass, and sent in the next.
     pub(super) fn observe_certificates(
         &mut self,
         spec: &EcsEnvironmentSpec,
         users: &[User],
+        requests: &Requests,
         snapshot: &Snapshot,
         observed: &mut Observed,
     ) -> Eventually<()> {
@@ -51,7 +52,6 @@ impl Planner<'_> {
         live.retain(|it| !it.has_lapsed());
         live.sort_by_key(|it| it.owned.preference());
         let with_names = |names: &Names| live.iter().find(|it| it.owned.names == *names);
-        let requests = self.requests();
         let mut owned = live.iter().map(|it| it.owned.clone()).collect_vec();
         owned.extend(requests.under_way(now).filter(|it| with_names(&it.names).is_none()));
 
@@ -59,7 +59,7 @@ impl Planner<'_> {
         chosen.retain(|names| spec.issues_certificates() || with_names(names).is_some());
         let missing = chosen.iter().filter(|names| with_names(names).is_none()).collect_vec();
         let next = requests.after(&missing, now);
-        if next != requests && mode == Mode::Apply && spec.suspend != Some(true) {
+        if next != *requests && mode == Mode::Apply && spec.suspend != Some(true) {
             self.decision
                 .updates
                 .push(Update::Annotate(annotation::CERTIFICATE_REQUESTS, Some(compact(&next).to_string())));
@@ -105,8 +105,12 @@ pub fn next(certificate: &Certificate, requests: &Requests, cx: &PlanContext) ->
     Err(NotYet::stalled(Reason::QuotaExceeded, message))
 }
 
-/// Why a certificate that is not wanted has to stay. `is_going` tells the listeners that go before it.
-pub fn keep(live: &LiveCertificate, is_going: impl Fn(&String) -> bool, cx: &PlanContext) -> Eventually<Option<Keep>> {
+/// Why a certificate that is not wanted has to stay. `lets_go` tells whether a listener loses it before that.
+pub fn keep(
+    live: &LiveCertificate,
+    lets_go: impl Fn(&LiveListener) -> Eventually<bool>,
+    cx: &PlanContext,
+) -> Eventually<Option<Keep>> {
     let Owned { arn, names, state } = &live.owned;
     // Without it, nothing would say that its names have to be tried one by one.
     let mut awaited = cx.stack.wants::<Certificate>().filter(|it| it.names.is_subset(names));
@@ -117,7 +121,7 @@ pub fn keep(live: &LiveCertificate, is_going: impl Fn(&String) -> bool, cx: &Pla
     }
     let snapshot = cx.snapshot.every(cx.timing.status);
     for listener in snapshot.get_all::<Listeners>(cx.scope.balancers.clone()?)?.iter().flat_map(|all| &all.0) {
-        if listener.settings.certificates().contains(arn) && !is_going(&listener.arn) {
+        if listener.settings.certificates().contains(arn) && !lets_go(listener)? {
             return Ok(Some(Keep::Needed("a listener has it".into())));
         }
     }

@@ -26,7 +26,7 @@ use crate::resources::listener::{Listeners, LiveListener};
 use crate::resources::load_balancer::LiveBalancer;
 use crate::resources::registry::AnyLive;
 use crate::resources::rule::{LiveRule, Rules};
-use crate::resources::{Keep, PlanContext, Resource};
+use crate::resources::{Keep, Live, PlanContext, Resource};
 
 pub struct Users<'a> {
     pub owner: &'a Owner,
@@ -75,33 +75,48 @@ impl Users<'_> {
                 false => Ok(Next::AsWanted),
             };
         };
-        let with_all =
-            Listener { certificates: &listener.certificates | &live.settings.certificates(), ..listener.clone() };
-        if listener.awaits_certificate && (listener.certificates.is_empty() || self.observed.unreadable.is_some()) {
-            return Ok(Next::Instead(Box::new(with_all)));
-        }
-        if listener.certificates.is_empty() {
+        let kept = self.certificates_to_keep(listener, &live, cx)?;
+        let with_kept = Box::new(Listener { certificates: &listener.certificates | &kept, ..listener.clone() });
+        if listener.certificates.is_empty() && !listener.awaits_certificate {
             let why =
                 ConditionDetail::new(Reason::InvalidSpec, format!("keeps what it has: the environment {problem}"));
-            return Ok(Next::Degraded(Box::new(with_all), why));
+            return Ok(Next::Degraded(with_kept, why));
         }
-        if with_all == *listener {
-            return Ok(Next::AsWanted);
-        }
-        if listener.awaits_certificate {
-            // One that was given may serve a host until that has its own.
-            let issued = LiveCertificate::of_environment(&cx.snapshot, self.owner)?;
-            let mut kept = with_all.clone();
-            kept.certificates
-                .retain(|arn| listener.certificates.contains(arn) || issued.iter().all(|it| it.owned.arn != *arn));
-            if kept != *listener {
-                return Ok(Next::Instead(Box::new(kept)));
-            }
+        Ok(Next::Instead(with_kept))
+    }
+
+    /// Those that a listener has, and that have to stay although they are not wanted.
+    fn certificates_to_keep(
+        &self,
+        listener: &Listener,
+        live: &LiveListener,
+        cx: &PlanContext,
+    ) -> Eventually<BTreeSet<String>> {
+        let mut unwanted = &live.settings.certificates() - &listener.certificates;
+        let is_unknown = listener.awaits_certificate && self.observed.unreadable.is_some();
+        if unwanted.is_empty() || listener.certificates.is_empty() || is_unknown {
+            return Ok(unwanted);
         }
         // A retained service may rely on a certificate that no object asks for.
-        let rules = Rules::on(&cx.snapshot, [live.balancer])?;
-        let has_other_users = rules.iter().any(|rule| rule.listener == live.arn && !self.counts(rule));
-        Ok(if has_other_users { Next::Instead(Box::new(with_all)) } else { Next::AsWanted })
+        let rules = Rules::on(&cx.snapshot, [live.balancer.clone()])?;
+        if rules.iter().any(|rule| rule.listener == live.arn && !self.counts(rule)) {
+            return Ok(unwanted);
+        }
+        if !listener.awaits_certificate {
+            return Ok(BTreeSet::new());
+        }
+        // One that was given may serve a host until that has its own.
+        let issued = LiveCertificate::of_environment(&cx.snapshot, self.owner)?;
+        unwanted.retain(|arn| issued.iter().all(|it| it.owned.arn != *arn));
+        Ok(unwanted)
+    }
+
+    /// Whether this is a plan, at whose end a listener no longer has a certificate.
+    fn is_planned_without(&self, live: &LiveListener, certificate: &String, cx: &PlanContext) -> Eventually<bool> {
+        let Some(wanted) = cx.stack.want::<Listener>(&live.id()).filter(|_| self.mode == Mode::Preview) else {
+            return Ok(false);
+        };
+        Ok(!(&wanted.certificates | &self.certificates_to_keep(wanted, live, cx)?).contains(certificate))
     }
 
     /// `going` has the ARNs and ids of what goes before it.
@@ -111,7 +126,10 @@ impl Users<'_> {
         let snapshot = cx.snapshot.every(cx.timing.status);
         let live: &dyn Any = live;
         if let Some(certificate) = live.downcast_ref::<LiveCertificate>() {
-            return certificates::keep(certificate, |listener| going.contains(listener), cx);
+            let lets_go = |listener: &LiveListener| {
+                Ok(going.contains(&listener.arn) || self.is_planned_without(listener, &arn, cx)?)
+            };
+            return certificates::keep(certificate, lets_go, cx);
         }
         if let Some(rule) = live.downcast_ref::<LiveRule>() {
             return redirects::keep(rule, &self.observed.redirects, going, self.mode == Mode::Preview, cx);

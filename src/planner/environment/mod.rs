@@ -162,15 +162,14 @@ impl Planner<'_> {
         (self.status.vpc_id, self.status.cluster_name) = (Some(vpc_id), Some(cluster));
 
         let (allowed, counted) = dependents::allowed(shared.users, &resolved, inputs.namespace_labels);
-        let (mut scope, balancers) = shared.search_scope(&resolved, &snapshot)?;
-        // Unlike status, it outlasts every certificate that has been asked for.
-        scope.has_certificates |= inputs.common.meta.annotation(annotation::CERTIFICATE_REQUESTS).is_some();
+        let requests = certificates::requests(inputs.common.meta);
+        let (scope, balancers) = shared.search_scope(&resolved, &requests, &snapshot)?;
         let log_groups =
             shared.users.iter().flat_map(|user| &user.needs).flat_map(|needs| needs.log_groups.clone()).collect();
         let open_ports = shared::open_ports(&resolved.owner, &balancers, inputs.going, &snapshot)?;
         let mut observed = Observed { open_ports, ..Observed::default() };
         let going = inputs.going;
-        self.observe_certificates(spec, &allowed, &snapshot, &mut observed)?;
+        self.observe_certificates(spec, &allowed, &requests, &snapshot, &mut observed)?;
         let redirects = Redirects {
             resolved: &resolved,
             users: &allowed,
@@ -209,7 +208,7 @@ impl Planner<'_> {
             owner: &resolved.owner,
             counted,
             observed: &observed,
-            requests: self.requests(),
+            requests,
             mode: graph.mode,
             changed_at: self.counted_at(graph.cx.snapshot.taken),
         };

@@ -76,7 +76,8 @@ impl Redirects<'_> {
             let awaited: Names = needs.issued().map(|it| it.name.clone()).collect();
             demand.add(needs, *is_serving, |host| match (&given, covers(&awaited, host)) {
                 (Some(names), _) if covers(names, host) => true,
-                // Its redirect is made early, behind its plain rules, so that nothing changes here when those go.
+                // Behind its plain rules, a redirect gets no request. Keeping each such host out of it would take
+                // so many rules that a load balancer could fill up before the certificates come.
                 (_, true) => covers(&issued, host) || has_plain_rules(host, needs, &rules),
                 (given, false) => given.is_none(),
             });
@@ -105,10 +106,12 @@ impl Redirects<'_> {
 
 /// Whether routes' own rules answer plain HTTP for all that is to be redirected on a host.
 fn has_plain_rules(host: &String, needs: &BalancerNeeds, rules: &[Arc<LiveRule>]) -> bool {
-    needs.redirected.iter().filter(|(hosts, _)| hosts.contains(host)).all(|(_, path)| {
-        let address = Address::plain(Some(host.clone()), path);
-        rules.iter().any(|rule| !is_shared(rule) && rule.claim().addresses.contains(&address))
-    })
+    let mut scopes = needs.redirected.iter().filter(|(hosts, _)| hosts.contains(host));
+    scopes.all(|(_, path)| has_own_rule(&Address::plain(Some(host.clone()), path), rules))
+}
+
+fn has_own_rule(address: &Address, rules: &[Arc<LiveRule>]) -> bool {
+    rules.iter().any(|rule| !is_shared(rule) && rule.claim().addresses.contains(address))
 }
 
 pub fn next(rule: &Rule, cx: &PlanContext) -> Eventually<Next> {
@@ -117,7 +120,7 @@ pub fn next(rule: &Rule, cx: &PlanContext) -> Eventually<Next> {
     Ok(Next::Instead(Box::new(WantedRule::new(rule, live, cx))))
 }
 
-/// Why a rule of the environment that is not wanted has to stay. In a plan, the wanted ones count as made.
+/// Why a rule of the environment that is not wanted has to stay. In a plan, all wanted rules count as made.
 pub fn keep(
     live: &LiveRule,
     demands: &BTreeMap<String, Demand>,
@@ -142,18 +145,18 @@ pub fn keep(
         let must_stay = rules.iter().any(|rule| is_in_its_way(&rule)) && !is_redirected;
         return Ok(must_stay.then(|| Keep::Needed("an older redirect would take its requests".into())));
     }
+    if is_plan && demands.contains_key(elb::name_in(&live.balancer)) {
+        return Ok(None);
+    }
     let served =
         rules.iter().filter(|rule| rule.port == 443 && rule.owner().is_some()).flat_map(|rule| rule.claim().addresses);
     let relies_on_it = |address: &Address| {
-        let is_asked_for = demand.asks_for(address);
-        let has_own_rule =
-            rules.iter().any(|rule| !is_shared(rule) && rule.port == 80 && rule.claim().addresses.contains(address));
         let is_replaced =
             first_of_environment(address, &rules).is_some_and(is_wanted) && is_redirected(address, &rules);
         live.includes(address)
-            && (is_asked_for || !demand.exempt.contains(address))
-            && !has_own_rule
-            && !(is_replaced || (is_asked_for && is_plan))
+            && (demand.asks_for(address) || !demand.exempt.contains(address))
+            && !has_own_rule(address, &rules)
+            && !is_replaced
     };
     let mut addresses = served.filter(|it| it.filter.is_empty()).map(|it| Address::plain(it.host, &it.path));
     Ok(addresses.any(|address| relies_on_it(&address)).then(|| Keep::Needed("a route relies on it".into())))

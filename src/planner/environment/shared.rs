@@ -6,6 +6,7 @@ use crate::api::{
     ConditionDetail, EcsEnvironmentSpec, EcsEnvironmentStatus, Kind, LoadBalancer, Ownership, Reason, Transport,
 };
 use crate::inventory::{Eventually, NotYet, Snapshot, all_found};
+use crate::model::certificates::Requests;
 use crate::model::environment::{Placement, ResolvedEnvironment};
 use crate::model::names::Owner;
 use crate::model::needs::User;
@@ -97,6 +98,7 @@ impl SharedResources<'_> {
     pub fn search_scope(
         &self,
         resolved: &ResolvedEnvironment,
+        requests: &Requests,
         snapshot: &Snapshot,
     ) -> Eventually<(SearchScope, Vec<LiveBalancer>)> {
         let balancers = self.spec.load_balancers();
@@ -120,6 +122,8 @@ impl SharedResources<'_> {
             zones: self.spec.hosted_zone_ids().iter().cloned().chain(zones_in_status).collect(),
             namespaces: named.into_iter().chain(needs().flat_map(|needs| needs.namespaces())).cloned().collect(),
             has_certificates: self.spec.issues_certificates()
+                // Unlike status, they outlast every certificate that has been asked for.
+                || *requests != Requests::default()
                 || self.status.resources.iter().any(|resource| resource.kind == Kind::Certificate)
                 || !issued_names(self.users).is_empty(),
             balancer_names,

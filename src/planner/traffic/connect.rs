@@ -50,11 +50,10 @@ impl Mesh<'_> {
                     .as_ref()
                     .is_some_and(|cidr| self.vpc_ranges.iter().any(|range| ranges_overlap(cidr, range)))
         };
-        let serves = server.service_connect.as_ref().is_some_and(|connect| !connect.services.is_empty());
         // Someone else's firewall may admit anyone.
         let is_open =
             !server.has_own_security_group() || server.network.iter().flat_map(|it| &it.allow_from).any(means_client);
-        serves && is_open && *name != client.name()
+        server.has_endpoints() && is_open && *name != client.name()
     }
 
     /// Whether `client` calls `server`, directly or through others.

@@ -6,7 +6,7 @@ use super::{Previous, Traffic};
 use crate::api::Strategy;
 use crate::model::Problems;
 use crate::model::login::Logins;
-use crate::model::precedence::{common_hosts, common_path, includes_host, includes_path};
+use crate::model::precedence::{common_hosts, common_path};
 use crate::model::revision::Revision;
 use crate::model::stack::Stack;
 use crate::model::wanted::{Rule, Service};
@@ -17,24 +17,18 @@ fn meets(rule: &Rule, hosts: &[String], path: &str) -> bool {
     common_hosts(&rule.hosts, hosts).is_some() && common_path(&rule.path, path).is_some()
 }
 
-fn includes(wide: &Rule, narrow: &Rule) -> bool {
-    includes_path(&wide.path, &narrow.path)
-        && (wide.filter.is_empty() || wide.filter == narrow.filter)
-        && (wide.hosts.is_empty() || !narrow.hosts.is_empty())
-        && narrow.hosts.iter().all(|host| includes_host(&wide.hosts, Some(host)))
-}
-
 fn meets_live(rule: &Rule, live: &LiveRule) -> bool {
     live.prefixes().iter().any(|path| meets(rule, &live.hosts, path))
 }
 
-/// Whether a rule has to be in effect at once, since its requests could otherwise reach the tasks by an open one.
+/// Whether a rule has to be in effect at once, since its requests could otherwise reach the tasks without its login.
 pub(super) fn is_urgent(rule: &Rule, own: &[Arc<LiveRule>], cx: &PlanContext) -> bool {
+    let login = rule.login.as_ref();
     let mut open =
-        cx.stack.wants::<Rule>().filter(|other| other.is_open() && other.load_balancer == rule.load_balancer);
+        cx.stack.wants::<Rule>().filter(|other| other.leads_round(login) && other.load_balancer == rule.load_balancer);
     rule.protects
         && (open.any(|other| meets(rule, &other.hosts, &other.path))
-            || own.iter().any(|live| live.is_open() && meets_live(rule, live)))
+            || own.iter().any(|live| live.leads_round(login) && meets_live(rule, live)))
 }
 
 /// Whether an open rule would lead round a login that old tasks may rely on.
@@ -49,7 +43,11 @@ pub fn shields<'a>(live: &LiveRule, mut open: impl Iterator<Item = &'a Arc<LiveR
         common_hosts(&live.hosts, &other.hosts).is_some()
             && paths.any(|(ours, theirs)| common_path(&ours, &theirs).is_some())
     };
-    live.protects() && open.any(|other| other.is_open() && other.listener == live.listener && overlaps(other))
+    // Of two rules with a login, the one that stands ahead goes last.
+    let leads_round = |other: &LiveRule| {
+        other.leads_round(live.login.as_ref()) && (other.is_open() || live.priority < other.priority)
+    };
+    live.protects() && open.any(|other| leads_round(other) && other.listener == live.listener && overlaps(other))
 }
 
 impl Traffic<'_> {
@@ -80,8 +78,10 @@ pub fn check_edit(revision: &Revision, stack: &Stack, previous: &Previous) -> Re
         let old = Vec::from_iter(earlier.stack.wants::<Rule>().cloned());
         let present = Vec::from_iter(stack.wants::<Rule>().chain(&old).cloned());
         // What was an exception to a login already is no news.
-        let is_new = |guard: &Rule| !old.iter().any(|rule| rule.login.is_some() && includes(rule, guard));
-        if let Some(open) = old.iter().find(|open| logins.guards(open, &present).iter().any(is_new)) {
+        let is_new = |guard: &Rule, open: &Rule| {
+            !old.iter().any(|rule| rule.login.is_some() && rule.login != open.login && rule.includes(guard))
+        };
+        if let Some(open) = old.iter().find(|open| logins.guards(open, &present).iter().any(|it| is_new(it, open))) {
             let why = format!(
                 "until the rollout is over, the route {} as it is now would lead to the new tasks without the login; first \
                  move or remove that route, and then add auth",

@@ -1,13 +1,11 @@
 //! Which of a revision's hosts have a certificate today, and which of its routes have to wait for one.
 
-use std::collections::BTreeSet;
-
 use itertools::Itertools;
 
 use super::WorkloadContext;
 use crate::api::{Kind, Strategy};
 use crate::inventory::{Eventually, if_readable};
-use crate::model::certificates::{IssuedName, covers, serving};
+use crate::model::certificates::{Owned, covers, serving};
 use crate::model::environment::Balancer;
 use crate::model::revision::Revision;
 use crate::model::routing::Served;
@@ -28,19 +26,22 @@ impl WorkloadContext<'_> {
         let routes = revision.routes();
         let given =
             GivenCoverage { snapshot: &self.snapshot, revision, environment: &self.environment.spec, routes: &routes };
-        let awaited = self.find_issued(revision, &routes, &mut coverage)?;
+        let owned = self.owned_certificates(&routes)?;
         for route in &routes {
-            let mut hosts = if_readable(given.uncovered(route))?.map(|(hosts, _)| hosts).unwrap_or_default();
-            hosts
-                .extend(route.issued.iter().filter(|(_, it)| awaited.contains(&it.name)).map(|(host, _)| host.clone()));
-            if !hosts.is_empty() {
-                coverage.uncovered.insert(route.name.clone(), hosts.into_iter().collect());
+            let mut uncovered = if_readable(given.uncovered(route))?.map(|(hosts, _)| hosts).unwrap_or_default();
+            for (host, issued) in &route.issued {
+                match self.certificate_of((host, &issued.name), route, revision, &owned)? {
+                    Some(arn) => coverage.issued.entry(route.name.clone()).or_default().push(arn),
+                    None => uncovered.push(host.clone()),
+                }
+            }
+            if !uncovered.is_empty() {
+                coverage.uncovered.insert(route.name.clone(), uncovered.into_iter().collect());
             }
         }
         let lacks_all = |route: &&Served| {
-            route.issued.values().all(|it| awaited.contains(&it.name))
-                && !route.issued.is_empty()
-                && route.certificates.is_empty()
+            !route.issued.is_empty()
+                && coverage.certificates(route).is_empty()
                 && !revision.balancers.get(&route.balancer).is_some_and(Balancer::has_certificate)
         };
         let (waiting, others): (Vec<_>, Vec<_>) = routes.iter().partition(lacks_all);
@@ -52,40 +53,34 @@ impl WorkloadContext<'_> {
         Ok(coverage)
     }
 
-    /// Notes the certificates that serve the issued names, and returns the names that have none.
-    fn find_issued(
-        &self,
-        revision: &Revision,
-        routes: &[Served],
-        coverage: &mut Coverage,
-    ) -> Eventually<BTreeSet<String>> {
-        let mut awaited = BTreeSet::new();
-        if routes.iter().all(|route| route.issued.is_empty()) {
-            return Ok(awaited);
+    /// Those of the environment. They are not read for routes that need none.
+    fn owned_certificates(&self, routes: &[Served]) -> Eventually<Vec<Owned>> {
+        let needing = routes.iter().filter(|route| !route.issued.is_empty()).collect_vec();
+        if needing.is_empty() {
+            return Ok(Vec::new());
         }
         let live = match LiveCertificate::of_environment(&self.snapshot, &self.owner) {
             // A TLS listener is told all of its certificates at once.
-            live if routes.iter().any(|route| route.network.is_some() && !route.issued.is_empty()) => live?,
+            live if needing.iter().any(|route| route.network.is_some()) => live?,
             live => if_readable(live)?.unwrap_or_default(),
         };
-        let owned = live.iter().map(|it| it.owned.clone()).collect_vec();
-        for route in routes {
-            for (host, IssuedName { name, .. }) in &route.issued {
-                let arn = match serving(&owned, name) {
-                    Some(issued) => Some(issued.arn.clone()),
-                    // A plan shows the end, at which every certificate has been issued.
-                    None if self.inputs.common.mode == Mode::Preview => {
-                        Some(Id::new(Kind::Certificate, name).stand_in())
-                    }
-                    None => self.certificate_in_place(revision, route, host)?,
-                };
-                match arn {
-                    Some(arn) => drop(coverage.issued.insert(name.clone(), arn)),
-                    None => drop(awaited.insert(name.clone())),
-                }
-            }
+        Ok(live.iter().map(|it| it.owned.clone()).collect())
+    }
+
+    /// The ARN of the certificate that serves a host, for which `name` is issued.
+    fn certificate_of(
+        &self,
+        (host, name): (&String, &str),
+        route: &Served,
+        revision: &Revision,
+        owned: &[Owned],
+    ) -> Eventually<Option<String>> {
+        match serving(owned, name) {
+            Some(issued) => Ok(Some(issued.arn.clone())),
+            // A plan shows the end, at which every certificate has been issued.
+            None if self.inputs.common.mode == Mode::Preview => Ok(Some(Id::new(Kind::Certificate, name).stand_in())),
+            None => self.certificate_in_place(revision, route, host),
         }
-        Ok(awaited)
     }
 
     /// The certificate with which a host is served today: an earlier one, or any while ACM cannot be read.

@@ -78,7 +78,13 @@ impl LiveRule {
 
     /// Whether it passes HTTP requests to tasks without a login.
     pub fn is_open(&self) -> bool {
-        self.login.is_none() && self.network.is_none() && self.receivers().next().is_some()
+        self.leads_round(None)
+    }
+
+    /// Whether it passes them on without a login, or with another than this one.
+    pub fn leads_round(&self, login: Option<&Login>) -> bool {
+        let lacks_it = self.login.as_ref().is_none_or(|own| login.is_some_and(|login| login != own));
+        lacks_it && self.network.is_none() && self.receivers().next().is_some()
     }
 
     /// Whether the DNS record of a host leads to it.

@@ -264,7 +264,9 @@ pub fn probe(aws: &View, history: &History) -> Deliveries {
                 None => Delivery::gap("no status has named the load balancer"),
             },
             Address::TargetGroup(arn) => aws.send_to_target_group(arn),
-            Address::Discovery(name) => aws.discover(name),
+            Address::Discovery(name) => {
+                aws.discover(&name.replace("{namespace}", text(&service.state["metadata"]["namespace"])))
+            }
             Address::Connect(name, port) => aws.endpoint(&tasks, name, *port),
             Address::Port(client, port) => aws.connect(*client, &tasks, *port),
         };

@@ -120,6 +120,8 @@ impl History {
     fn record_service(&mut self, aws: &View, state: State, is_gone: bool) {
         let name = name_of(&state);
         let earlier = self.services.remove(&name);
+        let balancers = |state: &State| state["status"]["loadBalancers"].clone();
+        self.is_edited |= earlier.as_ref().is_some_and(|it| balancers(&it.state) != balancers(&state));
         let unattended = earlier.as_ref().and_then(Service::unattended_at);
         let (versions, rested, retained) = earlier.map(|it| (it.versions, it.rested, it.retained)).unwrap_or_default();
         let retained = retained.filter(|_| items(&state["metadata"]["finalizers"]).is_empty());

@@ -33,7 +33,7 @@ pub fn check(moment: &Moment, excuses: &Excuses) -> Verdict {
                     let delivery = moment.aws.send_to(dns_name, &request);
                     let arrives =
                         delivery.recipients.iter().any(|it| owner(moment.aws, it.service()) == Some(&service.name));
-                    if arrives && !delivery.asks_for_login {
+                    if arrives && delivery.login.is_none() {
                         return Err(format!("{} gets {request} without a login", service.name));
                     }
                 }

@@ -288,3 +288,26 @@ async fn orphans_finds_a_certificate_and_a_redirect_that_a_forced_removal_leaves
     assert_shows(&listed, &[&shared.id("Certificate"), &shared.id("HttpsRedirect")]);
     t.abandon();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_host_keeps_its_given_certificate_while_a_sibling_awaits_their_wildcard() {
+    let sim = start(ISSUING).await;
+    let [shop, blog] =
+        [sim.t.create_certificate("shop.example.com").await, sim.t.create_certificate("blog.example.com").await];
+    let spec = |hosts: &str, given: &str| {
+        let both = format!("hosts: [{hosts}], certificateArns: [{given}]");
+        routes(&format!("{{name: web, {both}}}, {{name: tls, loadBalancer: edge, protocol: TLS, dns: false, {both}}}"))
+    };
+    sim.deploy(WEB, spec("shop.example.com, blog.example.com", &format!("'{shop}', '{blog}'"))).await;
+    let seen = ["http://shop.example.com", "http://blog.example.com"].map(|url| sim.follow_url(url));
+    sim.t.aws.configure(|aws| aws.undelegated_zones = ["example.com".into()].into());
+
+    sim.service(WEB, spec("shop.example.com, blog.example.com, new.example.com", "")).await;
+    sim.pass(minutes(15)).await;
+
+    assert!(seen.iter().all(|it| it.all() == ["default/web over TLS"]), "{:?}", seen.map(|it| it.all()));
+    assert_eq!(sim.fetch("http://new.example.com"), WEB);
+    let with_both = |it: &&Resource| [&shop, &blog].iter().all(|arn| it.config.to_string().contains(*arn));
+    assert_eq!(sim.owned("Listener").iter().filter(with_both).count(), 2);
+    sim.delete_everything().await;
+}

@@ -145,6 +145,19 @@ async fn each_kubernetes_namespace_can_have_the_same_short_names() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn each_kubernetes_namespace_can_have_the_same_discovery_name() {
+    let sim = start("discovery: {namespace: '{namespace}.internal'}").await;
+
+    for namespace in ["shop", "blog"] {
+        sim.deploy(&format!("{namespace}/orders"), "{routes: [], discovery: {name: orders}}").await;
+    }
+
+    let found = |name| sim.t.aws.view(|aws| describe(aws, aws.discover(name)));
+    assert_eq!([found("orders.shop.internal"), found("orders.blog.internal")], ["shop/orders", "blog/orders"]);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_short_name_in_a_shared_namespace_belongs_to_one_service() {
     let sim = start("").await;
     sim.deploy("shop/orders", server(&[])).await;
@@ -183,5 +196,25 @@ async fn a_name_that_could_pass_for_one_in_dns_needs_a_grant() {
     sim.service(WEB, "{routes: [], serviceConnect: {services: [{dnsName: api.example.com}]}}").await;
 
     sim.assert_outcome(WEB, "PolicyDenied", "api.example.com").await;
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn plan_names_the_clients_that_a_new_endpoint_restarts() {
+    let sim = start("").await;
+    sim.service("default/bystander", client()).await;
+    sim.service("orders", server(&["web"])).await;
+    sim.deploy(WEB, client()).await;
+
+    let renamed =
+        merged(server(&["web"]), json!({"serviceConnect": {"services": [{"dnsName": "sales", "clientPort": 80}]}}));
+    let manifest = Test::service_manifest("orders", renamed);
+    let planned = sim.forecast(&manifest).await.objects;
+    sim.apply(manifest).await;
+    sim.rest().await;
+
+    let restarting = planned.iter().filter(|it| it["restartsTasks"] == true).map(|it| text(&it["name"])).collect_vec();
+    assert_eq!(restarting, ["default/orders", WEB]);
+    assert_eq!((sim.rollouts(WEB).await, sim.rollouts("default/bystander").await), (2, 1));
     sim.finish().await;
 }

@@ -30,7 +30,7 @@ fn follow_exposure(sim: &Simulation) -> Findings {
     sim.follow(|aws| {
         let urls = itertools::iproduct!(["http", "https"], ["www", "next"]);
         let mut urls = urls.map(|(scheme, name)| format!("{scheme}://{name}.example.com/admin/users"));
-        let is_open = |it: Delivery| !it.asks_for_login && it.recipients.iter().any(|it| it.image() == TRUSTING_IMAGE);
+        let is_open = |it: Delivery| it.login.is_none() && it.recipients.iter().any(|it| it.image() == TRUSTING_IMAGE);
         urls.find(|url| is_open(aws.send(&get(url)))).unwrap_or("closed".into())
     })
 }
@@ -260,5 +260,108 @@ async fn a_login_on_a_wildcard_takes_nothing_from_a_narrower_one() {
     sim.service(WEB, routes(&format!("{{hosts: ['*.example.com'], {JWT}}}"))).await;
 
     sim.assert_outcome(WEB, "Conflict", "*.eu.example.com").await;
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn routes_that_differ_only_in_their_port_each_have_their_own_login() {
+    let sim = start_with_secret(CERTIFIED).await;
+    let route = |port: u16, auth| {
+        format!("{{name: p{port}, hosts: [www.example.com], tls: Only, listenerPort: {port}, {auth}}}")
+    };
+
+    sim.deploy(WEB, routes(&format!("{}, {}", route(443, OIDC), route(8443, JWT)))).await;
+
+    let login_at = |url| sim.t.aws.view(|aws| aws.send(&get(url)).login.unwrap());
+    assert_eq!(
+        ["https://www.example.com", "https://www.example.com:8443"].map(login_at),
+        ["authenticate-oidc", "jwt-validation"]
+    );
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn new_tasks_do_not_start_while_their_login_has_no_room() {
+    let sim = start_with_secret(CERTIFIED).await;
+    sim.kill_operator();
+    sim.t.aws.configure(|aws| aws.rules_per_load_balancer = 2);
+    let main = "{name: main, hosts: [www.example.com], tls: Only}";
+    sim.deploy(WEB, routes(&format!("{main}, {{name: old, hosts: [old.example.com], tls: Only}}"))).await;
+    let exposure = follow_exposure(&sim);
+
+    let guarded = format!("{main}, {}", admin(&format!("tls: Only, {OIDC}")));
+    sim.service(WEB, with_image(routes(&guarded), TRUSTING_IMAGE)).await;
+    sim.pass(minutes(10)).await;
+
+    assert!(sim.state(WEB).mentions("must not start without its login"), "{:#?}", sim.state(WEB).conditions());
+    assert_eq!(exposure.all(), ["closed"]);
+    sim.delete_everything().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_login_holds_while_its_service_moves_to_another_name() {
+    let sim = start_with_secret(CERTIFIED).await;
+    let spec = with_image(routes(&format!("{MAIN}, {}", admin(OIDC))), TRUSTING_IMAGE);
+    sim.deploy(WEB, spec.clone()).await;
+    let exposure = follow_exposure(&sim);
+
+    sim.service(WEB, merged(spec.clone(), json!({"movedTo": {"name": "shop"}}))).await;
+    sim.deploy("default/shop", merged(spec, json!({"movedFrom": {"name": "web"}}))).await;
+
+    assert_eq!(sim.fetch("http://www.example.com/admin"), "default/shop over TLS after a login");
+    sim.finish().await;
+    assert_eq!(exposure.all(), ["closed"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_user_pool_needs_a_grant() {
+    let policy = |arns: &str| {
+        format!("{{{CERTIFIED}, policy: {{unrestricted: null, grants: [{{hosts: ['*'], arns: [{arns}]}}]}}}}")
+    };
+    let sim = start(&policy("")).await;
+
+    sim.service(WEB, routes(&admin(COGNITO))).await;
+    sim.assert_outcome(WEB, "PolicyDenied", "userpool/pool").await;
+
+    sim.environment("default", policy("'arn:aws:cognito-idp:$REGION:$ACCOUNT:userpool/pool'")).await;
+    assert_eq!(sim.outcome(WEB).await, "Ready");
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_login_is_no_way_round_another_in_an_edit_a_rollback_or_a_deletion() {
+    let with_jwt = format!("{{name: main, hosts: [www.example.com], {JWT}}}");
+    for (main, rolls_back) in [(with_jwt.as_str(), false), (&with_jwt, true), (MAIN, true)] {
+        let sim = start_with_secret(CERTIFIED).await;
+        sim.deploy(WEB, routes(&with_jwt)).await;
+        let exposure = sim.follow(|aws| {
+            let delivery = aws.send(&get("https://www.example.com/admin"));
+            let arrives = delivery.recipients.iter().any(|it| it.image() == TRUSTING_IMAGE);
+            (arrives && delivery.login.as_deref() != Some("authenticate-oidc")).to_string()
+        });
+
+        sim.deploy(WEB, with_image(routes(&format!("{main}, {}", admin(OIDC))), TRUSTING_IMAGE)).await;
+        if rolls_back {
+            sim.command("rollback", WEB).await.success();
+            sim.rest().await;
+            let login_at = |url| sim.t.aws.view(|aws| aws.send(&get(url)).login.unwrap());
+            let urls = ["https://www.example.com/admin", "https://www.example.com/shop"];
+            assert_eq!(urls.map(login_at), ["authenticate-oidc", "jwt-validation"]);
+        }
+
+        sim.finish().await;
+        assert_eq!(exposure.all(), ["false"], "with {main}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_old_route_with_another_login_has_to_go_before_a_wider_one_comes() {
+    let sim = start_with_secret(CERTIFIED).await;
+    sim.deploy(WEB, routes(&admin(JWT))).await;
+
+    sim.service(WEB, routes(&format!("{{hosts: [www.example.com], {OIDC}}}"))).await;
+
+    sim.assert_outcome(WEB, "InvalidSpec", "without the login").await;
+    sim.deploy(WEB, routes(&format!("{{hosts: [www.example.com], {JWT}}}"))).await;
     sim.finish().await;
 }

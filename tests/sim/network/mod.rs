@@ -64,7 +64,7 @@ fn describe(aws: &View, delivery: Delivery) -> String {
     let remarks = [
         (delivery.is_over_tls, " over TLS"),
         (delivery.is_untrusted, " with the wrong certificate"),
-        (delivery.asks_for_login, " after a login"),
+        (delivery.login.is_some(), " after a login"),
     ];
     let remarks = remarks.iter().filter(|(applies, _)| *applies).map(|(_, remark)| remark).join("");
     let path = delivery.rewritten_path.map_or(String::new(), |path| format!(" as {path}"));

@@ -56,3 +56,17 @@ async fn a_retained_service_keeps_its_redirect() {
     assert!(sim.state("default").is_ready() && sim.state("default").is("HttpsRedirectReady"));
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn plan_shows_that_a_redirect_and_a_certificate_go_with_their_last_user() {
+    let sim = start(&format!("{{{ISSUING}, keepUnusedSeconds: 0}}")).await;
+    sim.deploy(WEB, routes("{hosts: [www.example.com, www.old.example.com]}")).await;
+    let login = "auth: {jwt: {issuer: id, jwksEndpoint: 'https://id.test/keys'}}";
+
+    let edited = Test::service_manifest(WEB, routes(&format!("{{hosts: [www.example.com], {login}}}")));
+    sim.apply_as_planned(edited).await;
+
+    assert_eq!(sim.owned("Certificate").len(), 1);
+    assert!(sim.owned("ListenerRule").iter().all(|it| it.tags.contains_key(SERVICE_TAG)));
+    sim.finish().await;
+}

@@ -4,6 +4,10 @@ use super::*;
 use crate::simulation::CRASHING_IMAGE;
 
 const NETWORK: &str = "loadBalancers: [{name: edge, type: Network}]";
+const DATAGRAMS: &str = "{containers: [{name: web, image: 'example/web:1', ports: [{name: dns, containerPort: 5353, \
+    protocol: UDP}, {name: health, containerPort: 8080}]}], routes: [{loadBalancer: edge, protocol: UDP, listenerPort: 53, \
+    port: dns, hosts: [ns.example.com], healthCheck: {port: health, path: /up}}]}";
+const SECURE: &str = "{loadBalancer: edge, protocol: TLS, hosts: [db.example.com]}";
 const BROKER: &str = "tcp://mq.example.com:5672";
 
 fn broker(image: &str, port: u16) -> Value {
@@ -14,13 +18,10 @@ fn broker(image: &str, port: u16) -> Value {
 #[tokio::test(start_paused = true)]
 async fn tcp_udp_and_tls_share_a_load_balancer_that_comes_and_goes_on_demand() {
     let sim = start(&format!("{{{NETWORK}, {ISSUING}}}")).await;
-    let dns = "{containers: [{name: web, image: 'example/web:1', ports: [{name: dns, containerPort: 5353, protocol: UDP}, \
-        {name: health, containerPort: 8080}]}], routes: [{loadBalancer: edge, protocol: UDP, listenerPort: 53, port: dns, \
-        hosts: [ns.example.com], healthCheck: {port: health, path: /up}}]}";
 
     sim.apply_as_planned(Test::service_manifest(WEB, broker("example/mq:1", 5672))).await;
-    sim.deploy("blog/dns", dns).await;
-    sim.deploy("shop/secure", routes("{loadBalancer: edge, protocol: TLS, hosts: [db.example.com]}")).await;
+    sim.deploy("blog/dns", DATAGRAMS).await;
+    sim.deploy("shop/secure", routes(SECURE)).await;
 
     assert_eq!(sim.fetch(BROKER), WEB);
     assert_eq!(sim.fetch("udp://ns.example.com:53"), "blog/dns");
@@ -100,5 +101,44 @@ async fn a_listener_and_cross_zone_are_repaired() {
     .await;
 
     assert_eq!(sim.fetch(BROKER), WEB);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn ecs_shifts_the_traffic_of_udp_and_tls_listeners_too() {
+    let secure = with_image(routes(SECURE), "example/web:1");
+    for (spec, url, expected) in [
+        (DATAGRAMS.into_value(), "udp://ns.example.com:53", WEB),
+        (secure, "tcp://db.example.com:443", "default/web over TLS"),
+    ] {
+        let sim = start(&format!("{{{NETWORK}, {ISSUING}}}")).await;
+        let mut spec = merged(spec, json!({"deployment": {"strategy": "BlueGreen"}}));
+        sim.deploy(WEB, spec.clone()).await;
+        let (seen, mark) = (sim.follow_url(url), sim.t.mark());
+
+        spec["containers"][0]["image"] = json!("example/web:2");
+        sim.deploy(WEB, spec).await;
+
+        assert_eq!(seen.all(), [expected]);
+        assert_eq!(sim.t.calls_since(&mark).action("ModifyListener").len(), 0, "ECS moves the weights");
+        sim.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_port_changes_its_protocol_by_way_of_another() {
+    let sim = start(&format!("{{{NETWORK}, {ISSUING}}}")).await;
+    let route = |protocol, port| {
+        routes(&format!("{{loadBalancer: edge, protocol: {protocol}, listenerPort: {port}, hosts: [mq.example.com]}}"))
+    };
+    sim.deploy(WEB, route("TCP", 5672)).await;
+
+    sim.service(WEB, route("TLS", 5672)).await;
+    sim.assert_outcome(WEB, "Conflict", "cannot change in place").await;
+    assert_eq!(sim.fetch(BROKER), WEB);
+
+    sim.deploy(WEB, route("TLS", 5671)).await;
+    sim.deploy(WEB, route("TLS", 5672)).await;
+    assert_eq!(sim.fetch(BROKER), "default/web over TLS");
     sim.finish().await;
 }

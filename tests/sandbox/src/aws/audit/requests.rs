@@ -62,8 +62,8 @@ pub struct Delivery {
     pub is_over_tls: bool,
     /// Whether no certificate of the listener is for the host.
     pub is_untrusted: bool,
-    /// Whether the client has to log in. It is taken to succeed.
-    pub asks_for_login: bool,
+    /// The type of the login that the client is asked for. It is taken to succeed.
+    pub login: Option<String>,
 }
 
 #[derive(Clone)]
@@ -113,7 +113,7 @@ impl<'a> View<'a> {
             let late = self.send_to(dns_name, request);
             delivery.is_from_held_answer = true;
             delivery.capacity = delivery.capacity.min(late.capacity);
-            delivery.asks_for_login &= late.asks_for_login || late.recipients.is_empty();
+            delivery.login.take_if(|_| late.login.is_none() && !late.recipients.is_empty());
             delivery.recipients.extend(late.recipients);
             delivery.gap = delivery.gap.or(late.gap.map(|gap| format!("resolvers still hold {dns_name}, where {gap}")));
         }
@@ -166,7 +166,7 @@ impl<'a> View<'a> {
             return Delivery {
                 is_over_tls: listener.has_tls(),
                 is_untrusted,
-                asks_for_login: rule.has_login(),
+                login: rule.login().map(Into::into),
                 ..delivery
             };
         }

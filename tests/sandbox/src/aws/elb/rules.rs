@@ -43,8 +43,9 @@ impl Rule {
         }
     }
 
-    pub fn has_login(&self) -> bool {
-        self.actions.iter().any(logins::is_login)
+    /// The type of its action that asks for one.
+    pub fn login(&self) -> Option<&str> {
+        self.actions.iter().find(|action| logins::is_login(action)).map(|action| action.text("Type"))
     }
 
     pub fn client_secret(&self) -> Option<&str> {
