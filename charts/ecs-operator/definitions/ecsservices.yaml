@@ -1392,8 +1392,8 @@ spec:
                 description: How requests reach the service. Without routes there is no load balancer.
                 items:
                   description: >-
-                    A route. An exact host wins over a wildcard, which wins over no host; then the
-                    longest path wins, and then the `match` with the most conditions.
+                    An exact host wins over a wildcard, which wins over no host; then the longest
+                    path wins, and then the `match` with the most conditions.
                   properties:
                     algorithm:
                       description: "How a task is chosen for a request. Default: round_robin."
