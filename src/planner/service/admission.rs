@@ -72,7 +72,7 @@ impl Planner<'_> {
         claims?;
         if !is_last_good {
             standby::check_shift(cx)?;
-            login::check_edit(&revision, &target.stack, &target.previous).map_err(invalid)?;
+            login::check_edit(&revision, &logins, &target.stack, &target.previous).map_err(invalid)?;
             check_connect(&revision, history).map_err(invalid)?;
         }
         if rehearsal.wanted.iter().any(|resource| resource.state.is_stalled()) {

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::{Previous, Traffic};
-use crate::api::Strategy;
+use crate::api::{Route, Strategy};
 use crate::model::Problems;
 use crate::model::login::Logins;
 use crate::model::precedence::{common_hosts, common_path};
 use crate::model::revision::Revision;
 use crate::model::stack::Stack;
-use crate::model::wanted::{Rule, Service};
+use crate::model::task::TaskDefinition;
+use crate::model::wanted::{Rule, RuleAction, Service, TargetGroup};
 use crate::resources::PlanContext;
 use crate::resources::rule::{LiveRule, WantedRule};
 
@@ -61,8 +62,9 @@ impl Traffic<'_> {
     }
 }
 
-/// Refuses an edit during which a login could be lost, or got round by an old rule.
-pub fn check_edit(revision: &Revision, stack: &Stack, previous: &Previous) -> Result<(), Problems> {
+/// Refuses an edit during which a login could be lost or got round, or whose rollback could serve nothing.
+/// `latest` has the routes of the spec, which a pinned revision is behind.
+pub fn check_edit(revision: &Revision, latest: &[Route], stack: &Stack, previous: &Previous) -> Result<(), Problems> {
     let stacks = || previous.revisions().iter().map(|earlier| &earlier.stack).chain([stack]);
     let has_login = stacks().any(|stack| stack.wants::<Rule>().any(|rule| rule.login.is_some()));
     let shifts = |service: &Service| {
@@ -73,22 +75,49 @@ pub fn check_edit(revision: &Revision, stack: &Stack, previous: &Previous) -> Re
                    with auth; roll one of the two changes out first";
         return Err(Problems::one("spec.deployment.strategy", why));
     }
-    let logins = Logins::new(&revision.spec.routes, revision);
+    let (logins, latest) = (Logins::new(&revision.spec.routes, revision), Logins::new(latest, revision));
     for earlier in previous.revisions() {
         let old = Vec::from_iter(earlier.stack.wants::<Rule>().cloned());
         let present = Vec::from_iter(stack.wants::<Rule>().chain(&old).cloned());
-        // What was an exception to a login already is no news.
-        let is_new = |guard: &Rule, open: &Rule| {
-            !old.iter().any(|rule| rule.login.is_some() && rule.login != open.login && rule.includes(guard))
-        };
-        if let Some(open) = old.iter().find(|open| logins.guards(open, &present).iter().any(|it| is_new(it, open))) {
-            let why = format!(
-                "until the rollout is over, the route {} as it is now would lead to the new tasks without the login; first \
-                 move or remove that route, and then add auth",
-                open.route()
-            );
-            return Err(Problems::one("spec.routes", why));
+        for open in old.iter().filter(|rule| rule.login.is_none() || latest.of(rule).is_none()) {
+            // What was an exception to a login already is no news.
+            let is_new = |guard: &Rule| {
+                !old.iter().any(|rule| rule.login.is_some() && rule.login != open.login && rule.includes(guard))
+            };
+            let route = open.route();
+            if logins.guards(open, &present).iter().any(is_new) {
+                let advice = match open.login {
+                    None => "first move or remove that route, and then add auth",
+                    Some(_) => "keep that route in this edit, and remove it in the next",
+                };
+                let why = format!(
+                    "until the rollout is over, the route {route} as it is now would lead to the new tasks without the \
+                     login; {advice}"
+                );
+                return Err(Problems::one("spec.routes", why));
+            }
+            let loses_plain_http = |guard: &Rule| !open.is_secure && is_new(guard) && is_redirected(guard, stack);
+            if logins.guards(open, &old).iter().any(loses_plain_http) && !has_same_tasks(stack, &earlier.stack) {
+                let why = format!(
+                    "the route {route} has no HTTPS yet, so a rollback could neither serve it nor ask for its login; \
+                     first add auth alone, and then change the tasks"
+                );
+                return Err(Problems::one("spec.routes", why));
+            }
         }
     }
     Ok(())
+}
+
+/// Whether a stack's own rule sends some of a plain rule's requests on to HTTPS.
+fn is_redirected(plain: &Rule, stack: &Stack) -> bool {
+    let mut redirects = stack.wants::<Rule>().filter(|it| matches!(it.action, RuleAction::RedirectToHttps { .. }));
+    redirects.any(|redirect| redirect.listener == plain.listener && meets(redirect, &plain.hosts, &plain.path))
+}
+
+/// Whether going from `old` to `new` starts no task, and changes nothing by which tasks are judged.
+fn has_same_tasks(new: &Stack, old: &Stack) -> bool {
+    new.wants::<TaskDefinition>().eq(old.wants::<TaskDefinition>())
+        && new.wants::<TargetGroup>().eq(old.wants::<TargetGroup>())
+        && new.wants::<Service>().map(|it| &it.config).eq(old.wants::<Service>().map(|it| &it.config))
 }

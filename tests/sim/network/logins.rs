@@ -361,7 +361,25 @@ async fn an_old_route_with_another_login_has_to_go_before_a_wider_one_comes() {
 
     sim.service(WEB, routes(&format!("{{hosts: [www.example.com], {OIDC}}}"))).await;
 
-    sim.assert_outcome(WEB, "InvalidSpec", "without the login").await;
+    sim.assert_outcome(WEB, "InvalidSpec", "keep that route in this edit").await;
     sim.deploy(WEB, routes(&format!("{{hosts: [www.example.com], {JWT}}}"))).await;
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plain_route_gets_https_and_a_login_together_but_not_with_new_tasks() {
+    let sim = start_with_secret("").await;
+    sim.deploy(WEB, routes(MAIN)).await;
+    let seen = sim.follow_url("http://www.example.com");
+    let guarded =
+        routes(&format!("{{name: main, hosts: [www.example.com], certificateArns: [$CERTIFICATE_A], {OIDC}}}"));
+
+    sim.service(WEB, with_image(guarded.clone(), CRASHING_IMAGE)).await;
+    sim.assert_outcome(WEB, "InvalidSpec", "first add auth alone").await;
+    sim.deploy(WEB, guarded.clone()).await;
+    sim.service(WEB, with_image(guarded, CRASHING_IMAGE)).await;
+    assert_eq!(sim.outcome(WEB).await, "RolledBack");
+
+    assert_eq!(seen.all(), [WEB, BEHIND_LOGIN]);
     sim.finish().await;
 }
