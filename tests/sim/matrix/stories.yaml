@@ -113,6 +113,10 @@
 
 - subject: certified
   phases:
+    # Otherwise a death would decide whether the certificate comes late enough for a plain rule to be made.
+    - title: serve plain HTTP
+      spec:
+        routes: [{hosts: [www.new.example.com], tls: Disabled}]
     - title: issue a certificate
       spec:
         routes: [{hosts: [www.new.example.com]}]
