@@ -13,7 +13,7 @@ use crate::model::redirects::Demand;
 use crate::model::shared::Observed;
 use crate::model::wanted::Rule;
 use crate::planner::graph::Next;
-use crate::planner::traffic::redirect::{first_of_environment, is_redirected, is_shared};
+use crate::planner::traffic::redirect::{is_redirected, is_shared};
 use crate::planner::traffic::{is_parked, listener_of};
 use crate::resources::certificate::names_in;
 use crate::resources::common::elb;
@@ -150,13 +150,14 @@ pub fn keep(
     }
     let served =
         rules.iter().filter(|rule| rule.port == 443 && rule.owner().is_some()).flat_map(|rule| rule.claim().addresses);
+    // Other redirects that are not wanted do not count, or two would each stay for the other.
+    let mut lasting = rules.clone();
+    lasting.retain(|rule| is_wanted(rule) || !matches!(rule.effect, Effect::RedirectToHttps(_)));
     let relies_on_it = |address: &Address| {
-        let is_replaced =
-            first_of_environment(address, &rules).is_some_and(is_wanted) && is_redirected(address, &rules);
         live.includes(address)
             && (demand.asks_for(address) || !demand.exempt.contains(address))
             && !has_own_rule(address, &rules)
-            && !is_replaced
+            && !is_redirected(address, &lasting)
     };
     let mut addresses = served.filter(|it| it.filter.is_empty()).map(|it| Address::plain(it.host, &it.path));
     Ok(addresses.any(|address| relies_on_it(&address)).then(|| Keep::Needed("a route relies on it".into())))

@@ -19,7 +19,7 @@ pub fn is_shared(rule: &LiveRule) -> bool {
 }
 
 /// The first of the environment's rules that gets the requests for an address.
-pub fn first_of_environment<'a>(address: &Address, rules: &'a [Arc<LiveRule>]) -> Option<&'a LiveRule> {
+fn first_of_environment<'a>(address: &Address, rules: &'a [Arc<LiveRule>]) -> Option<&'a LiveRule> {
     rules
         .iter()
         .filter(|rule| is_shared(rule) && rule.includes(address))

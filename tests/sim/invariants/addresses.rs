@@ -81,6 +81,7 @@ pub fn asked_for(aws: &View, spec: &Value, environment: &Value) -> BTreeSet<Addr
     {
         addresses.insert(Address::Discovery(format!("{name}.{namespace}")));
     }
+    addresses.retain(|address| !is_turned_away(aws, spec, environment, address));
     addresses.extend(endpoints(spec).map(|(name, port)| Address::Connect(name.to_owned(), port)));
     for from in items(&spec["network"]["allowFrom"]) {
         if let Some(range) = from["cidr"].as_str().and_then(|cidr| cidr.parse::<Ipv4Net>().ok()) {
@@ -89,6 +90,28 @@ pub fn asked_for(aws: &View, spec: &Value, environment: &Value) -> BTreeSet<Addr
         }
     }
     addresses
+}
+
+/// Whether a spec turns a plain request away. No certificate is for its host, and its route cannot do without HTTPS.
+pub fn is_turned_away(aws: &View, spec: &Value, environment: &Value, address: &Address) -> bool {
+    let Some(request) = address.request().filter(|it| it.port == 80 && it.host != NO_HOST) else { return false };
+    let shifts = spec["deployment"]["strategy"].as_str().is_some_and(|it| it != "Rolling");
+    let is_issued =
+        |host: &str| environment["dns"]["issueCertificates"] == true && is_in_zone(aws, environment, host, INTERNET);
+    items(&spec["routes"]).iter().filter(|route| closeness(route, request).is_some()).any(|route| {
+        let balancer =
+            balancer_spec(environment, route["loadBalancer"].as_str().unwrap_or("public")).unwrap_or_default();
+        let given = texts(&route["certificateArns"]).chain(texts(&balancer["certificateArns"])).collect_vec();
+        let has_tls = route["tls"] != "Disabled" && (!given.is_empty() || texts(&route["hosts"]).any(is_issued));
+        let is_covered = is_issued(&request.host) || given.iter().any(|arn| aws.certificate_covers(arn, &request.host));
+        let needs_tls =
+            shifts || route["auth"].is_object() || route["protocolVersion"].as_str().is_some_and(|it| it != "HTTP1");
+        has_tls && needs_tls && !is_covered
+    })
+}
+
+fn is_in_zone(aws: &View, environment: &Value, host: &str, client: Ipv4Addr) -> bool {
+    aws.zone_of(host, client).is_some_and(|id| texts(&environment["dns"]["hostedZoneIds"]).contains(&id))
 }
 
 /// A host's record leads to the load balancer of its first route.
@@ -150,13 +173,10 @@ pub fn of_route(aws: &View, route: &Value, environment: &Value) -> Vec<Address> 
         Some(listener) => Balancer::Existing(listener.balancer_dns_name.to_owned()),
         None => Balancer::Own(name.to_owned()),
     };
-    let is_in_zone = |host: &str, client| {
-        aws.zone_of(host, client).is_some_and(|id| texts(&environment["dns"]["hostedZoneIds"]).contains(&id))
-    };
     let issues = environment["dns"]["issueCertificates"] == true && existing.is_empty();
     let has_certificate = existing.iter().any(|listener| listener.is_https)
         || [route, &spec].iter().any(|it| !items(&it["certificateArns"]).is_empty())
-        || issues && texts(&route["hosts"]).any(|host| is_in_zone(host, INTERNET));
+        || issues && texts(&route["hosts"]).any(|host| is_in_zone(aws, environment, host, INTERNET));
     let own_port = port(&route["listenerPort"]);
     let ports = match route["tls"].as_str().unwrap_or(if has_certificate { "Redirect" } else { "Disabled" }) {
         _ if spec["type"] == "Network" => vec![own_port.unwrap_or(443)],
@@ -180,7 +200,7 @@ pub fn of_route(aws: &View, route: &Value, environment: &Value) -> Vec<Address> 
         if !passes(&route["match"], &request) {
             continue;
         }
-        if route["dns"] != false && is_in_zone(&request.host, *client) {
+        if route["dns"] != false && is_in_zone(aws, environment, &request.host, *client) {
             addresses.push(Address::Named(request.clone()));
         }
         addresses.push(Address::Direct(balancer.clone(), request));

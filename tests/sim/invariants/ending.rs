@@ -117,6 +117,11 @@ impl Simulation {
             self.apply(merged(retained, json!({"spec": {"suspend": null, "movedTo": null}}))).await;
         }
         self.rest().await;
+        // One that met a new role while the operator was away is tried again at a drift check.
+        if self.objects().iter().any(|it| it.is("Stalled") && it.mentions("A new role takes a moment")) {
+            self.pass(DRIFT_CHECK).await;
+            self.rest().await;
+        }
     }
 
     fn stalled_services(&self) -> Vec<Stalled> {
@@ -129,9 +134,11 @@ impl Simulation {
 
     /// Those whose stall nothing that happened explains, so that their specs have to.
     fn suspects(&self, stalled: &[Stalled]) -> Vec<Stalled> {
-        let all_contend = stalled.iter().all(Stalled::contends);
+        // One that cannot work is `Ready` while it has no task, and is deleted too.
+        let all_contend = stalled.iter().all(Stalled::contends)
+            && !self.objects().iter().any(|it| it.is_ready() && Scenery::cannot_work(&it["spec"]));
         let wants_host = |it: &Stalled| {
-            ["the DNS record of", "belongs to the namespace", "has moved away from them"]
+            ["the DNS record of", "belongs to the namespace", "has moved away from them", "choose another listenerPort"]
                 .iter()
                 .any(|part| it.summary.contains(part))
         };
@@ -139,11 +146,13 @@ impl Simulation {
             let reason = it.reason.as_str();
             let is_touched = self.invariants.excuses(|excuses| excuses.touched_at(&name_of(&it.manifest)).is_some());
             REFUSALS.contains(&reason)
+                || it.summary.contains("protocol cannot change in place")
                 || ["OutcomeUnknown", "Moved"].contains(&reason)
                 // What it waits for is stalled, and has to be explained itself, or is gone.
                 || reason == "DependencyFailed"
                 || reason == "DeletionBlocked" && it.manifest["spec"]["movedTo"].is_object()
                 // A host has one load balancer and one namespace, so services that differ in these cannot swap hosts.
+                // Nor can they swap the ports of a network load balancer.
                 || wants_host(it) && stalled.iter().filter(|other| wants_host(other)).count() > 1
                 // It may want what another stalled service still holds from an earlier spec.
                 || it.contends() && !all_contend

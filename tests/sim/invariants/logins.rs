@@ -13,6 +13,10 @@ fn is_open(spec: &Value, request: &Request) -> bool {
     closest.is_some_and(|(_, route)| route["auth"].is_null() && addresses::forwards(route))
 }
 
+pub fn has_any(spec: &Value) -> bool {
+    items(&spec["routes"]).iter().any(|route| route["auth"].is_object())
+}
+
 pub fn check(moment: &Moment, excuses: &Excuses) -> Verdict {
     for service in moment.history.services.values().filter(|it| excuses.touched_at(&it.name).is_none()) {
         let balancers = moment.history.environments.get(service.environment_name()).map(|it| &it.balancers);

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use sandbox::aws::audit::{Delivery, View};
 use tokio::time::Instant;
 
-use super::addresses::Address;
+use super::addresses::{self, Address};
 use super::history::Service;
-use super::{Excuses, Moment, Verdict, owner};
+use super::{Excuses, Moment, Verdict, logins, owner};
 
 #[derive(Default)]
 pub struct Promises(BTreeMap<String, BTreeMap<Arc<Address>, Promise>>);
@@ -49,10 +49,16 @@ impl Promises {
                 // A successor has tasks of its own, and takes only routes and names.
                 let is_left_behind =
                     service.successor().is_some() && matches!(**address, Address::Port(..) | Address::Connect(..));
+                // A login does not wait for the tasks of its edit.
+                let is_closed = || {
+                    let mut guarded = service.in_force().filter(|it| logins::has_any(&it.spec));
+                    guarded.any(|it| addresses::is_turned_away(moment.aws, &it.spec, &it.environment, address))
+                };
                 required > 0
                     && !is_left_behind
                     && !serving.is_empty()
                     && serving.iter().all(|it| it.addresses.contains(address) && !it.withdrawn.contains(address))
+                    && !is_closed()
             };
             let promises = self.0.entry(service.name.clone()).or_default();
             promises.retain(|address, _| is_promised(address));

@@ -70,3 +70,18 @@ async fn plan_shows_that_a_redirect_and_a_certificate_go_with_their_last_user() 
     assert!(sim.owned("ListenerRule").iter().all(|it| it.tags.contains_key(SERVICE_TAG)));
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_redirects_that_plain_routes_need_on_their_way_to_https_all_go_again() {
+    let sim = start("").await;
+    sim.service("shop/cart", routes("{hosts: [cart.example.com]}")).await;
+    sim.deploy("shop/api", routes("{hosts: [api.example.com], paths: [/b]}")).await;
+    let seen = sim.follow_url("http://api.example.com/b");
+
+    sim.environment("default", CERTIFIED).await;
+    sim.rest().await;
+
+    assert_eq!(seen.all(), ["shop/api", "shop/api over TLS"]);
+    assert_eq!(sim.owned("ListenerRule").iter().filter(|it| it.name.contains(":80 ")).count(), 1);
+    sim.finish().await;
+}

@@ -173,9 +173,13 @@ impl<'a> View<'a> {
         Delivery::gap("it is redirected in a circle")
     }
 
-    /// A certificate that is not in ACM may be for any host.
     fn covers(&self, listener: &elb::Listener, host: &str) -> bool {
-        listener.certificates().any(|arn| self.scope.certificates.get(arn).is_none_or(|it| it.covers(host)))
+        listener.certificates().any(|arn| self.certificate_covers(arn, host))
+    }
+
+    /// A certificate that is not in ACM may be for any host.
+    pub fn certificate_covers(&self, arn: &str, host: &str) -> bool {
+        self.scope.certificates.get(arn).is_none_or(|it| it.covers(host))
     }
 
     /// Those that the rules have, and that no call returns.
