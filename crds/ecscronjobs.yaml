@@ -233,9 +233,44 @@ spec:
                                             description: "A key of the secret's JSON. Default: the whole value."
                                             pattern: ^[^:]+$
                                             type: string
+                                          name:
+                                            description: The name of a secret in the environment's account and region.
+                                            pattern: ^[A-Za-z0-9/_+=.@-]{1,512}$
+                                            type: string
                                           restartOnChange:
                                             description: Rolls the tasks when the secret gets a new current version.
                                             type: boolean
+                                          stackOutput:
+                                            description: >-
+                                              A value from CloudFormation that is a secret's ARN, or else a parameter's name
+                                              or ARN.
+                                            properties:
+                                              export:
+                                                description: The name of an export, in place of all the others.
+                                                pattern: ^[-:A-Za-z0-9]{1,255}$
+                                                type: string
+                                              key:
+                                                description: The key of one of the stack's outputs.
+                                                pattern: ^[A-Za-z0-9]{1,255}$
+                                                type: string
+                                              nestedStack:
+                                                description: The logical id of a stack inside `stack`, which is then read in its place.
+                                                pattern: ^[A-Za-z0-9]{1,255}$
+                                                type: string
+                                              resource:
+                                                description: >-
+                                                  The logical id of one of the stack's resources, in place of `key`. The value is
+                                                  its physical id.
+                                                pattern: ^[A-Za-z0-9]{1,255}$
+                                                type: string
+                                              stack:
+                                                description: The name of a stack in the environment's account and region.
+                                                pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                                                type: string
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - message: set either export alone, or stack with one of key and resource
+                                              rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
                                           versionId:
                                             description: The version to read.
                                             pattern: ^[^:]+$
@@ -244,12 +279,12 @@ spec:
                                             description: "The staging label to read. Default: AWSCURRENT."
                                             pattern: ^[^:]+$
                                             type: string
-                                        required:
-                                        - arn
                                         type: object
                                         x-kubernetes-validations:
                                         - message: set versionStage or versionId, not both
                                           rule: "!(has(self.versionStage) && has(self.versionId))"
+                                        - message: set exactly one of arn, name and stackOutput
+                                          rule: "(has(self.arn) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.stackOutput) ? 1 : 0) == 1"
                                       configMapKeyRef:
                                         description: A key of a ConfigMap.
                                         properties:
@@ -286,10 +321,41 @@ spec:
                                         - key
                                         - name
                                         type: object
+                                      stackOutput:
+                                        description: A value from CloudFormation. A change to it rolls the tasks.
+                                        properties:
+                                          export:
+                                            description: The name of an export, in place of all the others.
+                                            pattern: ^[-:A-Za-z0-9]{1,255}$
+                                            type: string
+                                          key:
+                                            description: The key of one of the stack's outputs.
+                                            pattern: ^[A-Za-z0-9]{1,255}$
+                                            type: string
+                                          nestedStack:
+                                            description: The logical id of a stack inside `stack`, which is then read in its place.
+                                            pattern: ^[A-Za-z0-9]{1,255}$
+                                            type: string
+                                          resource:
+                                            description: >-
+                                              The logical id of one of the stack's resources, in place of `key`. The value is
+                                              its physical id.
+                                            pattern: ^[A-Za-z0-9]{1,255}$
+                                            type: string
+                                          stack:
+                                            description: The name of a stack in the environment's account and region.
+                                            pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                                            type: string
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: set either export alone, or stack with one of key and resource
+                                          rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
                                     type: object
                                     x-kubernetes-validations:
-                                    - message: set exactly one of awsSecret, awsParameter, secretKeyRef and configMapKeyRef
-                                      rule: "(has(self.awsSecret) ? 1 : 0) + (has(self.awsParameter) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1"
+                                    - message: >-
+                                        set exactly one of awsSecret, awsParameter, stackOutput, secretKeyRef and
+                                        configMapKeyRef
+                                      rule: "(has(self.awsSecret) ? 1 : 0) + (has(self.awsParameter) ? 1 : 0) + (has(self.stackOutput) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1"
                                 required:
                                 - name
                                 type: object
@@ -847,6 +913,41 @@ spec:
                           arn:
                             description: An existing role to use as it is.
                             type: string
+                          arnFrom:
+                            description: Where to find the ARN of one, or the name of one that has no path.
+                            properties:
+                              stackOutput:
+                                description: A value from CloudFormation.
+                                properties:
+                                  export:
+                                    description: The name of an export, in place of all the others.
+                                    pattern: ^[-:A-Za-z0-9]{1,255}$
+                                    type: string
+                                  key:
+                                    description: The key of one of the stack's outputs.
+                                    pattern: ^[A-Za-z0-9]{1,255}$
+                                    type: string
+                                  nestedStack:
+                                    description: The logical id of a stack inside `stack`, which is then read in its place.
+                                    pattern: ^[A-Za-z0-9]{1,255}$
+                                    type: string
+                                  resource:
+                                    description: >-
+                                      The logical id of one of the stack's resources, in place of `key`. The value is
+                                      its physical id.
+                                    pattern: ^[A-Za-z0-9]{1,255}$
+                                    type: string
+                                  stack:
+                                    description: The name of a stack in the environment's account and region.
+                                    pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                                    type: string
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set either export alone, or stack with one of key and resource
+                                  rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                            required:
+                            - stackOutput
+                            type: object
                           create:
                             description: "False runs the tasks without this role. Default: true."
                             type: boolean
@@ -891,6 +992,8 @@ spec:
                         x-kubernetes-validations:
                         - message: "arn names an existing role, which the operator does not change: set nothing beside it"
                           rule: "!has(self.arn) || !(has(self.policyArns) || has(self.statements) || has(self.create))"
+                        - message: "arnFrom names an existing role, which the operator does not change: set nothing beside it"
+                          rule: "!has(self.arnFrom) || !(has(self.arn) || has(self.policyArns) || has(self.statements) || has(self.create))"
                       fromService:
                         description: >-
                           Runs the revision that an EcsService in this namespace is serving, with its
@@ -938,11 +1041,12 @@ spec:
                         - none
                         type: string
                       launchType:
-                        description: "Where tasks run. EC2 and EXTERNAL need an existing cluster. Default: FARGATE."
+                        description: "Where tasks run. All but FARGATE need an existing cluster, and MANAGED_INSTANCES also a `capacityProviderStrategy` that names its providers. Default: FARGATE."
                         enum:
                         - FARGATE
                         - EC2
                         - EXTERNAL
+                        - MANAGED_INSTANCES
                         type: string
                       logs:
                         description: CloudWatch logging, for containers without a `logConfiguration` of their own.
@@ -1001,12 +1105,61 @@ spec:
                             description: "Gives each Fargate task a public address. Default: the environment's setting."
                             type: boolean
                           createSecurityGroup:
-                            description: "False leaves the firewall to `securityGroupIds` alone. Default: true."
+                            description: "False leaves the firewall to `securityGroupIds` and `securityGroups` alone. Default: true."
                             type: boolean
                           securityGroupIds:
                             description: Groups beside the service's own, such as one that a database admits.
                             items:
                               type: string
+                            maxItems: 5
+                            type: array
+                          securityGroups:
+                            description: More such groups, by name, by tags or from CloudFormation.
+                            items:
+                              properties:
+                                name:
+                                  description: The name of a group in the environment's VPC.
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                                stackOutput:
+                                  description: A value from CloudFormation that is a group's id.
+                                  properties:
+                                    export:
+                                      description: The name of an export, in place of all the others.
+                                      pattern: ^[-:A-Za-z0-9]{1,255}$
+                                      type: string
+                                    key:
+                                      description: The key of one of the stack's outputs.
+                                      pattern: ^[A-Za-z0-9]{1,255}$
+                                      type: string
+                                    nestedStack:
+                                      description: The logical id of a stack inside `stack`, which is then read in its place.
+                                      pattern: ^[A-Za-z0-9]{1,255}$
+                                      type: string
+                                    resource:
+                                      description: >-
+                                        The logical id of one of the stack's resources, in place of `key`. The value is
+                                        its physical id.
+                                      pattern: ^[A-Za-z0-9]{1,255}$
+                                      type: string
+                                    stack:
+                                      description: The name of a stack in the environment's account and region.
+                                      pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                                      type: string
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: set either export alone, or stack with one of key and resource
+                                    rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                                tags:
+                                  additionalProperties:
+                                    type: string
+                                  description: Tags that exactly one group in the environment's VPC has.
+                                  type: object
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of name, tags and stackOutput
+                                rule: "(has(self.name) ? 1 : 0) + (has(self.tags) ? 1 : 0) + (has(self.stackOutput) ? 1 : 0) == 1"
                             maxItems: 5
                             type: array
                           subnets:
@@ -1028,7 +1181,45 @@ spec:
                             x-kubernetes-validations:
                             - message: set either ids or tags
                               rule: has(self.ids) != has(self.tags)
+                          subnetsFrom:
+                            description: Where to find the subnets' ids, separated by commas.
+                            properties:
+                              stackOutput:
+                                description: A value from CloudFormation.
+                                properties:
+                                  export:
+                                    description: The name of an export, in place of all the others.
+                                    pattern: ^[-:A-Za-z0-9]{1,255}$
+                                    type: string
+                                  key:
+                                    description: The key of one of the stack's outputs.
+                                    pattern: ^[A-Za-z0-9]{1,255}$
+                                    type: string
+                                  nestedStack:
+                                    description: The logical id of a stack inside `stack`, which is then read in its place.
+                                    pattern: ^[A-Za-z0-9]{1,255}$
+                                    type: string
+                                  resource:
+                                    description: >-
+                                      The logical id of one of the stack's resources, in place of `key`. The value is
+                                      its physical id.
+                                    pattern: ^[A-Za-z0-9]{1,255}$
+                                    type: string
+                                  stack:
+                                    description: The name of a stack in the environment's account and region.
+                                    pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                                    type: string
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set either export alone, or stack with one of key and resource
+                                  rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                            required:
+                            - stackOutput
+                            type: object
                         type: object
+                        x-kubernetes-validations:
+                        - message: set subnets or subnetsFrom, not both
+                          rule: "!(has(self.subnets) && has(self.subnetsFrom))"
                       networkMode:
                         description: "The tasks' Docker network mode. `default` leaves it to the instance: NAT on Windows, and bridge on Linux. Default: awsvpc, or bridge with the EXTERNAL launch type."
                         enum:
@@ -1170,6 +1361,41 @@ spec:
                           arn:
                             description: An existing role to use as it is.
                             type: string
+                          arnFrom:
+                            description: Where to find the ARN of one, or the name of one that has no path.
+                            properties:
+                              stackOutput:
+                                description: A value from CloudFormation.
+                                properties:
+                                  export:
+                                    description: The name of an export, in place of all the others.
+                                    pattern: ^[-:A-Za-z0-9]{1,255}$
+                                    type: string
+                                  key:
+                                    description: The key of one of the stack's outputs.
+                                    pattern: ^[A-Za-z0-9]{1,255}$
+                                    type: string
+                                  nestedStack:
+                                    description: The logical id of a stack inside `stack`, which is then read in its place.
+                                    pattern: ^[A-Za-z0-9]{1,255}$
+                                    type: string
+                                  resource:
+                                    description: >-
+                                      The logical id of one of the stack's resources, in place of `key`. The value is
+                                      its physical id.
+                                    pattern: ^[A-Za-z0-9]{1,255}$
+                                    type: string
+                                  stack:
+                                    description: The name of a stack in the environment's account and region.
+                                    pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                                    type: string
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set either export alone, or stack with one of key and resource
+                                  rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                            required:
+                            - stackOutput
+                            type: object
                           create:
                             description: "False runs the tasks without this role. Default: true."
                             type: boolean
@@ -1214,6 +1440,8 @@ spec:
                         x-kubernetes-validations:
                         - message: "arn names an existing role, which the operator does not change: set nothing beside it"
                           rule: "!has(self.arn) || !(has(self.policyArns) || has(self.statements) || has(self.create))"
+                        - message: "arnFrom names an existing role, which the operator does not change: set nothing beside it"
+                          rule: "!has(self.arnFrom) || !(has(self.arn) || has(self.policyArns) || has(self.statements) || has(self.create))"
                       ttlSecondsAfterFinished:
                         description: "Deletes the job this long after it has finished, unless Argo CD, Flux or Helm would create it again, or a service's `deployment.after` names it. Default: it stays."
                         format: int32
@@ -1225,6 +1453,51 @@ spec:
                         items:
                           description: A volume. With only a name, it is scratch space that lasts as long as the task.
                           properties:
+                            configMap:
+                              description: A ConfigMap's keys as read-only files. Editing it rolls the tasks.
+                              properties:
+                                defaultMode:
+                                  description: "The files' permissions, such as 0440 in YAML or 288 in JSON. They belong to root. Default: 0644."
+                                  format: int32
+                                  maximum: 511.0
+                                  minimum: 0.0
+                                  type: integer
+                                items:
+                                  description: "The keys that become files. Default: every key, under its own name."
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The key to read.
+                                        maxLength: 253
+                                        minLength: 1
+                                        type: string
+                                      mode:
+                                        description: "Its permissions. Default: `defaultMode`."
+                                        format: int32
+                                        maximum: 511.0
+                                        minimum: 0.0
+                                        type: integer
+                                      path:
+                                        description: The file's path inside the volume.
+                                        maxLength: 255
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - key
+                                    - path
+                                    type: object
+                                  maxItems: 100
+                                  type: array
+                                name:
+                                  description: The ConfigMap's name, in the service's namespace.
+                                  pattern: ^[a-z0-9][-.a-z0-9]{0,252}$
+                                  type: string
+                                optional:
+                                  description: Leaves files out if the object or their key is missing.
+                                  type: boolean
+                              required:
+                              - name
+                              type: object
                             dockerVolumeConfiguration:
                               description: A Docker volume. Not on Fargate.
                               properties:
@@ -1260,6 +1533,41 @@ spec:
                                     accessPointId:
                                       description: The access point to mount through.
                                       type: string
+                                    accessPointIdFrom:
+                                      description: Where to find its id.
+                                      properties:
+                                        stackOutput:
+                                          description: A value from CloudFormation.
+                                          properties:
+                                            export:
+                                              description: The name of an export, in place of all the others.
+                                              pattern: ^[-:A-Za-z0-9]{1,255}$
+                                              type: string
+                                            key:
+                                              description: The key of one of the stack's outputs.
+                                              pattern: ^[A-Za-z0-9]{1,255}$
+                                              type: string
+                                            nestedStack:
+                                              description: The logical id of a stack inside `stack`, which is then read in its place.
+                                              pattern: ^[A-Za-z0-9]{1,255}$
+                                              type: string
+                                            resource:
+                                              description: >-
+                                                The logical id of one of the stack's resources, in place of `key`. The value is
+                                                its physical id.
+                                              pattern: ^[A-Za-z0-9]{1,255}$
+                                              type: string
+                                            stack:
+                                              description: The name of a stack in the environment's account and region.
+                                              pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                                              type: string
+                                          type: object
+                                          x-kubernetes-validations:
+                                          - message: set either export alone, or stack with one of key and resource
+                                            rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                                      required:
+                                      - stackOutput
+                                      type: object
                                     iam:
                                       description: Whether the task role is presented to EFS.
                                       enum:
@@ -1267,9 +1575,47 @@ spec:
                                       - DISABLED
                                       type: string
                                   type: object
+                                  x-kubernetes-validations:
+                                  - message: set accessPointId or accessPointIdFrom, not both
+                                    rule: "!(has(self.accessPointId) && has(self.accessPointIdFrom))"
                                 fileSystemId:
                                   description: The file system's id.
                                   type: string
+                                fileSystemIdFrom:
+                                  description: Where to find that id.
+                                  properties:
+                                    stackOutput:
+                                      description: A value from CloudFormation.
+                                      properties:
+                                        export:
+                                          description: The name of an export, in place of all the others.
+                                          pattern: ^[-:A-Za-z0-9]{1,255}$
+                                          type: string
+                                        key:
+                                          description: The key of one of the stack's outputs.
+                                          pattern: ^[A-Za-z0-9]{1,255}$
+                                          type: string
+                                        nestedStack:
+                                          description: The logical id of a stack inside `stack`, which is then read in its place.
+                                          pattern: ^[A-Za-z0-9]{1,255}$
+                                          type: string
+                                        resource:
+                                          description: >-
+                                            The logical id of one of the stack's resources, in place of `key`. The value is
+                                            its physical id.
+                                          pattern: ^[A-Za-z0-9]{1,255}$
+                                          type: string
+                                        stack:
+                                          description: The name of a stack in the environment's account and region.
+                                          pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                                          type: string
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: set either export alone, or stack with one of key and resource
+                                        rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                                  required:
+                                  - stackOutput
+                                  type: object
                                 rootDirectory:
                                   description: "The directory to mount. Default: /."
                                   type: string
@@ -1285,9 +1631,10 @@ spec:
                                   maximum: 65535.0
                                   minimum: 0.0
                                   type: integer
-                              required:
-                              - fileSystemId
                               type: object
+                              x-kubernetes-validations:
+                              - message: set either fileSystemId or fileSystemIdFrom
+                                rule: has(self.fileSystemId) != has(self.fileSystemIdFrom)
                             fsxWindowsFileServerVolumeConfiguration:
                               description: An FSx for Windows File Server file system. Only on Windows instances.
                               properties:
@@ -1324,10 +1671,120 @@ spec:
                                   description: The path on the host. Not on Fargate.
                                   type: string
                               type: object
+                            managedEBSVolume:
+                              description: A new EBS volume for each task, which is deleted with it. A task can have one.
+                              properties:
+                                encrypted:
+                                  description: "Default: true."
+                                  type: boolean
+                                filesystemType:
+                                  description: "It has to be that of the snapshot. Default: xfs, or ntfs on Windows."
+                                  enum:
+                                  - ext3
+                                  - ext4
+                                  - xfs
+                                  - ntfs
+                                  type: string
+                                iops:
+                                  description: "Operations a second. io1 and io2 need it. Default: 3000 for gp3."
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 100.0
+                                  type: integer
+                                kmsKeyId:
+                                  description: "The ARN of the KMS key to encrypt with. Default: the account's key for EBS."
+                                  type: string
+                                roleArn:
+                                  description: An existing role with which ECS manages the volumes. By default one is made.
+                                  type: string
+                                sizeInGiB:
+                                  description: "The size. Default: the snapshot's."
+                                  format: int32
+                                  maximum: 65536.0
+                                  minimum: 1.0
+                                  type: integer
+                                snapshotId:
+                                  description: A snapshot that each volume starts as a copy of.
+                                  pattern: ^snap-[0-9a-f]+$
+                                  type: string
+                                throughput:
+                                  description: MiB a second. Only for gp3.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 125.0
+                                  type: integer
+                                volumeInitializationRate:
+                                  description: MiB a second at which the snapshot is fetched.
+                                  format: int32
+                                  maximum: 300.0
+                                  minimum: 100.0
+                                  type: integer
+                                volumeType:
+                                  description: "Default: gp3."
+                                  enum:
+                                  - gp2
+                                  - gp3
+                                  - io1
+                                  - io2
+                                  - st1
+                                  - sc1
+                                  - standard
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set sizeInGiB or snapshotId
+                                rule: has(self.sizeInGiB) || has(self.snapshotId)
                             name:
                               description: The name that `volumeMounts` refers to.
                               pattern: ^[A-Za-z0-9_-]{1,255}$
                               type: string
+                            secret:
+                              description: >-
+                                A Kubernetes Secret's keys as read-only files. Editing it rolls the tasks. It
+                                is copied to Secrets Manager, and needs the chart's `readSecrets`.
+                              properties:
+                                defaultMode:
+                                  description: "The files' permissions, such as 0440 in YAML or 288 in JSON. They belong to root. Default: 0644."
+                                  format: int32
+                                  maximum: 511.0
+                                  minimum: 0.0
+                                  type: integer
+                                items:
+                                  description: "The keys that become files. Default: every key, under its own name."
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The key to read.
+                                        maxLength: 253
+                                        minLength: 1
+                                        type: string
+                                      mode:
+                                        description: "Its permissions. Default: `defaultMode`."
+                                        format: int32
+                                        maximum: 511.0
+                                        minimum: 0.0
+                                        type: integer
+                                      path:
+                                        description: The file's path inside the volume.
+                                        maxLength: 255
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - key
+                                    - path
+                                    type: object
+                                  maxItems: 100
+                                  type: array
+                                optional:
+                                  description: Leaves files out if the object or their key is missing.
+                                  type: boolean
+                                secretName:
+                                  description: The Secret's name, in the service's namespace.
+                                  pattern: ^[a-z0-9][-.a-z0-9]{0,252}$
+                                  type: string
+                              required:
+                              - secretName
+                              type: object
                           required:
                           - name
                           type: object
@@ -1339,8 +1796,10 @@ spec:
                     x-kubernetes-validations:
                     - message: set either containers or fromService
                       rule: has(self.containers) != has(self.fromService)
-                    - rule: "!(has(self.launchType) && has(self.capacityProviderStrategy))"
-                      message: set launchType or capacityProviderStrategy, not both
+                    - rule: "!has(self.launchType) || (self.launchType == 'MANAGED_INSTANCES') == has(self.capacityProviderStrategy)"
+                      message: >-
+                        set launchType or capacityProviderStrategy, not both; only MANAGED_INSTANCES
+                        needs both
                     - rule: "(has(self.environmentName) ? self.environmentName : 'default') == (has(oldSelf.environmentName) ? oldSelf.environmentName : 'default')"
                       message: environmentName is immutable
                 required:

@@ -76,6 +76,9 @@ spec:
                   containerInsights:
                     description: "Turns CloudWatch Container Insights on. Default: false."
                     type: boolean
+                  enhancedContainerInsights:
+                    description: "Turns it on with metrics for each task and container, which cost more. Default: false, but beside `containerInsights: true` a cluster that has them keeps them."
+                    type: boolean
                   existingName:
                     description: An existing cluster to use as it is.
                     pattern: ^[A-Za-z0-9_-]{1,255}$
@@ -87,7 +90,9 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: "existingName names a cluster that the operator does not change: set nothing beside it"
-                  rule: "!has(self.existingName) || !(has(self.name) || has(self.containerInsights))"
+                  rule: "!has(self.existingName) || !(has(self.name) || has(self.containerInsights) || has(self.enhancedContainerInsights))"
+                - message: enhancedContainerInsights turns on what containerInsights turns off
+                  rule: "!(has(self.containerInsights) && has(self.enhancedContainerInsights) && !self.containerInsights && self.enhancedContainerInsights)"
               deletionPolicy:
                 description: "The default `deletionPolicy` of the environment's services. Default: Delete."
                 enum:
@@ -111,6 +116,17 @@ spec:
               dns:
                 description: Where routes' hosts get DNS records.
                 properties:
+                  adoptRecords:
+                    description: >-
+                      Hosts whose existing records the operator may take over. Each is replaced in
+                      one change, once its routes serve, and is from then on the operator's to change and
+                      to delete.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 500
+                    type: array
                   hostedZoneIds:
                     description: >-
                       Route 53 zones. A route's host inside one of them gets an alias record. Where a
@@ -124,6 +140,11 @@ spec:
                     description: "Gets a certificate from ACM for each host in one of the public zones that no certificate covers, so that its route is served over HTTPS. Default: false."
                     type: boolean
                 type: object
+              fileWriterImage:
+                description: "The image that writes the files of `configMap` and `secret` volumes. It needs sh, base64, chmod, mkdir and printenv. Default: public.ecr.aws/docker/library/busybox:1.37.0."
+                maxLength: 1024
+                minLength: 1
+                type: string
               keepUnusedSeconds:
                 description: "How long a shared resource outlives its last user. Default: 3600 for a load balancer, so that its DNS name survives the replacement of a service, and 0 for everything else."
                 format: int32

@@ -64,6 +64,63 @@ spec:
               autoscaling:
                 description: Lets Application Auto Scaling choose the number of tasks.
                 properties:
+                  additionalQueues:
+                    description: Further queues. The one that calls for the most tasks decides.
+                    items:
+                      properties:
+                        messagesPerTask:
+                          description: How many messages, waiting or being worked on, each task should have.
+                          format: int32
+                          minimum: 1.0
+                          type: integer
+                          maximum: 2147483647
+                        name:
+                          description: The name of a queue in the environment's account and region.
+                          pattern: ^[A-Za-z0-9_-]{1,80}([.]fifo)?$
+                          type: string
+                        nameFrom:
+                          description: Where to find the queue's name, URL or ARN.
+                          properties:
+                            stackOutput:
+                              description: A value from CloudFormation.
+                              properties:
+                                export:
+                                  description: The name of an export, in place of all the others.
+                                  pattern: ^[-:A-Za-z0-9]{1,255}$
+                                  type: string
+                                key:
+                                  description: The key of one of the stack's outputs.
+                                  pattern: ^[A-Za-z0-9]{1,255}$
+                                  type: string
+                                nestedStack:
+                                  description: The logical id of a stack inside `stack`, which is then read in its place.
+                                  pattern: ^[A-Za-z0-9]{1,255}$
+                                  type: string
+                                resource:
+                                  description: >-
+                                    The logical id of one of the stack's resources, in place of `key`. The value is
+                                    its physical id.
+                                  pattern: ^[A-Za-z0-9]{1,255}$
+                                  type: string
+                                stack:
+                                  description: The name of a stack in the environment's account and region.
+                                  pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set either export alone, or stack with one of key and resource
+                                rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                          required:
+                          - stackOutput
+                          type: object
+                      required:
+                      - messagesPerTask
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either name or nameFrom
+                        rule: has(self.name) != has(self.nameFrom)
+                    maxItems: 20
+                    type: array
                   cpuPercent:
                     description: The average CPU use to aim for.
                     format: int32
@@ -82,12 +139,107 @@ spec:
                     maximum: 100.0
                     minimum: 1.0
                     type: integer
+                  metrics:
+                    description: CloudWatch metrics to hold at a target. Each has to fall as tasks are added.
+                    items:
+                      properties:
+                        dimensions:
+                          additionalProperties:
+                            type: string
+                          description: All the dimensions that it is published with.
+                          type: object
+                        name:
+                          description: The metric's name.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: The metric's namespace.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        statistic:
+                          description: "Default: Average."
+                          enum:
+                          - Average
+                          - Minimum
+                          - Maximum
+                          - SampleCount
+                          - Sum
+                          type: string
+                        target:
+                          description: The value to aim for, above 0.
+                          format: double
+                          maximum: 1000000000000000.0
+                          minimum: 0.0
+                          type: number
+                      required:
+                      - name
+                      - namespace
+                      - target
+                      type: object
+                    maxItems: 10
+                    type: array
                   minReplicas:
                     description: The fewest tasks.
                     format: int32
                     maximum: 5000.0
                     minimum: 0.0
                     type: integer
+                  queue:
+                    description: Scales on the messages in an SQS queue, also from and to no tasks.
+                    properties:
+                      messagesPerTask:
+                        description: How many messages, waiting or being worked on, each task should have.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                        maximum: 2147483647
+                      name:
+                        description: The name of a queue in the environment's account and region.
+                        pattern: ^[A-Za-z0-9_-]{1,80}([.]fifo)?$
+                        type: string
+                      nameFrom:
+                        description: Where to find the queue's name, URL or ARN.
+                        properties:
+                          stackOutput:
+                            description: A value from CloudFormation.
+                            properties:
+                              export:
+                                description: The name of an export, in place of all the others.
+                                pattern: ^[-:A-Za-z0-9]{1,255}$
+                                type: string
+                              key:
+                                description: The key of one of the stack's outputs.
+                                pattern: ^[A-Za-z0-9]{1,255}$
+                                type: string
+                              nestedStack:
+                                description: The logical id of a stack inside `stack`, which is then read in its place.
+                                pattern: ^[A-Za-z0-9]{1,255}$
+                                type: string
+                              resource:
+                                description: >-
+                                  The logical id of one of the stack's resources, in place of `key`. The value is
+                                  its physical id.
+                                pattern: ^[A-Za-z0-9]{1,255}$
+                                type: string
+                              stack:
+                                description: The name of a stack in the environment's account and region.
+                                pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set either export alone, or stack with one of key and resource
+                              rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                        required:
+                        - stackOutput
+                        type: object
+                    required:
+                    - messagesPerTask
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set either name or nameFrom
+                      rule: has(self.name) != has(self.nameFrom)
                   requests:
                     description: Scales on the requests that a route receives.
                     properties:
@@ -103,6 +255,72 @@ spec:
                     required:
                     - perTarget
                     type: object
+                  responseTime:
+                    description: Scales on how long a route's tasks take to answer.
+                    properties:
+                      milliseconds:
+                        description: The average time to aim for.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                        maximum: 2147483647
+                      route:
+                        description: The route to time. Optional if there is only one.
+                        type: string
+                    required:
+                    - milliseconds
+                    type: object
+                  scaleInCooldownSeconds:
+                    description: "How long after removing tasks no more are removed. Default: 300."
+                    format: int32
+                    maximum: 86400.0
+                    minimum: 0.0
+                    type: integer
+                  scaleOutCooldownSeconds:
+                    description: "How long added tasks are given to take effect. Default: 300."
+                    format: int32
+                    maximum: 86400.0
+                    minimum: 0.0
+                    type: integer
+                  schedules:
+                    description: Times at which the bounds change. Those of the latest to have come are in force.
+                    items:
+                      properties:
+                        maxReplicas:
+                          description: "The most tasks from then on. Default: that of `autoscaling`."
+                          format: int32
+                          maximum: 5000.0
+                          minimum: 0.0
+                          type: integer
+                        minReplicas:
+                          description: "The fewest tasks from then on. Default: that of `autoscaling`."
+                          format: int32
+                          maximum: 5000.0
+                          minimum: 0.0
+                          type: integer
+                        name:
+                          description: The schedule's name.
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                          type: string
+                        schedule:
+                          description: "When it comes into force: minute, hour, day of the month, month and day of the week, as in a CronJob. One of the two days has to be `*`."
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        timeZone:
+                          description: "The schedule's time zone, such as Europe/London. Default: UTC."
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - schedule
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                 required:
                 - maxReplicas
                 - minReplicas
@@ -249,9 +467,44 @@ spec:
                                     description: "A key of the secret's JSON. Default: the whole value."
                                     pattern: ^[^:]+$
                                     type: string
+                                  name:
+                                    description: The name of a secret in the environment's account and region.
+                                    pattern: ^[A-Za-z0-9/_+=.@-]{1,512}$
+                                    type: string
                                   restartOnChange:
                                     description: Rolls the tasks when the secret gets a new current version.
                                     type: boolean
+                                  stackOutput:
+                                    description: >-
+                                      A value from CloudFormation that is a secret's ARN, or else a parameter's name
+                                      or ARN.
+                                    properties:
+                                      export:
+                                        description: The name of an export, in place of all the others.
+                                        pattern: ^[-:A-Za-z0-9]{1,255}$
+                                        type: string
+                                      key:
+                                        description: The key of one of the stack's outputs.
+                                        pattern: ^[A-Za-z0-9]{1,255}$
+                                        type: string
+                                      nestedStack:
+                                        description: The logical id of a stack inside `stack`, which is then read in its place.
+                                        pattern: ^[A-Za-z0-9]{1,255}$
+                                        type: string
+                                      resource:
+                                        description: >-
+                                          The logical id of one of the stack's resources, in place of `key`. The value is
+                                          its physical id.
+                                        pattern: ^[A-Za-z0-9]{1,255}$
+                                        type: string
+                                      stack:
+                                        description: The name of a stack in the environment's account and region.
+                                        pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                                        type: string
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: set either export alone, or stack with one of key and resource
+                                      rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
                                   versionId:
                                     description: The version to read.
                                     pattern: ^[^:]+$
@@ -260,12 +513,12 @@ spec:
                                     description: "The staging label to read. Default: AWSCURRENT."
                                     pattern: ^[^:]+$
                                     type: string
-                                required:
-                                - arn
                                 type: object
                                 x-kubernetes-validations:
                                 - message: set versionStage or versionId, not both
                                   rule: "!(has(self.versionStage) && has(self.versionId))"
+                                - message: set exactly one of arn, name and stackOutput
+                                  rule: "(has(self.arn) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.stackOutput) ? 1 : 0) == 1"
                               configMapKeyRef:
                                 description: A key of a ConfigMap.
                                 properties:
@@ -302,10 +555,41 @@ spec:
                                 - key
                                 - name
                                 type: object
+                              stackOutput:
+                                description: A value from CloudFormation. A change to it rolls the tasks.
+                                properties:
+                                  export:
+                                    description: The name of an export, in place of all the others.
+                                    pattern: ^[-:A-Za-z0-9]{1,255}$
+                                    type: string
+                                  key:
+                                    description: The key of one of the stack's outputs.
+                                    pattern: ^[A-Za-z0-9]{1,255}$
+                                    type: string
+                                  nestedStack:
+                                    description: The logical id of a stack inside `stack`, which is then read in its place.
+                                    pattern: ^[A-Za-z0-9]{1,255}$
+                                    type: string
+                                  resource:
+                                    description: >-
+                                      The logical id of one of the stack's resources, in place of `key`. The value is
+                                      its physical id.
+                                    pattern: ^[A-Za-z0-9]{1,255}$
+                                    type: string
+                                  stack:
+                                    description: The name of a stack in the environment's account and region.
+                                    pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                                    type: string
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set either export alone, or stack with one of key and resource
+                                  rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
                             type: object
                             x-kubernetes-validations:
-                            - message: set exactly one of awsSecret, awsParameter, secretKeyRef and configMapKeyRef
-                              rule: "(has(self.awsSecret) ? 1 : 0) + (has(self.awsParameter) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1"
+                            - message: >-
+                                set exactly one of awsSecret, awsParameter, stackOutput, secretKeyRef and
+                                configMapKeyRef
+                              rule: "(has(self.awsSecret) ? 1 : 0) + (has(self.awsParameter) ? 1 : 0) + (has(self.stackOutput) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1"
                         required:
                         - name
                         type: object
@@ -885,6 +1169,93 @@ spec:
                         minimum: 0.0
                         type: integer
                     type: object
+                  circuitBreaker:
+                    description: When failing tasks fail a rollout.
+                    properties:
+                      resetOnHealthyTask:
+                        description: "Whether a task that becomes healthy sets the count of failures back to 0. Default: true."
+                        type: boolean
+                      thresholdConfiguration:
+                        description: "How many tasks may fail. Default: half the desired count, but from 3 to 200."
+                        properties:
+                          type:
+                            description: >-
+                              COUNT is a number of tasks. The others are shares of the desired count, and
+                              BOUNDED_PERCENT comes to between 3 and 200 tasks.
+                            enum:
+                            - COUNT
+                            - BOUNDED_PERCENT
+                            - UNBOUNDED_PERCENT
+                            type: string
+                          value:
+                            description: The number or the percentage.
+                            format: int32
+                            minimum: 1.0
+                            type: integer
+                            maximum: 2147483647
+                        required:
+                        - type
+                        - value
+                        type: object
+                    type: object
+                  earlySuccessCriteria:
+                    description: Lets a rollout succeed before all its tasks are healthy. Only with Rolling.
+                    properties:
+                      healthyPercent:
+                        description: >-
+                          The share of the desired count that has to be healthy. It may not be below
+                          `minimumHealthyPercent`.
+                        format: int32
+                        maximum: 100.0
+                        minimum: 0.0
+                        type: integer
+                      sourceServiceRevisionCleanup:
+                        description: "BLOCKING stops the old tasks before the rollout succeeds, and DEFERRED afterwards. Default: BLOCKING."
+                        enum:
+                        - BLOCKING
+                        - DEFERRED
+                        type: string
+                    required:
+                    - healthyPercent
+                    type: object
+                  lifecycleHooks:
+                    description: >-
+                      Lambda functions that ECS calls during a rollout, and that can fail it. Not
+                      with Rolling.
+                    items:
+                      properties:
+                        hookDetails:
+                          description: An object that the function is given in each call.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        hookTargetArn:
+                          description: The function's ARN.
+                          type: string
+                        lifecycleStages:
+                          description: When it is called.
+                          items:
+                            enum:
+                            - RECONCILE_SERVICE
+                            - PRE_SCALE_UP
+                            - POST_SCALE_UP
+                            - TEST_TRAFFIC_SHIFT
+                            - POST_TEST_TRAFFIC_SHIFT
+                            - PRE_PRODUCTION_TRAFFIC_SHIFT
+                            - PRODUCTION_TRAFFIC_SHIFT
+                            - POST_PRODUCTION_TRAFFIC_SHIFT
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          type: array
+                        roleArn:
+                          description: An existing role with which ECS calls it. By default one is made.
+                          type: string
+                      required:
+                      - hookTargetArn
+                      - lifecycleStages
+                      type: object
+                    maxItems: 10
+                    type: array
                   linear:
                     description: Settings of the Linear strategy.
                     properties:
@@ -1017,6 +1388,41 @@ spec:
                   registryArn:
                     description: An existing Cloud Map service to register in.
                     type: string
+                  registryArnFrom:
+                    description: Where to find the ARN of one.
+                    properties:
+                      stackOutput:
+                        description: A value from CloudFormation.
+                        properties:
+                          export:
+                            description: The name of an export, in place of all the others.
+                            pattern: ^[-:A-Za-z0-9]{1,255}$
+                            type: string
+                          key:
+                            description: The key of one of the stack's outputs.
+                            pattern: ^[A-Za-z0-9]{1,255}$
+                            type: string
+                          nestedStack:
+                            description: The logical id of a stack inside `stack`, which is then read in its place.
+                            pattern: ^[A-Za-z0-9]{1,255}$
+                            type: string
+                          resource:
+                            description: >-
+                              The logical id of one of the stack's resources, in place of `key`. The value is
+                              its physical id.
+                            pattern: ^[A-Za-z0-9]{1,255}$
+                            type: string
+                          stack:
+                            description: The name of a stack in the environment's account and region.
+                            pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set either export alone, or stack with one of key and resource
+                          rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                    required:
+                    - stackOutput
+                    type: object
                   srvPort:
                     description: >-
                       A number for SRV records that no container has to declare, in place of `port`.
@@ -1027,10 +1433,13 @@ spec:
                     type: integer
                 type: object
                 x-kubernetes-validations:
-                - message: set name or registryArn, not both
-                  rule: "!(has(self.name) && has(self.registryArn))"
+                - message: set at most one of name, registryArn and registryArnFrom
+                  rule: "(has(self.name) ? 1 : 0) + (has(self.registryArn) ? 1 : 0) + (has(self.registryArnFrom) ? 1 : 0) <= 1"
                 - message: set port or srvPort, not both
                   rule: "!(has(self.port) && has(self.srvPort))"
+              enableECSManagedTags:
+                description: "Whether ECS tags each task with its cluster and service. Default: true, or for an adopted service whatever it has."
+                type: boolean
               enableExecuteCommand:
                 description: >-
                   Allows `ecs-operator exec`, and gives the task role what that needs. It reaches
@@ -1065,6 +1474,41 @@ spec:
                   arn:
                     description: An existing role to use as it is.
                     type: string
+                  arnFrom:
+                    description: Where to find the ARN of one, or the name of one that has no path.
+                    properties:
+                      stackOutput:
+                        description: A value from CloudFormation.
+                        properties:
+                          export:
+                            description: The name of an export, in place of all the others.
+                            pattern: ^[-:A-Za-z0-9]{1,255}$
+                            type: string
+                          key:
+                            description: The key of one of the stack's outputs.
+                            pattern: ^[A-Za-z0-9]{1,255}$
+                            type: string
+                          nestedStack:
+                            description: The logical id of a stack inside `stack`, which is then read in its place.
+                            pattern: ^[A-Za-z0-9]{1,255}$
+                            type: string
+                          resource:
+                            description: >-
+                              The logical id of one of the stack's resources, in place of `key`. The value is
+                              its physical id.
+                            pattern: ^[A-Za-z0-9]{1,255}$
+                            type: string
+                          stack:
+                            description: The name of a stack in the environment's account and region.
+                            pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set either export alone, or stack with one of key and resource
+                          rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                    required:
+                    - stackOutput
+                    type: object
                   create:
                     description: "False runs the tasks without this role. Default: true."
                     type: boolean
@@ -1109,6 +1553,8 @@ spec:
                 x-kubernetes-validations:
                 - message: "arn names an existing role, which the operator does not change: set nothing beside it"
                   rule: "!has(self.arn) || !(has(self.policyArns) || has(self.statements) || has(self.create))"
+                - message: "arnFrom names an existing role, which the operator does not change: set nothing beside it"
+                  rule: "!has(self.arnFrom) || !(has(self.arn) || has(self.policyArns) || has(self.statements) || has(self.create))"
               healthCheckGracePeriodSeconds:
                 description: "How long ECS ignores failing health checks after a task starts. Default: 60 with routes, 300 with one on a Network load balancer, else 0."
                 format: int32
@@ -1123,11 +1569,12 @@ spec:
                 - none
                 type: string
               launchType:
-                description: "Where tasks run. EC2 and EXTERNAL need an existing cluster. Default: FARGATE."
+                description: "Where tasks run. All but FARGATE need an existing cluster, and MANAGED_INSTANCES also a `capacityProviderStrategy` that names its providers. Default: FARGATE."
                 enum:
                 - FARGATE
                 - EC2
                 - EXTERNAL
+                - MANAGED_INSTANCES
                 type: string
               logs:
                 description: CloudWatch logging, for containers without a `logConfiguration` of their own.
@@ -1257,12 +1704,61 @@ spec:
                     description: "Gives each Fargate task a public address. Default: the environment's setting."
                     type: boolean
                   createSecurityGroup:
-                    description: "False leaves the firewall to `securityGroupIds` alone. Default: true."
+                    description: "False leaves the firewall to `securityGroupIds` and `securityGroups` alone. Default: true."
                     type: boolean
                   securityGroupIds:
                     description: Groups beside the service's own, such as one that a database admits.
                     items:
                       type: string
+                    maxItems: 5
+                    type: array
+                  securityGroups:
+                    description: More such groups, by name, by tags or from CloudFormation.
+                    items:
+                      properties:
+                        name:
+                          description: The name of a group in the environment's VPC.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        stackOutput:
+                          description: A value from CloudFormation that is a group's id.
+                          properties:
+                            export:
+                              description: The name of an export, in place of all the others.
+                              pattern: ^[-:A-Za-z0-9]{1,255}$
+                              type: string
+                            key:
+                              description: The key of one of the stack's outputs.
+                              pattern: ^[A-Za-z0-9]{1,255}$
+                              type: string
+                            nestedStack:
+                              description: The logical id of a stack inside `stack`, which is then read in its place.
+                              pattern: ^[A-Za-z0-9]{1,255}$
+                              type: string
+                            resource:
+                              description: >-
+                                The logical id of one of the stack's resources, in place of `key`. The value is
+                                its physical id.
+                              pattern: ^[A-Za-z0-9]{1,255}$
+                              type: string
+                            stack:
+                              description: The name of a stack in the environment's account and region.
+                              pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                              type: string
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set either export alone, or stack with one of key and resource
+                            rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                        tags:
+                          additionalProperties:
+                            type: string
+                          description: Tags that exactly one group in the environment's VPC has.
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of name, tags and stackOutput
+                        rule: "(has(self.name) ? 1 : 0) + (has(self.tags) ? 1 : 0) + (has(self.stackOutput) ? 1 : 0) == 1"
                     maxItems: 5
                     type: array
                   subnets:
@@ -1284,7 +1780,45 @@ spec:
                     x-kubernetes-validations:
                     - message: set either ids or tags
                       rule: has(self.ids) != has(self.tags)
+                  subnetsFrom:
+                    description: Where to find the subnets' ids, separated by commas.
+                    properties:
+                      stackOutput:
+                        description: A value from CloudFormation.
+                        properties:
+                          export:
+                            description: The name of an export, in place of all the others.
+                            pattern: ^[-:A-Za-z0-9]{1,255}$
+                            type: string
+                          key:
+                            description: The key of one of the stack's outputs.
+                            pattern: ^[A-Za-z0-9]{1,255}$
+                            type: string
+                          nestedStack:
+                            description: The logical id of a stack inside `stack`, which is then read in its place.
+                            pattern: ^[A-Za-z0-9]{1,255}$
+                            type: string
+                          resource:
+                            description: >-
+                              The logical id of one of the stack's resources, in place of `key`. The value is
+                              its physical id.
+                            pattern: ^[A-Za-z0-9]{1,255}$
+                            type: string
+                          stack:
+                            description: The name of a stack in the environment's account and region.
+                            pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set either export alone, or stack with one of key and resource
+                          rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                    required:
+                    - stackOutput
+                    type: object
                 type: object
+                x-kubernetes-validations:
+                - message: set subnets or subnetsFrom, not both
+                  rule: "!(has(self.subnets) && has(self.subnetsFrom))"
               networkMode:
                 description: "The tasks' Docker network mode. `default` leaves it to the instance: NAT on Windows, and bridge on Linux. Default: awsvpc, or bridge with the EXTERNAL launch type."
                 enum:
@@ -2005,6 +2539,41 @@ spec:
                   arn:
                     description: An existing role to use as it is.
                     type: string
+                  arnFrom:
+                    description: Where to find the ARN of one, or the name of one that has no path.
+                    properties:
+                      stackOutput:
+                        description: A value from CloudFormation.
+                        properties:
+                          export:
+                            description: The name of an export, in place of all the others.
+                            pattern: ^[-:A-Za-z0-9]{1,255}$
+                            type: string
+                          key:
+                            description: The key of one of the stack's outputs.
+                            pattern: ^[A-Za-z0-9]{1,255}$
+                            type: string
+                          nestedStack:
+                            description: The logical id of a stack inside `stack`, which is then read in its place.
+                            pattern: ^[A-Za-z0-9]{1,255}$
+                            type: string
+                          resource:
+                            description: >-
+                              The logical id of one of the stack's resources, in place of `key`. The value is
+                              its physical id.
+                            pattern: ^[A-Za-z0-9]{1,255}$
+                            type: string
+                          stack:
+                            description: The name of a stack in the environment's account and region.
+                            pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set either export alone, or stack with one of key and resource
+                          rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                    required:
+                    - stackOutput
+                    type: object
                   create:
                     description: "False runs the tasks without this role. Default: true."
                     type: boolean
@@ -2049,11 +2618,58 @@ spec:
                 x-kubernetes-validations:
                 - message: "arn names an existing role, which the operator does not change: set nothing beside it"
                   rule: "!has(self.arn) || !(has(self.policyArns) || has(self.statements) || has(self.create))"
+                - message: "arnFrom names an existing role, which the operator does not change: set nothing beside it"
+                  rule: "!has(self.arnFrom) || !(has(self.arn) || has(self.policyArns) || has(self.statements) || has(self.create))"
               volumes:
                 description: Volumes that containers can mount.
                 items:
                   description: A volume. With only a name, it is scratch space that lasts as long as the task.
                   properties:
+                    configMap:
+                      description: A ConfigMap's keys as read-only files. Editing it rolls the tasks.
+                      properties:
+                        defaultMode:
+                          description: "The files' permissions, such as 0440 in YAML or 288 in JSON. They belong to root. Default: 0644."
+                          format: int32
+                          maximum: 511.0
+                          minimum: 0.0
+                          type: integer
+                        items:
+                          description: "The keys that become files. Default: every key, under its own name."
+                          items:
+                            properties:
+                              key:
+                                description: The key to read.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              mode:
+                                description: "Its permissions. Default: `defaultMode`."
+                                format: int32
+                                maximum: 511.0
+                                minimum: 0.0
+                                type: integer
+                              path:
+                                description: The file's path inside the volume.
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                            required:
+                            - key
+                            - path
+                            type: object
+                          maxItems: 100
+                          type: array
+                        name:
+                          description: The ConfigMap's name, in the service's namespace.
+                          pattern: ^[a-z0-9][-.a-z0-9]{0,252}$
+                          type: string
+                        optional:
+                          description: Leaves files out if the object or their key is missing.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
                     dockerVolumeConfiguration:
                       description: A Docker volume. Not on Fargate.
                       properties:
@@ -2089,6 +2705,41 @@ spec:
                             accessPointId:
                               description: The access point to mount through.
                               type: string
+                            accessPointIdFrom:
+                              description: Where to find its id.
+                              properties:
+                                stackOutput:
+                                  description: A value from CloudFormation.
+                                  properties:
+                                    export:
+                                      description: The name of an export, in place of all the others.
+                                      pattern: ^[-:A-Za-z0-9]{1,255}$
+                                      type: string
+                                    key:
+                                      description: The key of one of the stack's outputs.
+                                      pattern: ^[A-Za-z0-9]{1,255}$
+                                      type: string
+                                    nestedStack:
+                                      description: The logical id of a stack inside `stack`, which is then read in its place.
+                                      pattern: ^[A-Za-z0-9]{1,255}$
+                                      type: string
+                                    resource:
+                                      description: >-
+                                        The logical id of one of the stack's resources, in place of `key`. The value is
+                                        its physical id.
+                                      pattern: ^[A-Za-z0-9]{1,255}$
+                                      type: string
+                                    stack:
+                                      description: The name of a stack in the environment's account and region.
+                                      pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                                      type: string
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: set either export alone, or stack with one of key and resource
+                                    rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                              required:
+                              - stackOutput
+                              type: object
                             iam:
                               description: Whether the task role is presented to EFS.
                               enum:
@@ -2096,9 +2747,47 @@ spec:
                               - DISABLED
                               type: string
                           type: object
+                          x-kubernetes-validations:
+                          - message: set accessPointId or accessPointIdFrom, not both
+                            rule: "!(has(self.accessPointId) && has(self.accessPointIdFrom))"
                         fileSystemId:
                           description: The file system's id.
                           type: string
+                        fileSystemIdFrom:
+                          description: Where to find that id.
+                          properties:
+                            stackOutput:
+                              description: A value from CloudFormation.
+                              properties:
+                                export:
+                                  description: The name of an export, in place of all the others.
+                                  pattern: ^[-:A-Za-z0-9]{1,255}$
+                                  type: string
+                                key:
+                                  description: The key of one of the stack's outputs.
+                                  pattern: ^[A-Za-z0-9]{1,255}$
+                                  type: string
+                                nestedStack:
+                                  description: The logical id of a stack inside `stack`, which is then read in its place.
+                                  pattern: ^[A-Za-z0-9]{1,255}$
+                                  type: string
+                                resource:
+                                  description: >-
+                                    The logical id of one of the stack's resources, in place of `key`. The value is
+                                    its physical id.
+                                  pattern: ^[A-Za-z0-9]{1,255}$
+                                  type: string
+                                stack:
+                                  description: The name of a stack in the environment's account and region.
+                                  pattern: ^[A-Za-z][-A-Za-z0-9]{0,127}$
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set either export alone, or stack with one of key and resource
+                                rule: "has(self.export) ? !(has(self.stack) || has(self.nestedStack) || has(self.key) || has(self.resource)) : has(self.stack) && has(self.key) != has(self.resource)"
+                          required:
+                          - stackOutput
+                          type: object
                         rootDirectory:
                           description: "The directory to mount. Default: /."
                           type: string
@@ -2114,9 +2803,10 @@ spec:
                           maximum: 65535.0
                           minimum: 0.0
                           type: integer
-                      required:
-                      - fileSystemId
                       type: object
+                      x-kubernetes-validations:
+                      - message: set either fileSystemId or fileSystemIdFrom
+                        rule: has(self.fileSystemId) != has(self.fileSystemIdFrom)
                     fsxWindowsFileServerVolumeConfiguration:
                       description: An FSx for Windows File Server file system. Only on Windows instances.
                       properties:
@@ -2153,10 +2843,120 @@ spec:
                           description: The path on the host. Not on Fargate.
                           type: string
                       type: object
+                    managedEBSVolume:
+                      description: A new EBS volume for each task, which is deleted with it. A task can have one.
+                      properties:
+                        encrypted:
+                          description: "Default: true."
+                          type: boolean
+                        filesystemType:
+                          description: "It has to be that of the snapshot. Default: xfs, or ntfs on Windows."
+                          enum:
+                          - ext3
+                          - ext4
+                          - xfs
+                          - ntfs
+                          type: string
+                        iops:
+                          description: "Operations a second. io1 and io2 need it. Default: 3000 for gp3."
+                          format: int32
+                          minimum: 100.0
+                          type: integer
+                          maximum: 2147483647
+                        kmsKeyId:
+                          description: "The ARN of the KMS key to encrypt with. Default: the account's key for EBS."
+                          type: string
+                        roleArn:
+                          description: An existing role with which ECS manages the volumes. By default one is made.
+                          type: string
+                        sizeInGiB:
+                          description: "The size. Default: the snapshot's."
+                          format: int32
+                          maximum: 65536.0
+                          minimum: 1.0
+                          type: integer
+                        snapshotId:
+                          description: A snapshot that each volume starts as a copy of.
+                          pattern: ^snap-[0-9a-f]+$
+                          type: string
+                        throughput:
+                          description: MiB a second. Only for gp3.
+                          format: int32
+                          minimum: 125.0
+                          type: integer
+                          maximum: 2147483647
+                        volumeInitializationRate:
+                          description: MiB a second at which the snapshot is fetched.
+                          format: int32
+                          maximum: 300.0
+                          minimum: 100.0
+                          type: integer
+                        volumeType:
+                          description: "Default: gp3."
+                          enum:
+                          - gp2
+                          - gp3
+                          - io1
+                          - io2
+                          - st1
+                          - sc1
+                          - standard
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set sizeInGiB or snapshotId
+                        rule: has(self.sizeInGiB) || has(self.snapshotId)
                     name:
                       description: The name that `volumeMounts` refers to.
                       pattern: ^[A-Za-z0-9_-]{1,255}$
                       type: string
+                    secret:
+                      description: >-
+                        A Kubernetes Secret's keys as read-only files. Editing it rolls the tasks. It
+                        is copied to Secrets Manager, and needs the chart's `readSecrets`.
+                      properties:
+                        defaultMode:
+                          description: "The files' permissions, such as 0440 in YAML or 288 in JSON. They belong to root. Default: 0644."
+                          format: int32
+                          maximum: 511.0
+                          minimum: 0.0
+                          type: integer
+                        items:
+                          description: "The keys that become files. Default: every key, under its own name."
+                          items:
+                            properties:
+                              key:
+                                description: The key to read.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              mode:
+                                description: "Its permissions. Default: `defaultMode`."
+                                format: int32
+                                maximum: 511.0
+                                minimum: 0.0
+                                type: integer
+                              path:
+                                description: The file's path inside the volume.
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                            required:
+                            - key
+                            - path
+                            type: object
+                          maxItems: 100
+                          type: array
+                        optional:
+                          description: Leaves files out if the object or their key is missing.
+                          type: boolean
+                        secretName:
+                          description: The Secret's name, in the service's namespace.
+                          pattern: ^[a-z0-9][-.a-z0-9]{0,252}$
+                          type: string
+                      required:
+                      - secretName
+                      type: object
                   required:
                   - name
                   type: object
@@ -2166,8 +2966,10 @@ spec:
                 x-kubernetes-list-type: map
             type: object
             x-kubernetes-validations:
-            - message: set launchType or capacityProviderStrategy, not both
-              rule: "!(has(self.launchType) && has(self.capacityProviderStrategy))"
+            - message: >-
+                set launchType or capacityProviderStrategy, not both; only MANAGED_INSTANCES
+                needs both
+              rule: "!has(self.launchType) || (self.launchType == 'MANAGED_INSTANCES') == has(self.capacityProviderStrategy)"
             - message: adopt is immutable
               rule: has(self.adopt) == has(oldSelf.adopt)
             - message: schedulingStrategy is immutable

@@ -9,17 +9,26 @@ nameReference:
     kind: EcsService
     path: spec/containers/env/valueFrom/configMapKeyRef/name
   - group: ecs-operator.dev
+    kind: EcsService
+    path: spec/volumes/configMap/name
+  - group: ecs-operator.dev
     kind: EcsJob
     path: spec/containers/envFrom/configMapRef/name
   - group: ecs-operator.dev
     kind: EcsJob
     path: spec/containers/env/valueFrom/configMapKeyRef/name
   - group: ecs-operator.dev
+    kind: EcsJob
+    path: spec/volumes/configMap/name
+  - group: ecs-operator.dev
     kind: EcsCronJob
     path: spec/jobTemplate/spec/containers/envFrom/configMapRef/name
   - group: ecs-operator.dev
     kind: EcsCronJob
     path: spec/jobTemplate/spec/containers/env/valueFrom/configMapKeyRef/name
+  - group: ecs-operator.dev
+    kind: EcsCronJob
+    path: spec/jobTemplate/spec/volumes/configMap/name
 - kind: Secret
   fieldSpecs:
   - group: ecs-operator.dev
@@ -32,17 +41,26 @@ nameReference:
     kind: EcsService
     path: spec/routes/auth/oidc/clientSecret/secretKeyRef/name
   - group: ecs-operator.dev
+    kind: EcsService
+    path: spec/volumes/secret/secretName
+  - group: ecs-operator.dev
     kind: EcsJob
     path: spec/containers/envFrom/secretRef/name
   - group: ecs-operator.dev
     kind: EcsJob
     path: spec/containers/env/valueFrom/secretKeyRef/name
   - group: ecs-operator.dev
+    kind: EcsJob
+    path: spec/volumes/secret/secretName
+  - group: ecs-operator.dev
     kind: EcsCronJob
     path: spec/jobTemplate/spec/containers/envFrom/secretRef/name
   - group: ecs-operator.dev
     kind: EcsCronJob
     path: spec/jobTemplate/spec/containers/env/valueFrom/secretKeyRef/name
+  - group: ecs-operator.dev
+    kind: EcsCronJob
+    path: spec/jobTemplate/spec/volumes/secret/secretName
 - kind: EcsEnvironment
   fieldSpecs:
   - group: ecs-operator.dev

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::crd::{keyed_by_name, rule};
-use super::{LinuxParameters, StringMap, SystemControl, Ulimit, VolumeFrom, VolumeMount};
+use super::{LinuxParameters, StackOutput, StringMap, SystemControl, Ulimit, VolumeFrom, VolumeMount};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -176,12 +176,14 @@ pub struct EnvVar {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(transform = rule("(has(self.awsSecret) ? 1 : 0) + (has(self.awsParameter) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1", "set exactly one of awsSecret, awsParameter, secretKeyRef and configMapKeyRef"))]
+#[schemars(transform = rule("(has(self.awsSecret) ? 1 : 0) + (has(self.awsParameter) ? 1 : 0) + (has(self.stackOutput) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1", "set exactly one of awsSecret, awsParameter, stackOutput, secretKeyRef and configMapKeyRef"))]
 pub struct EnvSource {
     /// A secret in Secrets Manager.
     pub aws_secret: Option<AwsSecret>,
     /// A parameter in Parameter Store.
     pub aws_parameter: Option<AwsParameter>,
+    /// A value from CloudFormation. A change to it rolls the tasks.
+    pub stack_output: Option<StackOutput>,
     /// A key of a Kubernetes Secret, which is copied to Secrets Manager. It needs the chart's
     /// `readSecrets`.
     pub secret_key_ref: Option<KeyReference>,
@@ -192,9 +194,16 @@ pub struct EnvSource {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = rule("!(has(self.versionStage) && has(self.versionId))", "set versionStage or versionId, not both"))]
+#[schemars(transform = rule("(has(self.arn) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.stackOutput) ? 1 : 0) == 1", "set exactly one of arn, name and stackOutput"))]
 pub struct AwsSecret {
     /// The secret's ARN.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub arn: String,
+    /// The name of a secret in the environment's account and region.
+    #[schemars(regex(pattern = r"^[A-Za-z0-9/_+=.@-]{1,512}$"))]
+    pub name: Option<String>,
+    /// A value from CloudFormation that is a secret's ARN, or else a parameter's name or ARN.
+    pub stack_output: Option<StackOutput>,
     /// A key of the secret's JSON. Default: the whole value.
     #[schemars(regex(pattern = r"^[^:]+$"))]
     pub key: Option<String>,

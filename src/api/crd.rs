@@ -43,6 +43,12 @@ const JOB_FIELDS: [(&str, &str); 3] = [
 ];
 const MUTABLE_JOB_FIELDS: [&str; 3] = ["deletionPolicy", "suspend", "ttlSecondsAfterFinished"];
 
+/// A rule that services and jobs share, and its message.
+pub(super) const LAUNCH_RULE: (&str, &str) = (
+    "!has(self.launchType) || (self.launchType == 'MANAGED_INSTANCES') == has(self.capacityProviderStrategy)",
+    "set launchType or capacityProviderStrategy, not both; only MANAGED_INSTANCES needs both",
+);
+
 pub fn all() -> [Value; 4] {
     [environment(), service(), job(), cron_job()]
 }
@@ -99,8 +105,7 @@ fn add_task_fields(job: &mut Value) {
     remove(&mut to["environmentName"], "x-kubernetes-validations");
     remove(&mut to["network"]["properties"], "allowFrom");
     to.sort_all_objects();
-    let rule = "!(has(self.launchType) && has(self.capacityProviderStrategy))";
-    add_rule(job, rule, "set launchType or capacityProviderStrategy, not both");
+    add_rule(job, LAUNCH_RULE.0, LAUNCH_RULE.1);
 }
 
 fn remove(object: &mut Value, field: &str) {

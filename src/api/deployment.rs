@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::IntoStaticStr;
+use strum::{EnumString, IntoStaticStr};
 
 use super::EcsServiceSpec;
-use super::crd::{keyed_by_name, rule};
+use super::crd::{free_form, keyed_by_name, rule};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -36,6 +36,14 @@ pub struct Deployment {
     /// CloudWatch alarms that fail a rollout when they fire.
     #[serde(default)]
     pub alarm_names: Vec<String>,
+    /// When failing tasks fail a rollout.
+    pub circuit_breaker: Option<CircuitBreaker>,
+    /// Lets a rollout succeed before all its tasks are healthy. Only with Rolling.
+    pub early_success_criteria: Option<EarlySuccess>,
+    /// Lambda functions that ECS calls during a rollout, and that can fail it. Not with Rolling.
+    #[schemars(length(max = 10))]
+    #[serde(default)]
+    pub lifecycle_hooks: Vec<LifecycleHook>,
     /// How long a deployment may make no progress, beyond the strategy's own waits. Default: 900.
     #[schemars(range(min = 1))]
     pub progress_deadline_seconds: Option<i32>,
@@ -69,6 +77,10 @@ impl EcsServiceSpec {
 
     pub fn pre_deploy(&self) -> &[PreDeploy] {
         self.deployment.as_ref().map_or(&[], |deployment| &deployment.pre_deploy)
+    }
+
+    pub fn lifecycle_hooks(&self) -> &[LifecycleHook] {
+        self.deployment.as_ref().map_or(&[], |deployment| &deployment.lifecycle_hooks)
     }
 
     pub fn after(&self) -> &[Dependency] {
@@ -117,6 +129,88 @@ pub enum OnFailure {
     #[default]
     Rollback,
     Keep,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CircuitBreaker {
+    /// How many tasks may fail. Default: half the desired count, but from 3 to 200.
+    pub threshold_configuration: Option<Threshold>,
+    /// Whether a task that becomes healthy sets the count of failures back to 0. Default: true.
+    pub reset_on_healthy_task: Option<bool>,
+}
+
+impl CircuitBreaker {
+    /// With ECS's defaults.
+    pub fn filled(self) -> Self {
+        let usual = Threshold { r#type: "BOUNDED_PERCENT".into(), value: 50 };
+        Self {
+            threshold_configuration: self.threshold_configuration.or(Some(usual)),
+            reset_on_healthy_task: self.reset_on_healthy_task.or(Some(true)),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Threshold {
+    /// COUNT is a number of tasks. The others are shares of the desired count, and BOUNDED_PERCENT comes to
+    /// between 3 and 200 tasks.
+    #[schemars(extend("enum" = ["COUNT", "BOUNDED_PERCENT", "UNBOUNDED_PERCENT"]))]
+    pub r#type: String,
+    /// The number or the percentage.
+    #[schemars(range(min = 1))]
+    pub value: i32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EarlySuccess {
+    /// The share of the desired count that has to be healthy. It may not be below `minimumHealthyPercent`.
+    #[schemars(range(min = 0, max = 100))]
+    pub healthy_percent: i32,
+    /// BLOCKING stops the old tasks before the rollout succeeds, and DEFERRED afterwards. Default: BLOCKING.
+    #[schemars(extend("enum" = ["BLOCKING", "DEFERRED"]))]
+    pub source_service_revision_cleanup: Option<String>,
+}
+
+impl EarlySuccess {
+    pub fn filled(mut self) -> Self {
+        self.source_service_revision_cleanup.get_or_insert("BLOCKING".into());
+        self
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LifecycleHook {
+    /// The function's ARN.
+    pub hook_target_arn: String,
+    /// When it is called.
+    #[schemars(length(min = 1, max = 8))]
+    pub lifecycle_stages: Vec<LifecycleStage>,
+    /// An object that the function is given in each call.
+    #[serde(default)]
+    #[schemars(schema_with = "free_form")]
+    pub hook_details: Option<serde_json::Value>,
+    /// An existing role with which ECS calls it. By default one is made.
+    pub role_arn: Option<String>,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, IntoStaticStr, EnumString,
+)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum LifecycleStage {
+    ReconcileService,
+    PreScaleUp,
+    PostScaleUp,
+    TestTrafficShift,
+    PostTestTrafficShift,
+    PreProductionTrafficShift,
+    ProductionTrafficShift,
+    PostProductionTrafficShift,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -52,6 +52,10 @@ pub struct EcsEnvironmentSpec {
     pub dns: Option<Dns>,
     /// The Cloud Map namespace for services that set `discovery` or `serviceConnect`.
     pub discovery: Option<EnvironmentDiscovery>,
+    /// The image that writes the files of `configMap` and `secret` volumes. It needs sh, base64, chmod, mkdir and
+    /// printenv. Default: public.ecr.aws/docker/library/busybox:1.37.0.
+    #[schemars(length(min = 1, max = 1024))]
+    pub file_writer_image: Option<String>,
     /// Tags for every AWS resource of the environment and its services, roles included.
     pub tags: Option<StringMap>,
     /// How long a shared resource outlives its last user. Default: 3600 for a load balancer, so that
@@ -90,6 +94,11 @@ impl EcsEnvironmentSpec {
         self.dns.as_ref().is_some_and(|dns| dns.issue_certificates == Some(true))
     }
 
+    pub fn adopts_record(&self, host: &str) -> bool {
+        let mut hosts = self.dns.iter().flat_map(|dns| &dns.adopt_records);
+        hosts.any(|given| given.trim_end_matches('.').eq_ignore_ascii_case(host))
+    }
+
     pub fn hosted_zone_ids(&self) -> &[String] {
         self.dns.as_ref().map_or(&[], |dns| &dns.hosted_zone_ids)
     }
@@ -108,13 +117,17 @@ pub struct AssumeRole {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(transform = rule("!has(self.existingName) || !(has(self.name) || has(self.containerInsights))", "existingName names a cluster that the operator does not change: set nothing beside it"))]
+#[schemars(transform = rule("!has(self.existingName) || !(has(self.name) || has(self.containerInsights) || has(self.enhancedContainerInsights))", "existingName names a cluster that the operator does not change: set nothing beside it"))]
+#[schemars(transform = rule("!(has(self.containerInsights) && has(self.enhancedContainerInsights) && !self.containerInsights && self.enhancedContainerInsights)", "enhancedContainerInsights turns on what containerInsights turns off"))]
 pub struct Cluster {
     /// The name of the cluster to make.
     #[schemars(regex(pattern = r"^[A-Za-z0-9_-]{1,255}$"))]
     pub name: Option<String>,
     /// Turns CloudWatch Container Insights on. Default: false.
     pub container_insights: Option<bool>,
+    /// Turns it on with metrics for each task and container, which cost more. Default: false, but beside
+    /// `containerInsights: true` a cluster that has them keeps them.
+    pub enhanced_container_insights: Option<bool>,
     /// An existing cluster to use as it is.
     #[schemars(regex(pattern = r"^[A-Za-z0-9_-]{1,255}$"))]
     pub existing_name: Option<String>,
@@ -249,6 +262,12 @@ pub struct Dns {
     /// Gets a certificate from ACM for each host in one of the public zones that no certificate covers, so
     /// that its route is served over HTTPS. Default: false.
     pub issue_certificates: Option<bool>,
+    /// Hosts whose existing records the operator may take over. Each is replaced in one change, once its routes
+    /// serve, and is from then on the operator's to change and to delete.
+    #[schemars(length(max = 500))]
+    #[schemars(inner(length(min = 1, max = 253)))]
+    #[serde(default)]
+    pub adopt_records: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

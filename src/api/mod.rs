@@ -4,6 +4,7 @@
 //! are `Option` or `Vec`, so that [`compact`] leaves them out and adding one changes no hash.
 
 mod auth;
+mod autoscaling;
 mod container;
 pub mod crd;
 mod deployment;
@@ -11,6 +12,7 @@ mod environment;
 mod job;
 mod linux;
 mod meta;
+mod reference;
 mod route;
 mod service;
 mod service_connect;
@@ -20,12 +22,14 @@ pub mod units;
 mod volume;
 
 pub use auth::*;
+pub use autoscaling::*;
 pub use container::*;
 pub use deployment::*;
 pub use environment::*;
 pub use job::*;
 pub use linux::*;
 pub use meta::{Metadata, is_read};
+pub use reference::*;
 pub use route::*;
 pub use service::*;
 pub use service_connect::*;

@@ -1,4 +1,4 @@
-//! `EcsService`: the top of its spec, with networking, roles, logs and scaling.
+//! `EcsService`: the top of its spec, with networking, roles and logs.
 
 use std::borrow::Cow;
 
@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::crd::{free_form, keyed_by_name, quantity, rule};
+use super::crd::{LAUNCH_RULE, free_form, keyed_by_name, quantity, rule};
 use super::{
-    Container, Deployment, EcsServiceStatus, EphemeralStorage, ProxyConfiguration, Route, RuntimePlatform,
-    ServiceConnect, StringMap, TaskPlacementConstraint, Volume, needs_windows,
+    Autoscaling, Container, Deployment, EcsServiceStatus, EphemeralStorage, ProxyConfiguration, Route, RuntimePlatform,
+    SecurityGroupReference, ServiceConnect, StringMap, TaskPlacementConstraint, ValueSource, Volume, needs_windows,
 };
 
 pub const DEFAULT_ENVIRONMENT: &str = "default";
@@ -37,7 +37,7 @@ pub const DEFAULT_ENVIRONMENT: &str = "default";
     printcolumn = r#"{"name":"Images","type":"string","jsonPath":".status.images","priority":1}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
-#[schemars(transform = rule("!(has(self.launchType) && has(self.capacityProviderStrategy))", "set launchType or capacityProviderStrategy, not both"))]
+#[schemars(transform = rule(LAUNCH_RULE.0, LAUNCH_RULE.1))]
 #[schemars(transform = rule("has(self.adopt) == has(oldSelf.adopt)", "adopt is immutable"))]
 #[schemars(transform = rule("(has(self.schedulingStrategy) && self.schedulingStrategy == 'DAEMON') == (has(oldSelf.schedulingStrategy) && oldSelf.schedulingStrategy == 'DAEMON')", "schedulingStrategy is immutable"))]
 pub struct EcsServiceSpec {
@@ -57,7 +57,8 @@ pub struct EcsServiceSpec {
     /// that fits.
     #[schemars(transform = quantity)]
     pub memory: Option<IntOrString>,
-    /// Where tasks run. EC2 and EXTERNAL need an existing cluster. Default: FARGATE.
+    /// Where tasks run. All but FARGATE need an existing cluster, and MANAGED_INSTANCES also a
+    /// `capacityProviderStrategy` that names its providers. Default: FARGATE.
     pub launch_type: Option<LaunchType>,
     /// Spreads tasks over capacity providers such as FARGATE_SPOT, in place of `launchType`.
     #[schemars(length(max = 20))]
@@ -112,6 +113,10 @@ pub struct EcsServiceSpec {
     /// Where tasks get their tags from. Default: SERVICE.
     #[schemars(extend("enum" = ["SERVICE", "TASK_DEFINITION", "NONE"]))]
     pub propagate_tags: Option<String>,
+    /// Whether ECS tags each task with its cluster and service. Default: true, or for an adopted service
+    /// whatever it has.
+    #[serde(rename = "enableECSManagedTags")]
+    pub enable_ecs_managed_tags: Option<bool>,
     /// The containers of each task.
     #[schemars(length(min = 1, max = 10))]
     #[schemars(transform = keyed_by_name)]
@@ -225,6 +230,9 @@ pub enum LaunchType {
     Fargate,
     Ec2,
     External,
+    #[serde(rename = "MANAGED_INSTANCES")]
+    #[strum(serialize = "MANAGED_INSTANCES")]
+    ManagedInstances,
 }
 
 #[derive(
@@ -301,16 +309,23 @@ pub struct PlacementConstraint {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rule("!(has(self.subnets) && has(self.subnetsFrom))", "set subnets or subnetsFrom, not both"))]
 pub struct Network {
     /// Where tasks run. Default: the environment's subnets.
     pub subnets: Option<SubnetSelector>,
+    /// Where to find the subnets' ids, separated by commas.
+    pub subnets_from: Option<ValueSource>,
     /// Gives each Fargate task a public address. Default: the environment's setting.
     pub assign_public_ip: Option<bool>,
     /// Groups beside the service's own, such as one that a database admits.
     #[schemars(length(max = 5))]
     #[serde(default)]
     pub security_group_ids: Vec<String>,
-    /// False leaves the firewall to `securityGroupIds` alone. Default: true.
+    /// More such groups, by name, by tags or from CloudFormation.
+    #[schemars(length(max = 5))]
+    #[serde(default)]
+    pub security_groups: Vec<SecurityGroupReference>,
+    /// False leaves the firewall to `securityGroupIds` and `securityGroups` alone. Default: true.
     pub create_security_group: Option<bool>,
     /// Who may reach the tasks, beside the load balancers of their routes.
     #[schemars(length(max = 60))]
@@ -358,7 +373,7 @@ pub struct ServiceReference {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(transform = rule("!(has(self.name) && has(self.registryArn))", "set name or registryArn, not both"))]
+#[schemars(transform = rule("(has(self.name) ? 1 : 0) + (has(self.registryArn) ? 1 : 0) + (has(self.registryArnFrom) ? 1 : 0) <= 1", "set at most one of name, registryArn and registryArnFrom"))]
 #[schemars(transform = rule("!(has(self.port) && has(self.srvPort))", "set port or srvPort, not both"))]
 pub struct Discovery {
     /// The name in the environment's discovery namespace. Default: the object's name.
@@ -366,6 +381,8 @@ pub struct Discovery {
     pub name: Option<String>,
     /// An existing Cloud Map service to register in.
     pub registry_arn: Option<String>,
+    /// Where to find the ARN of one.
+    pub registry_arn_from: Option<ValueSource>,
     /// The container port, by name or number, for SRV records. The bridge and host network modes
     /// need one, and default to the only port.
     pub port: Option<IntOrString>,
@@ -378,9 +395,12 @@ pub struct Discovery {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = rule("!has(self.arn) || !(has(self.policyArns) || has(self.statements) || has(self.create))", "arn names an existing role, which the operator does not change: set nothing beside it"))]
+#[schemars(transform = rule("!has(self.arnFrom) || !(has(self.arn) || has(self.policyArns) || has(self.statements) || has(self.create))", "arnFrom names an existing role, which the operator does not change: set nothing beside it"))]
 pub struct Role {
     /// An existing role to use as it is.
     pub arn: Option<String>,
+    /// Where to find the ARN of one, or the name of one that has no path.
+    pub arn_from: Option<ValueSource>,
     /// False runs the tasks without this role. Default: true.
     pub create: Option<bool>,
     /// Managed policies to attach.
@@ -446,36 +466,6 @@ pub struct Logs {
     pub multiline_pattern: Option<String>,
     /// A strftime pattern that matches the first line of each message.
     pub datetime_format: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(transform = rule("self.minReplicas <= self.maxReplicas", "minReplicas must not exceed maxReplicas"))]
-pub struct Autoscaling {
-    /// The fewest tasks.
-    #[schemars(range(min = 0, max = 5000))]
-    pub min_replicas: i32,
-    /// The most tasks.
-    #[schemars(range(min = 0, max = 5000))]
-    pub max_replicas: i32,
-    /// The average CPU use to aim for.
-    #[schemars(range(min = 1, max = 100))]
-    pub cpu_percent: Option<i32>,
-    /// The average memory use to aim for.
-    #[schemars(range(min = 1, max = 100))]
-    pub memory_percent: Option<i32>,
-    /// Scales on the requests that a route receives.
-    pub requests: Option<RequestScaling>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct RequestScaling {
-    /// Requests a minute for each task.
-    #[schemars(range(min = 1))]
-    pub per_target: i32,
-    /// The route to count. Optional if there is only one.
-    pub route: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -240,6 +240,7 @@ pub enum Reason {
     EnvironmentNotFound,
     EnvironmentChanged,
     ConfigNotFound,
+    UnresolvedReference,
     PolicyDenied,
     PreflightFailed,
     AccessDenied,

@@ -73,6 +73,7 @@ calls! {
         list_services::ListServicesFluentBuilder -> ListServicesOutput: ServiceRead, pages(set_next_token, next_token);
         describe_service_deployments::DescribeServiceDeploymentsFluentBuilder -> DescribeServiceDeploymentsOutput: DeploymentRead;
         list_service_deployments::ListServiceDeploymentsFluentBuilder -> ListServiceDeploymentsOutput: DeploymentRead;
+        describe_service_revisions::DescribeServiceRevisionsFluentBuilder -> DescribeServiceRevisionsOutput: DeploymentRead;
         register_task_definition::RegisterTaskDefinitionFluentBuilder -> RegisterTaskDefinitionOutput: DefinitionWrite;
         deregister_task_definition::DeregisterTaskDefinitionFluentBuilder -> DeregisterTaskDefinitionOutput: DefinitionWrite;
         delete_task_definitions::DeleteTaskDefinitionsFluentBuilder -> DeleteTaskDefinitionsOutput: DefinitionDelete;
@@ -180,6 +181,9 @@ calls! {
         delete_scaling_policy::DeleteScalingPolicyFluentBuilder -> DeleteScalingPolicyOutput: Scaling;
         tag_resource::TagResourceFluentBuilder -> TagResourceOutput: Scaling;
         untag_resource::UntagResourceFluentBuilder -> UntagResourceOutput: Scaling;
+        put_scheduled_action::PutScheduledActionFluentBuilder -> PutScheduledActionOutput: Scaling;
+        delete_scheduled_action::DeleteScheduledActionFluentBuilder -> DeleteScheduledActionOutput: Scaling;
+        describe_scheduled_actions::DescribeScheduledActionsFluentBuilder -> DescribeScheduledActionsOutput: Scaling, pages(set_next_token, next_token);
         describe_scalable_targets::DescribeScalableTargetsFluentBuilder -> DescribeScalableTargetsOutput: Scaling, pages(set_next_token, next_token);
         describe_scaling_policies::DescribeScalingPoliciesFluentBuilder -> DescribeScalingPoliciesOutput: Scaling, pages(set_next_token, next_token);
         list_tags_for_resource::ListTagsForResourceFluentBuilder -> ListTagsForResourceOutput: Scaling;
@@ -233,6 +237,15 @@ calls! {
     }
     "cloudwatch" in aws_sdk_cloudwatch {
         describe_alarms::DescribeAlarmsFluentBuilder -> DescribeAlarmsOutput: Alarms, pages(set_next_token, next_token);
+    }
+    "cloudformation" in aws_sdk_cloudformation {
+        describe_stacks::DescribeStacksFluentBuilder -> DescribeStacksOutput: Stacks, pages(set_next_token, next_token);
+        list_exports::ListExportsFluentBuilder -> ListExportsOutput: Stacks, pages(set_next_token, next_token);
+        list_stack_resources::ListStackResourcesFluentBuilder -> ListStackResourcesOutput: Stacks, pages(set_next_token, next_token);
+    }
+    "sqs" in aws_sdk_sqs {
+        get_queue_url::GetQueueUrlFluentBuilder -> GetQueueUrlOutput: Queues;
+        get_queue_attributes::GetQueueAttributesFluentBuilder -> GetQueueAttributesOutput: Queues;
     }
     "sts" in aws_sdk_sts {
         get_caller_identity::GetCallerIdentityFluentBuilder -> GetCallerIdentityOutput: Sts;

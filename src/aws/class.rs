@@ -54,6 +54,7 @@ const BLOCKED_MESSAGES: &[&str] = &[
 ];
 /// The codes with which the services that we call say that what was asked for does not exist.
 const ABSENT: &[&str] = &[
+    "AWS.SimpleQueueService.NonExistentQueue",
     "ClusterNotFoundException",
     "InvalidGroup.NotFound",
     "InvalidPermission.NotFound",
@@ -67,6 +68,7 @@ const ABSENT: &[&str] = &[
     "NoSuchHostedZone",
     "ObjectNotFoundException",
     "OperationNotFound",
+    "QueueDoesNotExist",
     "ResourceNotFoundException",
     "RuleNotFound",
     "ServiceDeploymentNotFoundException",
@@ -101,6 +103,8 @@ const INVALID: &[&str] = &[
 const TRANSIENT_CODES: &[&str] = &[
     "NotFound",
     "NoSuch",
+    "NonExistent",
+    "DoesNotExist",
     "AlreadyExists",
     "Duplicate",
     "InUse",

@@ -52,6 +52,8 @@ pub enum Limit {
     CertificateWrite,
     Waf,
     Alarms,
+    Stacks,
+    Queues,
     Sts,
 }
 
@@ -77,7 +79,8 @@ impl Limit {
             Self::Secrets => (50.0, 50.0),
             Self::TagIndex => (15.0, 15.0),
             // AWS publishes no figure for these.
-            Self::Iam | Self::Scaling | Self::CloudMap => (20.0, 10.0),
+            Self::Iam | Self::Scaling | Self::CloudMap | Self::Queues => (20.0, 10.0),
+            Self::Stacks => (10.0, 5.0),
             Self::Parameters => (3.0, 3.0),
         }
     }

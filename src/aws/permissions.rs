@@ -115,12 +115,14 @@ impl Scope {
     }
 }
 
-/// What belongs to no kind of resource: the checks before a first write, and roles that AWS makes for itself.
+/// What belongs to no kind of resource: references, the checks before a first write, and roles that AWS makes for itself.
 const GENERAL: &[Actions] = &[
     ("acm:DescribeCertificate", Scope::ANY),
+    ("cloudformation:DescribeStacks ListExports ListStackResources ListStacks", Scope::ANY),
     ("cloudwatch:DescribeAlarms", Scope::ANY),
     ("ec2:DescribeRouteTables DescribeSubnets DescribeVpcEndpoints DescribeVpcs", Scope::ANY),
     ("iam:GetPolicy GetRole SimulatePrincipalPolicy", Scope::ANY),
+    ("sqs:GetQueueAttributes GetQueueUrl", Scope::ANY),
     ("ssm:DescribeParameters", Scope::ANY),
     (
         "iam:CreateServiceLinkedRole",
@@ -194,6 +196,8 @@ pub fn read_only_policy(assumed: &[String]) -> Value {
     let mut actions: BTreeSet<_> = reads.map(|call| format!("{}:{}", call.service, call.action())).collect();
     // WAF checks these when it is asked for a load balancer's web ACL.
     actions.extend(["elasticloadbalancing:GetLoadBalancerWebACL", "wafv2:GetWebACL"].map(String::from));
+    // CloudFormation checks this when it is asked to describe every stack.
+    actions.insert("cloudformation:ListStacks".into());
     let reading = json!({"Effect": "Allow", "Action": actions, "Resource": ["*"]});
     roles::document(&Vec::from_iter([reading].into_iter().chain(assuming(assumed))))
 }
@@ -210,7 +214,9 @@ mod tests {
 
     /// What AWS needs on the side of other calls. docs/security.md says why.
     const ON_THE_SIDE: &[&str] = &[
+        "cloudformation:ListStacks",
         "cloudwatch:DeleteAlarms",
+        "cloudwatch:GetMetricData",
         "cloudwatch:PutMetricAlarm",
         "cognito-idp:DescribeUserPoolClient",
         "ec2:DescribeAccountAttributes",
@@ -233,6 +239,7 @@ mod tests {
     /// The first needs no permission, and the rest are made by commands with the user's own credentials.
     const NOT_THE_OPERATORS: &[&str] = &[
         "sts:GetCallerIdentity",
+        "ecs:DescribeServiceRevisions",
         "ecs:ExecuteCommand",
         "iam:ListRoles",
         "logs:FilterLogEvents",

@@ -12,6 +12,9 @@ use serde_json::Value;
 
 use super::{Aws, Request};
 
+/// A member of the service that says why its revision could not be read.
+pub const UNREAD_REVISION: &str = "unreadRevision";
+
 /// The JSON of a live service, with its tags, and of its task definition.
 pub async fn service_and_task_definition(aws: &Aws, cluster: &str, name: &str) -> anyhow::Result<(Value, Value)> {
     let reply = LastReply::default();
@@ -19,13 +22,22 @@ pub async fn service_and_task_definition(aws: &Aws, cluster: &str, name: &str) -
 
     ecs.describe_services().cluster(cluster).services(name).include(ServiceField::Tags).send_with(aws, name).await?;
     let service = reply.take("/services/0").filter(|service| service["status"] == "ACTIVE");
-    let service = service.with_context(|| format!("the cluster {cluster:?} has no active service {name:?}"))?;
+    let mut service = service.with_context(|| format!("the cluster {cluster:?} has no active service {name:?}"))?;
 
     let arn = service["taskDefinition"]
         .as_str()
         .context("the service has no task definition, since an external controller runs it")?;
     ecs.describe_task_definition().task_definition(arn).send_with(aws, arn).await?;
     let definition = reply.take("/taskDefinition").context("ECS returned no task definition")?;
+
+    // Only a service revision shows these.
+    if let Some(revision) = service.pointer("/currentServiceRevisions/0/arn").and_then(Value::as_str) {
+        let request = ecs.describe_service_revisions().service_revision_arns(revision);
+        match request.send_with(aws, name).await {
+            Ok(_) => service["gatewayConnectors"] = reply.take("/serviceRevisions/0/gatewayConnectors").into(),
+            Err(error) => service[UNREAD_REVISION] = error.to_string().into(),
+        }
+    }
     Ok((service, definition))
 }
 

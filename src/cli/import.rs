@@ -2,16 +2,17 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::ensure;
 use itertools::Itertools;
 use serde_json::json;
 
 use super::Host;
 use super::output::{ManifestFormat, STRONG, WARNING, escaped, escaped_data, styled};
-use crate::aws::{Access, Accounts};
-use crate::import::{self, Imported, Kind, Options, live, yaml};
+use crate::aws::{Access, Accounts, Aws};
+use crate::import::{self, Imported, Kind, Options, copilot, live, yaml};
 use crate::manifest::document;
 
-/// Print a manifest for an existing task definition or service
+/// Print manifests for existing services, task definitions or a Copilot application
 ///
 /// Reads task definitions, alone or with their services: console exports, the output of
 /// `aws ecs describe-*`, container lists and CloudFormation templates, as JSON or YAML. A file may
@@ -22,27 +23,34 @@ use crate::manifest::document;
 #[derive(clap::Args)]
 #[command(after_long_help = "Examples:
   ecs-operator import --cluster prod --service web -n shop > web.yaml
-  ecs-operator import task-definition.json service.json > web.yaml")]
+  ecs-operator import task-definition.json service.json > web.yaml
+  ecs-operator import copilot --copilot-env prod > prod.yaml")]
 pub struct Args {
     /// Files, folders to search for them, or - for standard input
-    #[arg(value_name = "FILE", required_unless_present = "service")]
+    #[arg(value_name = "FILE", required_unless_present = "cluster")]
     files: Vec<PathBuf>,
-    /// The ECS cluster of the live service
-    #[arg(long, requires = "service", conflicts_with = "files")]
+    /// An ECS cluster whose live services to read and take over, in place of files
+    #[arg(long, conflicts_with = "files")]
     cluster: Option<String>,
-    /// A live ECS service to read and take over, in place of files
+    /// Only this service of the cluster
     #[arg(long, requires = "cluster", conflicts_with = "files")]
     service: Option<String>,
+    /// Read the files as a Copilot application, as it is in this one of its environments
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["cluster", "adopt", "name"])]
+    copilot_env: Option<String>,
+    /// The Copilot application's name [default: the one in copilot/.workspace]
+    #[arg(long, value_name = "NAME", requires = "copilot_env")]
+    copilot_app: Option<String>,
     /// Take over the service that the files describe, instead of making a new one
     #[arg(long)]
     adopt: bool,
     /// The object's name [default: the service's, or the task definition's family]
     #[arg(long)]
     name: Option<String>,
-    /// The object's namespace
+    /// The object's namespace [default: none, or APP-ENV for Copilot]
     #[arg(short, long)]
     namespace: Option<String>,
-    /// The EcsEnvironment to run in [default: default]
+    /// The EcsEnvironment to run in [default: default, or APP-ENV for Copilot]
     #[arg(long)]
     environment: Option<String>,
     /// How to print the manifest
@@ -51,32 +59,62 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
-    let workloads = if let (Some(cluster), Some(service)) = (&args.cluster, &args.service) {
+    let options = Options {
+        name: args.name.clone(),
+        namespace: args.namespace.clone(),
+        environment: args.environment.clone(),
+        adopt: args.adopt || args.cluster.is_some(),
+    };
+    let imported = if let Some(cluster) = &args.cluster {
         let account = Accounts::read_only(host.sdk_config().await).connect(&Access::default()).await?;
-        live::read(&account.aws, cluster, service).await?
+        from_cluster(&account.aws, cluster, args.service.as_deref(), &options).await?
+    } else if let Some(environment) = &args.copilot_env {
+        let variables =
+            std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let options = copilot::Options {
+            environment: environment.clone(),
+            application: args.copilot_app.clone(),
+            environment_name: options.environment,
+            namespace: options.namespace,
+            variables: variables.collect(),
+        };
+        import::convert_copilot(&args.files, &options)?
     } else {
         let (documents, unreadable) = document::read(&args.files, &mut host.stdin(), import::parse);
         if !unreadable.is_empty() {
             host.remark(unreadable.iter().map(super::validate::line).format("\n"))?;
             return Ok(ExitCode::FAILURE);
         }
-        import::workloads(&documents)?
+        import::convert(import::workloads(&documents)?, &options)?
     };
-    let options = Options {
-        name: args.name.clone(),
-        namespace: args.namespace.clone(),
-        environment: args.environment.clone(),
-        adopt: args.adopt || args.service.is_some(),
-    };
-    let imported = import::convert(workloads, &options)?;
     print(host, &imported, args.output)?;
     imported.iter().try_for_each(|imported| report(host, imported))?;
-    Ok(ExitCode::SUCCESS)
+    let is_printed = imported.iter().any(|imported| imported.manifest.is_some());
+    Ok(if is_printed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn from_cluster(
+    aws: &Aws,
+    cluster: &str,
+    service: Option<&str>,
+    options: &Options,
+) -> anyhow::Result<Vec<Imported>> {
+    if let Some(service) = service {
+        return import::convert(live::read(aws, cluster, service).await?, options);
+    }
+    ensure!(options.name.is_none(), "--name needs --service");
+    let mut services = Vec::new();
+    for name in live::list(aws, cluster).await? {
+        let workloads = live::read(aws, cluster, &name).await;
+        services.push((name, workloads));
+    }
+    Ok(import::convert_each(services, options))
 }
 
 fn print(host: &dyn Host, imported: &[Imported], format: ManifestFormat) -> io::Result<()> {
-    let manifests = imported.iter().map(|it| &it.manifest).collect_vec();
+    let manifests = imported.iter().flat_map(|it| &it.manifest).collect_vec();
     match (format, manifests.as_slice()) {
+        (_, []) => Ok(()),
         (ManifestFormat::Json, [manifest]) => host.print_json(manifest),
         (ManifestFormat::Json, _) => host.print_json(&json!({"apiVersion": "v1", "kind": "List", "items": manifests})),
         (ManifestFormat::Yaml, _) => {

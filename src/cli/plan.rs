@@ -11,7 +11,7 @@ use super::flags::{InstallationFlags, KubernetesFlags};
 use super::output::{self, BAD, FAINT, Format, FormatFlag, GOOD, STRONG, WARNING, count, escaped, styled};
 use crate::aws::Accounts;
 use crate::manifest::{Finding, Manifests};
-use crate::plan::{self, Action, Field, Object, Step};
+use crate::plan::{self, Action, Field, Object, Reference, Step};
 
 const HAS_CHANGES: u8 = 3;
 
@@ -93,6 +93,9 @@ fn section(object: &Object) -> String {
     }
     let mut lines = vec![heading];
     lines.extend(object.changes.iter().flat_map(step));
+    for Reference { field, source, value } in &object.references {
+        lines.push(format!("  {}", styled(FAINT, escaped(&format!("{field}: {source} is {value:?}")))));
+    }
     lines.extend(object.problem.iter().map(|it| format!("  {}: {}", styled(BAD, it.reason), escaped(&it.message))));
     lines.extend(object.problem.iter().filter_map(|it| output::grants(&it.message)));
     lines.extend(object.warnings.iter().map(|it| format!("  {}: {}", styled(WARNING, "warning"), escaped(it))));

@@ -64,16 +64,21 @@ fn wake(held: &Weak<Held>) {
 
 pub async fn fetch(client: &Client, namespace: &str, (kind, name): &Source) -> anyhow::Result<Option<Arc<Data>>> {
     let data = match kind {
-        SourceKind::ConfigMap => read(Api::<ConfigMap>::namespaced(client.clone(), namespace).get_opt(name))
-            .await?
-            .map(|map| map.data.into_iter().flatten().map(|(key, value)| (key, Some(value))).collect()),
+        SourceKind::ConfigMap => {
+            read(Api::<ConfigMap>::namespaced(client.clone(), namespace).get_opt(name)).await?.map(|map| Data {
+                values: map.data.into_iter().flatten().map(|(key, value)| (key, Some(value))).collect(),
+                binary: map.binary_data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect(),
+                version: String::new(),
+            })
+        }
         SourceKind::Secret => {
             read(Api::<Secret>::namespaced(client.clone(), namespace).get_opt(name)).await?.map(|secret| {
                 let version =
                     format!("{} {}", secret.uid().unwrap_or_default(), secret.resource_version().unwrap_or_default());
-                let values =
-                    secret.data.into_iter().flatten().map(|(key, value)| (key, String::from_utf8(value.0).ok()));
-                Data { values: values.collect(), version }
+                Data {
+                    version,
+                    ..Data::of_secret(secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)))
+                }
             })
         }
     };

@@ -3,17 +3,19 @@
 //! The shape's schema leads: it decides that `ContainerPort: "80"` is `containerPort: 80`, and
 //! that `value: 1.10` is the text `1.10`. Whatever does not fit is left out with a note.
 
+use std::sync::LazyLock;
+
 use anyhow::Context;
 use itertools::Itertools;
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::find::Found;
 use super::notes::{Kind, Notes};
 use super::placeholders;
-use super::wire::Shape;
+use super::wire::{self, Shape};
 use crate::manifest::document::{Content, Node, child};
 use crate::manifest::suggest;
 
@@ -23,26 +25,36 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("accessLogConfiguration", "Service Connect's access logs are not supported"),
     ("advancedConfiguration", "ECS will no longer shift traffic between two target groups; make sure that the listener forwards to the one in the route"),
     ("canaryConfiguration", "the Canary strategy needs a route through the environment's load balancer"),
-    ("configuredAtLaunch", "EBS volumes are not supported, so this one becomes scratch space"),
-    ("enableECSManagedTags", "tasks will not get ECS's own tags"),
     ("enableFaultInjection", "fault injection is not supported"),
+    ("gatewayConnectors", "ECS Service Gateway is not supported; an adopted service keeps it as it is, and a new one needs a route"),
     ("inferenceAccelerators", "Elastic Inference is not supported"),
-    ("lifecycleHooks", "use deployment.preDeploy to run a task before a rollout, and deployment.promotion to pause one"),
     ("linearConfiguration", "the Linear strategy needs a route through the environment's load balancer"),
     ("role", "ECS uses its service-linked role instead"),
     ("s3filesVolumeConfiguration", "S3 Files is not supported, so this volume becomes scratch space"),
+    ("tagSpecifications", "a volume gets the tags that its task does"),
     ("testTrafficRules", "Service Connect's test traffic is not supported"),
+    ("timeoutConfiguration", "a hook has ECS's default, and deployment.progressDeadlineSeconds limits the rollout"),
     ("tls", "TLS inside Service Connect is not supported, so calls to this port would be in plain text"),
-    ("volumeConfigurations", "EBS volumes are not supported"),
-    ("vpcLatticeConfigurations", "VPC Lattice is not supported"),
+    ("vpcLatticeConfigurations", "VPC Lattice is not supported; an adopted service keeps it as it is, and a new one has none"),
 ];
 
 pub fn read<T: Shape + JsonSchema + DeserializeOwned>(found: &Found, notes: &mut Notes) -> anyhow::Result<T> {
-    let settings = SchemaSettings::default().with(|it| it.inline_subschemas = true);
-    let schema = settings.into_generator().into_root_schema_for::<T>();
+    let schema = schema_of::<T>();
     let mut reader = Reader { file: &found.file, read_only: T::READ_ONLY, notes };
     let value = reader.object(&found.node, schema.as_value(), "");
     serde_json::from_value(value.unwrap_or(Map::new().into())).context(found.file.clone())
+}
+
+fn schema_of<T: JsonSchema>() -> Schema {
+    SchemaSettings::default().with(|it| it.inline_subschemas = true).into_generator().into_root_schema_for::<T>()
+}
+
+/// Whether most of a node's fields are those of ECS's container definition.
+pub fn reads_as_container(node: &Node) -> bool {
+    static SCHEMA: LazyLock<Schema> = LazyLock::new(schema_of::<wire::Container>);
+    let names = || SCHEMA.as_value()["properties"].as_object().into_iter().flat_map(Map::keys);
+    let known = node.fields().iter().filter(|(key, _)| names().any(|name| same_name(name, key)));
+    known.count() * 2 > node.fields().len()
 }
 
 /// Whether two names differ only as camelCase, PascalCase and snake_case do.
@@ -72,6 +84,7 @@ impl Reader<'_> {
         let wanted = schema["type"].get(0).unwrap_or(&schema["type"]);
         let read = match (wanted.as_str(), &node.content) {
             (_, Content::Null) => return None,
+            (_, Content::Map(_)) if schema["x-kubernetes-preserve-unknown-fields"] == true => Ok(node.to_json()),
             (Some("object"), Content::Map(_)) => return self.object(node, schema, field),
             (Some("array"), _) => return Some(self.list(node, &schema["items"], field).into()),
             (Some("string"), _) => text(node, schema),

@@ -30,6 +30,7 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("containers.volumesFrom.readOnly", "false"),
     ("deployment.bakeTimeMinutes", "5"),
     ("deployment.onFailure", "Rollback"),
+    ("enableECSManagedTags", "true"),
     ("enableExecuteCommand", "false"),
     ("launchType", "FARGATE"),
     ("logs.streamPrefix", "ecs"),

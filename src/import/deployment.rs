@@ -2,7 +2,7 @@
 
 use super::notes::Notes;
 use super::wire;
-use crate::api::{Deployment, EcsServiceSpec, OnFailure, Strategy};
+use crate::api::{CircuitBreaker, Deployment, EarlySuccess, EcsServiceSpec, LifecycleHook, OnFailure, Strategy};
 use crate::model::service_config::Rollout;
 
 pub fn convert(service: &wire::Service, spec: &EcsServiceSpec, notes: &mut Notes) -> Deployment {
@@ -37,9 +37,34 @@ pub fn convert(service: &wire::Service, spec: &EcsServiceSpec, notes: &mut Notes
         maximum_percent: (given.maximum_percent).filter(|it| *it != usual.maximum_percent),
         bake_time_minutes: bake_minutes.filter(|_| is_blue_green),
         alarm_names: Vec::from_iter(alarms.alarm_names.iter().filter(|_| alarms.enable).cloned()),
+        circuit_breaker: (given.deployment_circuit_breaker.as_ref())
+            .map(|breaker| breaker.rest.clone())
+            .filter(|breaker| breaker.clone().filled() != CircuitBreaker::default().filled()),
+        early_success_criteria: early_success(&given.early_success_criteria),
+        lifecycle_hooks: hooks(&given.lifecycle_hooks, is_blue_green, notes),
         on_failure: Some(on_failure(given, notes)),
         ..Default::default()
     }
+}
+
+fn early_success(given: &wire::EarlySuccess) -> Option<EarlySuccess> {
+    given.enable.then(|| EarlySuccess {
+        healthy_percent: given.healthy_percent.unwrap_or(100),
+        source_service_revision_cleanup: given.source_service_revision_cleanup.clone(),
+    })
+}
+
+fn hooks(given: &[wire::Hook], is_blue_green: bool, notes: &mut Notes) -> Vec<LifecycleHook> {
+    let mut hooks = Vec::new();
+    for (index, hook) in given.iter().enumerate() {
+        let field = format!("deploymentConfiguration.lifecycleHooks[{index}]");
+        match hook.target_type.as_deref() {
+            None | Some("AWS_LAMBDA") if is_blue_green => hooks.push(hook.rest.clone()),
+            None | Some("AWS_LAMBDA") => notes.not_carried(field, "the Rolling strategy has no hooks"),
+            Some(_) => notes.not_carried(field, "only Lambda hooks are; use deployment.promotion to pause a rollout"),
+        }
+    }
+    hooks
 }
 
 /// ECS has one switch for the circuit breaker and one for alarms, and the operator one for both.

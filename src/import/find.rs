@@ -3,9 +3,10 @@
 use anyhow::bail;
 use itertools::Itertools;
 
-use super::cloudformation;
-use super::conform::same_name;
+use super::conform::{reads_as_container, same_name};
 use super::notes::Notes;
+use super::scheduled::{self, Scheduled};
+use super::{cloudformation, kinds};
 use crate::manifest::Finding;
 use crate::manifest::document::{Content, Document, Node};
 use crate::model::arn::last_part;
@@ -13,7 +14,9 @@ use crate::model::arn::last_part;
 /// What becomes one manifest.
 pub struct Workload {
     pub(super) definition: Found,
+    /// For a scheduled task, how it is launched.
     pub(super) service: Option<Found>,
+    pub(super) scheduled: Option<Scheduled>,
     pub(super) notes: Notes,
 }
 
@@ -47,6 +50,9 @@ const DEPLOYMENT_FIELDS: [&str; 3] =
 pub fn workloads(documents: &[Document]) -> anyhow::Result<Vec<Workload>> {
     let mut search = Search::default();
     for Document { file, root } in documents {
+        if let Some(why) = root.items().iter().chain([root]).find_map(kinds::refusal) {
+            bail!("{}: {why}", Finding::error(file, root.at, "").place());
+        }
         search.visit(file, root, root)?;
     }
     search.pair()
@@ -56,7 +62,7 @@ impl Workload {
     fn new(definition: &Found, service: Option<&Found>) -> Self {
         let mut notes = definition.notes.clone();
         service.inspect(|service| notes.append(&service.notes));
-        Self { definition: definition.clone(), service: service.cloned(), notes }
+        Self { definition: definition.clone(), service: service.cloned(), scheduled: None, notes }
     }
 }
 
@@ -70,7 +76,9 @@ fn text<'a>(node: &'a Node, name: &str) -> Option<&'a str> {
 
 fn is_container(node: &Node) -> bool {
     let has = |name| field(node, name).is_some();
-    ["image", "essential", "portMappings", "memoryReservation"].into_iter().any(has) && has("name")
+    ["image", "essential", "portMappings", "memoryReservation"].into_iter().any(has)
+        && has("name")
+        && reads_as_container(node)
 }
 
 /// `node` with those fields of `other` that it lacks.
@@ -109,6 +117,8 @@ impl Found {
 struct Search {
     definitions: Vec<Found>,
     services: Vec<Found>,
+    /// Each with the index of its task definition, and how it is launched.
+    scheduled: Vec<(usize, Scheduled, Found)>,
 }
 
 impl Search {
@@ -121,6 +131,10 @@ impl Search {
             self.definitions.push(Found::new(file, node.clone(), root)?);
         } else if let Some(definition) = inner("taskDefinition").filter(|it| !is_reference(it)) {
             self.visit(file, &with_fields(definition, Some(node), &["tags"]), root)?;
+            // The replies to two calls, merged into one object.
+            if let Some(services) = inner("services").or(inner("service")) {
+                self.visit(file, services, root)?;
+            }
         } else if is_container(node) || node.items().iter().any(is_container) {
             self.add_containers(file, node, root)?;
         } else if let Some(services) = inner("services").or(inner("service")) {
@@ -177,15 +191,51 @@ impl Search {
         if others.len() == resources.len() {
             bail!("{file}: the template has no AWS::ECS::TaskDefinition or AWS::ECS::Service");
         }
+        let read = self.add_schedules(file, resources, root, first)?;
+        others.retain(|id| !read.contains(id));
         if let Some(definition) = self.definitions.get_mut(first).filter(|_| !others.is_empty()) {
-            let why = format!("only task definitions and services are read, not {}", others.iter().join(", "));
+            let why =
+                format!("only task definitions, services and schedules are read, not {}", others.iter().join(", "));
             definition.notes.not_carried("Resources", why);
         }
         Ok(())
     }
 
+    /// For the task definitions from `first` on. It returns the ids of the resources that were used.
+    fn add_schedules(
+        &mut self,
+        file: &str,
+        resources: &[(String, Node)],
+        root: &Node,
+        first: usize,
+    ) -> anyhow::Result<Vec<String>> {
+        let (mut resolved, mut notes, mut used) = (Vec::new(), Notes::default(), Vec::new());
+        for (id, resource) in resources {
+            let kind = text(resource, "Type").filter(|kind| scheduled::TYPES.contains(kind));
+            if let Some((kind, properties)) = kind.zip(field(resource, "Properties")) {
+                let found = Found::new(file, properties.clone(), root)?;
+                notes.append(&found.notes);
+                resolved.push(scheduled::Resource { id: id.clone(), kind: kind.into(), properties: found.node });
+            }
+        }
+        for run in scheduled::find(&resolved) {
+            if let Some(index) = self.definitions[first..].iter().position(|it| it.is_named(&run.definition)) {
+                let launch =
+                    Found { file: file.into(), node: run.launch.clone(), reference: None, notes: notes.clone() };
+                used.extend(run.ids.clone());
+                self.scheduled.push((first + index, run, launch));
+            }
+        }
+        let has_service = self.services.iter().any(|service| service.file == file);
+        let has_schedule = resolved.iter().any(|it| it.properties.get("ScheduleExpression").is_some());
+        if has_schedule && used.is_empty() && !has_service && self.definitions.len() > first {
+            bail!("{file}: it has a schedule and no service, but which task the schedule runs cannot be told");
+        }
+        Ok(used)
+    }
+
     fn pair(self) -> anyhow::Result<Vec<Workload>> {
-        let Self { definitions, services } = self;
+        let Self { definitions, services, scheduled } = self;
         let (mut workloads, mut used) = (Vec::new(), vec![false; definitions.len()]);
         for service in &services {
             let wanted = text(&service.node, "taskDefinition").unwrap_or_default();
@@ -213,6 +263,10 @@ impl Search {
             }
             used[index] = true;
             workloads.push(workload);
+        }
+        for (index, run, launch) in scheduled {
+            used[index] = true;
+            workloads.push(Workload { scheduled: Some(run), ..Workload::new(&definitions[index], Some(&launch)) });
         }
         let unused = definitions.iter().zip(used).filter(|(_, used)| !used);
         workloads.extend(unused.map(|(definition, _)| Workload::new(definition, None)));

@@ -1,12 +1,24 @@
-//! Reads a service from AWS.
+//! Reads services from AWS.
 
+use anyhow::bail;
 use aws_sdk_applicationautoscaling::types::ServiceNamespace;
 use serde_json::Value;
 
 use super::{Workload, workloads};
 use crate::aws::{self, Aws, Request, raw};
+use crate::inventory::Record;
 use crate::manifest::document::Document;
 use crate::model::arn::last_part;
+use crate::resources::service::ServiceNames;
+
+/// The names of a cluster's services.
+pub async fn list(aws: &Aws, cluster: &str) -> anyhow::Result<Vec<String>> {
+    match ServiceNames::read(aws, &[cluster.into()]).await?.pop() {
+        None => bail!("there is no cluster {cluster:?} in {}", aws.location.region),
+        Some((_, ServiceNames(names))) if names.is_empty() => bail!("the cluster {cluster:?} has no services"),
+        Some((_, ServiceNames(names))) => Ok(names),
+    }
+}
 
 pub async fn read(aws: &Aws, cluster: &str, name: &str) -> anyhow::Result<Vec<Workload>> {
     let (mut service, definition) = raw::service_and_task_definition(aws, cluster, name).await?;
@@ -19,11 +31,18 @@ pub async fn read(aws: &Aws, cluster: &str, name: &str) -> anyhow::Result<Vec<Wo
     if autoscaled.is_some() {
         service["desiredCount"] = Value::Null;
     }
+    let unread = service.as_object_mut().and_then(|members| members.shift_remove(raw::UNREAD_REVISION));
     let replies = [&service, &definition].map(|reply| Document { file: name.into(), root: reply.into() });
     let mut found = workloads(&replies)?;
     for Workload { notes, .. } in &mut found {
         if let Some(why) = &autoscaled {
             notes.not_carried("desiredCount", format!("{why}; without replicas, the live count stays"));
+        }
+        if let Some(Value::String(error)) = &unread {
+            notes.not_carried(
+                "gatewayConnectors",
+                format!("it may use ECS Service Gateway, which it would keep ({error})"),
+            );
         }
         if service["propagateTags"] == "TASK_DEFINITION" {
             let why = "the task definition's tags are not read; add those that tasks need to spec.tags";

@@ -7,14 +7,18 @@ mod cloudformation;
 mod conform;
 mod connect;
 mod container;
+pub mod copilot;
 mod defaults;
 mod deployment;
 mod find;
+mod kinds;
 pub mod live;
 mod logs;
 mod needs;
 mod notes;
 mod placeholders;
+mod schedule;
+mod scheduled;
 mod service;
 mod task;
 mod template;
@@ -22,8 +26,10 @@ mod wire;
 pub mod yaml;
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use anyhow::{Context, bail};
+use itertools::Itertools;
 use kube::Resource;
 use serde_json::{Value, json};
 
@@ -31,7 +37,9 @@ pub use find::{Workload, workloads};
 pub use notes::{Kind, Note};
 pub use template::parse;
 
-use crate::api::{Adopt, DEFAULT_ENVIRONMENT, EcsService, EcsServiceSpec, EnvVar, compact};
+use crate::api::{
+    Adopt, DEFAULT_ENVIRONMENT, EcsCronJob, EcsCronJobSpec, EcsEnvironment, EcsService, EcsServiceSpec, EnvVar, compact,
+};
 use crate::manifest::Manifests;
 use crate::manifest::document::Node;
 use crate::model::arn::{Arn, last_part};
@@ -48,7 +56,8 @@ pub struct Options {
 
 pub struct Imported {
     pub name: String,
-    pub manifest: Value,
+    /// None for what the operator cannot run. The notes then say what to do instead.
+    pub manifest: Option<Value>,
     pub notes: Vec<Note>,
     /// What the spec of its EcsEnvironment must hold, if anything.
     pub environment: Option<Value>,
@@ -60,6 +69,40 @@ pub fn convert(workloads: Vec<Workload>, options: &Options) -> anyhow::Result<Ve
     }
     let mut names = HashSet::new();
     (workloads.into_iter()).map(|workload| convert_one(workload, options, &mut names)).collect()
+}
+
+/// For a whole cluster, where a service that cannot be adopted must not keep the others from being printed.
+pub fn convert_each(services: Vec<(String, anyhow::Result<Vec<Workload>>)>, options: &Options) -> Vec<Imported> {
+    let (mut names, mut imported) = (HashSet::new(), Vec::new());
+    for (name, workloads) in services {
+        let convert = |workload| convert_one(workload, options, &mut names);
+        match workloads.and_then(|workloads| workloads.into_iter().map(convert).try_collect::<_, Vec<_>, _>()) {
+            Ok(converted) => imported.extend(converted),
+            Err(error) => {
+                let mut notes = Notes::default();
+                notes.not_carried("service", format!("{error:#}"));
+                imported.push(Imported { name, manifest: None, notes: notes.into_list(), environment: None });
+            }
+        }
+    }
+    imported
+}
+
+/// A Copilot application: its environment, and then its workloads.
+pub fn convert_copilot(paths: &[PathBuf], options: &copilot::Options) -> anyhow::Result<Vec<Imported>> {
+    let imported = |copilot::Converted { name, namespace, spec, mut notes }| {
+        let manifest = match spec {
+            copilot::Spec::Environment(spec) => Some(manifest::<EcsEnvironment>(&name, None, compact(&spec))),
+            copilot::Spec::Service(spec) => {
+                Some(manifest::<EcsService>(&name, namespace.as_deref(), defaults::without(&spec)))
+            }
+            copilot::Spec::CronJob(spec) => Some(cron_job_manifest(&name, namespace.as_deref(), &spec)),
+            copilot::Spec::None => None,
+        };
+        manifest.iter().for_each(|manifest| note_remaining_problems(manifest, &mut notes));
+        Imported { name, manifest, notes: notes.into_list(), environment: None }
+    };
+    Ok(copilot::convert(paths, options)?.into_iter().map(imported).collect())
 }
 
 fn convert_one(workload: Workload, options: &Options, taken_names: &mut HashSet<String>) -> anyhow::Result<Imported> {
@@ -83,7 +126,7 @@ fn convert_one(workload: Workload, options: &Options, taken_names: &mut HashSet<
         spec.service_connect = given.and_then(|given| connect::convert(given, &mut notes));
     }
     spec.environment_name = (options.environment.clone()).filter(|it| it != DEFAULT_ENVIRONMENT);
-    if options.adopt {
+    if options.adopt && workload.scheduled.is_none() {
         let service = service.context("--adopt needs the service beside its task definition")?;
         adopt(service, &mut spec)?;
     } else {
@@ -92,12 +135,11 @@ fn convert_one(workload: Workload, options: &Options, taken_names: &mut HashSet<
 
     let names = [service.and_then(wire::Service::name), definition.family.as_deref(), Some(&spec.containers[0].name)];
     let name = (options.name.clone()).unwrap_or_else(|| unused_name(names, taken_names));
-    let manifest = compact(&json!({
-        "apiVersion": EcsService::api_version(&()),
-        "kind": EcsService::kind(&()),
-        "metadata": {"name": name, "namespace": options.namespace},
-        "spec": defaults::without(&spec),
-    }));
+    let namespace = options.namespace.as_deref();
+    let manifest = match &workload.scheduled {
+        Some(scheduled) => cron_job_manifest(&name, namespace, &scheduled.cron_job(&spec, &mut notes)),
+        None => manifest::<EcsService>(&name, namespace, defaults::without(&spec)),
+    };
     note_remaining_problems(&manifest, &mut notes);
     let cluster = service.and_then(wire::Service::cluster).map(last_part);
     let environment = needs::environment(&spec, source_arn, cluster, options.namespace.as_deref());
@@ -105,7 +147,22 @@ fn convert_one(workload: Workload, options: &Options, taken_names: &mut HashSet<
         let fix = format!("to stay in {cluster}, set the environment's cluster.existingName");
         notes.not_carried("cluster", format!("a service runs in its environment's cluster; {fix}"));
     }
-    Ok(Imported { environment, notes: notes.into_list(), name, manifest })
+    Ok(Imported { environment, notes: notes.into_list(), name, manifest: Some(manifest) })
+}
+
+fn manifest<K: Resource<DynamicType = ()>>(name: &str, namespace: Option<&str>, spec: Value) -> Value {
+    let metadata = json!({"name": name, "namespace": namespace});
+    compact(&json!({"apiVersion": K::api_version(&()), "kind": K::kind(&()), "metadata": metadata, "spec": spec}))
+}
+
+fn cron_job_manifest(name: &str, namespace: Option<&str>, spec: &EcsCronJobSpec) -> Value {
+    let mut own = spec.clone();
+    let task = defaults::without(&std::mem::take(&mut own.job_template.spec.task));
+    let mut value = compact(&own);
+    for (field, given) in task.as_object().into_iter().flatten() {
+        value["jobTemplate"]["spec"][field] = given.clone();
+    }
+    manifest::<EcsCronJob>(name, namespace, value)
 }
 
 fn adopt(service: &wire::Service, spec: &mut EcsServiceSpec) -> anyhow::Result<()> {
@@ -171,7 +228,9 @@ fn note_remaining_problems(manifest: &Value, notes: &mut Notes) {
         }
     }
     for placeholder in placeholders {
-        notes.add(Kind::Placeholder, &placeholder.field, &placeholder);
+        if !notes.has(Kind::Placeholder, &placeholder.field, &placeholder.text) {
+            notes.add(Kind::Placeholder, &placeholder.field, &placeholder);
+        }
     }
 }
 

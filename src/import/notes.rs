@@ -39,6 +39,10 @@ impl Notes {
         self.add(Kind::Changed, field, how);
     }
 
+    pub fn has(&self, kind: Kind, field: &str, start: &str) -> bool {
+        self.0.iter().any(|note| note.kind == kind && note.field == field && note.message.starts_with(start))
+    }
+
     pub fn append(&mut self, other: &Self) {
         self.0.extend_from_slice(&other.0);
     }

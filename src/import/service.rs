@@ -16,6 +16,7 @@ pub fn apply(service: &wire::Service, spec: &mut EcsServiceSpec, notes: &mut Not
     // To ECS none is 0, but with routes the operator has a default of its own.
     spec.health_check_grace_period_seconds = service.health_check_grace_period_seconds.or(Some(0));
     spec.enable_execute_command = service.enable_execute_command;
+    spec.enable_ecs_managed_tags = service.enable_ecs_managed_tags;
     spec.propagate_tags = service.propagate_tags.clone().or(Some("NONE".into()));
     spec.placement_strategy = [&service.placement_strategy[..], &service.placement_strategies].concat();
     spec.placement_constraints = service.placement_constraints.clone();
@@ -54,7 +55,7 @@ fn network(service: &wire::Service, spec: &EcsServiceSpec, notes: &mut Notes) ->
         assign_public_ip: (is_public || spec.on_fargate()).then_some(is_public),
         security_group_ids: given.security_groups.clone(),
         create_security_group: has_groups.then_some(false),
-        allow_from: Vec::new(),
+        ..Default::default()
     })
 }
 
@@ -96,7 +97,7 @@ fn discovery(given: &[wire::ServiceRegistry], spec: &EcsServiceSpec, notes: &mut
         port(spec, &endpoint, "serviceRegistries[0]", notes).filter(|_| !is_implied)
     });
     let srv_port = registry.port.filter(is_set);
-    Some(Discovery { name: None, registry_arn: Some(registry.registry_arn.clone()), port, srv_port })
+    Some(Discovery { registry_arn: Some(registry.registry_arn.clone()), port, srv_port, ..Default::default() })
 }
 
 fn is_only(spec: &EcsServiceSpec, endpoint: &Endpoint) -> bool {

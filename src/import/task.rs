@@ -6,8 +6,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use super::notes::Notes;
 use super::{container, wire};
 use crate::api::{
-    CapacityProvider, Container, EcsServiceSpec, LaunchType, NetworkMode, Role, SchedulingStrategy, needs_windows,
-    units,
+    CapacityProvider, Container, EcsServiceSpec, LaunchType, NetworkMode, Role, SchedulingStrategy, Volume, units,
 };
 use crate::model::{tags, validate};
 
@@ -17,7 +16,7 @@ pub fn spec(definition: &wire::TaskDefinition, service: Option<&wire::Service>, 
         memory: amount(definition.memory.as_deref(), units::memory_mib),
         runtime_platform: definition.runtime_platform.clone(),
         ephemeral_storage: definition.ephemeral_storage.clone(),
-        volumes: definition.volumes.clone(),
+        volumes: definition.volumes.iter().map(|given| volume(given, service, notes)).collect(),
         pid_mode: definition.pid_mode.clone(),
         ipc_mode: definition.ipc_mode.clone(),
         task_placement_constraints: definition.placement_constraints.clone(),
@@ -32,7 +31,7 @@ pub fn spec(definition: &wire::TaskDefinition, service: Option<&wire::Service>, 
             notes.changed("networkMode", "not given; this service needs awsvpc");
             return NetworkMode::Awsvpc;
         }
-        if looks_like_windows(definition) { NetworkMode::Default } else { NetworkMode::Bridge }
+        if looks_like_windows(definition, &spec) { NetworkMode::Default } else { NetworkMode::Bridge }
     });
     spec.network_mode = Some(mode);
     for (index, given) in definition.container_definitions.iter().enumerate() {
@@ -48,8 +47,20 @@ pub fn spec(definition: &wire::TaskDefinition, service: Option<&wire::Service>, 
     spec
 }
 
+/// A task definition only declares an EBS volume, and its service has the settings.
+fn volume(given: &wire::Volume, service: Option<&wire::Service>, notes: &mut Notes) -> Volume {
+    let name = &given.rest.name;
+    let configuration = service.iter().flat_map(|service| &service.volume_configurations).find(|it| it.name == *name);
+    let managed_ebs_volume = configuration.and_then(|it| it.managed_ebs_volume.clone());
+    if given.configured_at_launch && managed_ebs_volume.is_none() {
+        let why = "no service gives this EBS volume a size, so it becomes scratch space; add managedEBSVolume";
+        notes.not_carried(format!("volumes[{name}].configuredAtLaunch"), why);
+    }
+    Volume { managed_ebs_volume, ..given.rest.clone() }
+}
+
 /// A wrong yes does no harm, since on Linux the default network mode is bridge.
-fn looks_like_windows(definition: &wire::TaskDefinition) -> bool {
+fn looks_like_windows(definition: &wire::TaskDefinition, spec: &EcsServiceSpec) -> bool {
     let has_drive = |path: &String| path.get(1..2) == Some(":");
     let shows_it = |container: &wire::Container| {
         let image = container.rest.image.to_lowercase();
@@ -60,7 +71,7 @@ fn looks_like_windows(definition: &wire::TaskDefinition) -> bool {
             || program.is_some_and(|program| program.starts_with("powershell") || program.ends_with(".exe"))
     };
     let mut expressions = definition.placement_constraints.iter().map(|constraint| &constraint.expression);
-    needs_windows(definition.runtime_platform.as_ref(), &definition.volumes)
+    spec.on_windows()
         || definition.container_definitions.iter().any(shows_it)
         || expressions.any(|expression| expression.contains("windows"))
 }
@@ -90,14 +101,21 @@ fn set_declared_capacity(
         ..given.clone()
     };
     spec.capacity_provider_strategy = providers.iter().map(provider).collect();
-    if !providers.is_empty() {
-        return true;
-    }
-    let is_daemon = service.is_some_and(|it| it.scheduling_strategy == Some(SchedulingStrategy::Daemon));
     let is_required = |launch_type: &LaunchType| {
         let mut required = definition.requires_compatibilities.iter();
         required.any(|name| name.eq_ignore_ascii_case(launch_type.into()))
     };
+    if !providers.is_empty() {
+        spec.launch_type = Some(LaunchType::ManagedInstances).filter(|it| is_required(it) && !spec.on_fargate());
+        return true;
+    }
+    if service.is_none() && definition.requires_compatibilities == ["MANAGED_INSTANCES"] {
+        spec.launch_type = Some(LaunchType::ManagedInstances);
+        let provider = CapacityProvider { capacity_provider: "<CAPACITY_PROVIDER>".into(), ..Default::default() };
+        spec.capacity_provider_strategy.push(provider);
+        return true;
+    }
+    let is_daemon = service.is_some_and(|it| it.scheduling_strategy == Some(SchedulingStrategy::Daemon));
     let required = [LaunchType::Fargate, LaunchType::Ec2, LaunchType::External]
         .into_iter()
         .filter(|launch_type| !is_daemon || *launch_type != LaunchType::Fargate)

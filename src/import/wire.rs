@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::api::{
     self, CapacityProvider, EphemeralStorage, LaunchType, NetworkMode, PlacementConstraint, PlacementStrategy,
-    RuntimePlatform, SchedulingStrategy, SecretOption, TaskPlacementConstraint, Volume,
+    RuntimePlatform, SchedulingStrategy, SecretOption, TaskPlacementConstraint,
 };
 use crate::model::arn::last_part;
 use crate::model::names::Owner;
@@ -82,6 +82,22 @@ fn without_pod_names(schema: &mut Schema) {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+pub struct Volume {
+    #[serde(default)]
+    pub configured_at_launch: bool,
+    #[serde(flatten)]
+    pub rest: api::Volume,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct VolumeConfiguration {
+    pub name: String,
+    #[serde(rename = "managedEBSVolume")]
+    pub managed_ebs_volume: Option<api::EbsVolume>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Proxy {
     /// CloudFormation's name for `properties`.
     #[serde(default)]
@@ -143,6 +159,9 @@ pub struct Service {
     pub deployment_configuration: DeploymentConfiguration,
     deployment_controller: DeploymentController,
     pub enable_execute_command: Option<bool>,
+    #[serde(rename = "enableECSManagedTags")]
+    pub enable_ecs_managed_tags: Option<bool>,
+    pub volume_configurations: Vec<VolumeConfiguration>,
     pub propagate_tags: Option<String>,
     pub resource_management_type: Option<String>,
     pub tags: Vec<Tag>,
@@ -235,6 +254,8 @@ pub struct DeploymentConfiguration {
     pub bake_time_in_minutes: Option<i32>,
     pub deployment_circuit_breaker: Option<CircuitBreaker>,
     pub alarms: Alarms,
+    pub early_success_criteria: EarlySuccess,
+    pub lifecycle_hooks: Vec<Hook>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -242,6 +263,25 @@ pub struct DeploymentConfiguration {
 pub struct CircuitBreaker {
     pub enable: bool,
     pub rollback: bool,
+    #[serde(flatten)]
+    pub rest: api::CircuitBreaker,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct EarlySuccess {
+    pub enable: bool,
+    pub healthy_percent: Option<i32>,
+    #[schemars(extend("enum" = ["BLOCKING", "DEFERRED"]))]
+    pub source_service_revision_cleanup: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Hook {
+    pub target_type: Option<String>,
+    #[serde(flatten)]
+    pub rest: api::LifecycleHook,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

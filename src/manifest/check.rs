@@ -12,12 +12,13 @@ use super::{Finding, Located, Manifests, Severity};
 use crate::api::{EcsEnvironment, EcsJobSpec, EcsServiceSpec, Metadata};
 use crate::model::config::{self, Data, Source, SourceKind};
 use crate::model::environment::ResolvedEnvironment;
+use crate::model::files::{self, FileVolume};
 use crate::model::limits::Usage;
 use crate::model::names::WorkloadName;
 use crate::model::needs::Needs;
 use crate::model::revision::{Overrides, Revision};
 use crate::model::service::{self, Steps};
-use crate::model::{Problems, dependencies, validate, warnings};
+use crate::model::{Problems, dependencies, lookups, validate, warnings};
 use crate::planner::WorkloadObject;
 
 impl Manifests {
@@ -103,9 +104,10 @@ impl Manifests {
             .map(|found| &found.object)
             .filter(|found| validate::environment_settings(&found.spec).is_ok());
         let with_valid_balancers = environment.filter(|found| validate::load_balancers(&found.spec).is_ok());
+        let resolved = lookups::assume_anywhere(spec);
         let build = |certificates| {
-            let setting = assumed::setting(spec, with_valid_balancers, certificates);
-            self.build(object, spec, &setting, overrides).err()
+            let setting = assumed::setting(&resolved, with_valid_balancers, certificates);
+            self.build(object, &resolved, &setting, overrides).err()
         };
         // Only what is wrong either way is certain.
         let unbuildable = build(Certificates::Present).map(|Problems(mut problems)| {
@@ -175,6 +177,10 @@ fn assumed_sources(spec: &EcsServiceSpec) -> BTreeMap<Source, Arc<Data>> {
             let data = sources.entry((kind, reference.name.clone())).or_default();
             Arc::make_mut(data).values.insert(reference.key.clone(), Some(String::new()));
         }
+    }
+    for FileVolume { source, files, .. } in files::volumes(spec) {
+        let keys = files.items.iter().map(|item| (item.key.clone(), Some(String::new())));
+        Arc::make_mut(sources.entry(source).or_default()).values.extend(keys);
     }
     for (_, secret) in config::client_secrets(&spec.routes) {
         let data = sources.entry((SourceKind::Secret, secret.name.clone())).or_default();

@@ -177,9 +177,10 @@ impl Manifests {
                 self.passed_over += 1;
             }
             (Some("v1"), "ConfigMap", Some(name)) => {
-                let data = texts(origin.node.get("data")).map(|(key, text)| (key, Some(text)));
+                let texts = texts(origin.node.get("data")).map(|(key, text)| (key, Some(text)));
+                let data = Data { binary: decoded(origin.node.get("binaryData")).collect(), ..texts.collect() };
                 let source = (SourceKind::ConfigMap, name.into());
-                self.sources.insert((namespace, source), Arc::new(data.collect()));
+                self.sources.insert((namespace, source), Arc::new(data));
                 self.passed_over += 1;
             }
             (Some("v1"), "Secret", Some(name)) => {
@@ -268,12 +269,12 @@ fn texts(map: Option<&Node>) -> impl Iterator<Item = (String, String)> {
         .map(|(key, value)| (key.clone(), value.text().unwrap_or_default().to_owned()))
 }
 
+/// What is not base64 is still encrypted, as with SOPS. Its key is known all the same.
+fn decoded(map: Option<&Node>) -> impl Iterator<Item = (String, Vec<u8>)> {
+    texts(map).map(|(key, text)| (key, BASE64.decode(text.replace('\n', "").as_bytes()).unwrap_or_default()))
+}
+
 fn secret_data(secret: &Node) -> Data {
-    let decoded = texts(secret.get("data")).map(|(key, text)| {
-        // What is not base64 is still encrypted, as with SOPS. Its key is known all the same.
-        let bytes = BASE64.decode(text.replace('\n', "").as_bytes());
-        (key, String::from_utf8(bytes.unwrap_or_default()).ok())
-    });
-    let plain = texts(secret.get("stringData")).map(|(key, text)| (key, Some(text)));
-    decoded.chain(plain).collect()
+    let plain = texts(secret.get("stringData")).map(|(key, text)| (key, text.into_bytes()));
+    Data::of_secret(decoded(secret.get("data")).chain(plain))
 }

@@ -38,6 +38,11 @@ pub struct Location {
 }
 
 impl Location {
+    /// For checks that hold wherever it is.
+    pub fn anywhere() -> Self {
+        Self { partition: "aws".into(), account: "account".into(), region: "region".into() }
+    }
+
     pub fn arn(&self, service: &str, resource: &str) -> String {
         let region = if service == "iam" { "" } else { &self.region };
         format!("arn:{}:{service}:{region}:{}:{resource}", self.partition, self.account)

@@ -1,14 +1,14 @@
-//! Variables from ConfigMaps and Kubernetes Secrets, with a Pod's precedence.
+//! Variables and files from ConfigMaps and Kubernetes Secrets, with a Pod's precedence.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use itertools::Either;
+use itertools::{Either, Itertools};
 
 use super::names::{Owner, digest};
 use super::revision::Config;
-use super::{Problems, login, task};
+use super::{Problems, files, login, task};
 use crate::api::{Container, EcsServiceSpec, KeyReference, Route, SecretKey, StringMap, annotation};
 
 const MAX_COPY_BYTES: usize = 64 * 1024;
@@ -27,13 +27,35 @@ pub type Source = (SourceKind, String);
 pub struct Data {
     /// By key. A value that is not text is `None`.
     pub values: BTreeMap<String, Option<String>>,
+    /// What only a file can hold: the values that are not text, and a ConfigMap's `binaryData`.
+    pub binary: BTreeMap<String, Vec<u8>>,
     /// It changes with every edit, and says nothing of the values.
     pub version: String,
 }
 
 impl FromIterator<(String, Option<String>)> for Data {
     fn from_iter<I: IntoIterator<Item = (String, Option<String>)>>(values: I) -> Self {
-        Self { values: values.into_iter().collect(), version: String::new() }
+        Self { values: values.into_iter().collect(), ..Self::default() }
+    }
+}
+
+impl Data {
+    pub fn of_secret(entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> Self {
+        let mut data = Self::default();
+        for (key, bytes) in entries {
+            let text = String::from_utf8(bytes).map_err(|error| data.binary.insert(key.clone(), error.into_bytes()));
+            data.values.insert(key, text.ok());
+        }
+        data
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &String> {
+        self.values.keys().merge(self.binary.keys()).dedup()
+    }
+
+    pub fn bytes(&self, key: &str) -> Option<&[u8]> {
+        let text = self.values.get(key).and_then(Option::as_ref).map(String::as_bytes);
+        text.or_else(|| self.binary.get(key).map(Vec::as_slice))
     }
 }
 
@@ -187,13 +209,17 @@ fn uses(index: usize, container: &Container) -> Vec<Use<'_>> {
 pub fn sources(spec: &EcsServiceSpec) -> BTreeSet<Source> {
     let uses = spec.containers.iter().enumerate().flat_map(|(index, container)| uses(index, container));
     let of_logins = client_secrets(&spec.routes).map(|(_, key)| (SourceKind::Secret, key.name.clone()));
-    uses.map(|it| it.source).chain(of_logins).collect()
+    uses.map(|it| it.source).chain(of_logins).chain(files::volumes(spec).map(|it| it.source)).collect()
 }
 
 /// A digest of what changes a service without changing its generation. Secrets are no part of it, since it is public.
 pub fn inputs_digest(found: &BTreeMap<Source, Arc<Data>>, annotations: Option<&StringMap>) -> Option<String> {
     let config_maps = found.iter().filter(|(source, _)| source.0 == SourceKind::ConfigMap);
-    let config_maps = Vec::from_iter(config_maps.map(|(source, data)| (&source.1, &data.values)));
+    let with_binary = |data: &Data| {
+        let binary = data.binary.iter().map(|(key, bytes)| (key.clone(), Some(files::encode(bytes))));
+        BTreeMap::from_iter(data.values.clone().into_iter().chain(binary))
+    };
+    let config_maps = Vec::from_iter(config_maps.map(|(source, data)| (&source.1, with_binary(data))));
     let requests = [annotation::PROMOTE, annotation::ABORT, annotation::ROLLBACK_TO].map(|name| annotations?.get(name));
     (!config_maps.is_empty() || requests.iter().any(Option::is_some)).then(|| digest(&(config_maps, requests), 10))
 }
@@ -226,6 +252,20 @@ pub fn resolve(
             map.entry(container.name.clone()).or_default().insert(variable, value);
         }
     }
+    for (number, content) in
+        files::contents(spec, found, &mut faults.missing, &mut faults.invalid).into_iter().enumerate()
+    {
+        let (map, value) = match &content.source {
+            (SourceKind::ConfigMap, _) => (&mut config.values, files::encode(content.bytes)),
+            (SourceKind::Secret, object) => {
+                let key = file_key_in_copy(object, &content.key);
+                copy.insert(key.clone(), files::encode(content.bytes));
+                (&mut config.copied, key)
+            }
+        };
+        map.entry(files::WRITER.into()).or_default().insert(files::variable(number), value);
+        config.files.push(content.file);
+    }
     for (index, key) in client_secrets(&spec.routes).filter(|(_, key)| ClientSecret::of(key, found).is_none()) {
         let why = match found.contains_key(&(SourceKind::Secret, key.name.clone())) {
             true => format!("Secret {} has no text under the key {:?}", key.name, key.key),
@@ -253,8 +293,12 @@ pub fn copy_of_keys(
     let secrets = sources(spec).into_iter().filter(|source| source.0 == SourceKind::Secret);
     let mut values = StringMap::new();
     for source in secrets {
-        let data = found.get(&source).into_iter().flat_map(|data| &data.values);
-        values.extend(data.filter_map(|(key, value)| Some((key_in_copy(&source.1, key), value.clone()?))));
+        let Some(data) = found.get(&source) else { continue };
+        values
+            .extend(data.values.iter().filter_map(|(key, value)| Some((key_in_copy(&source.1, key), value.clone()?))));
+        values.extend(
+            data.keys().filter_map(|key| Some((file_key_in_copy(&source.1, key), files::encode(data.bytes(key)?)))),
+        );
     }
     let keys = copied.values().flat_map(StringMap::values);
     let copy: StringMap = keys.map(|key| Some((key.clone(), values.get(key)?.clone()))).collect::<Option<_>>()?;
@@ -264,6 +308,11 @@ pub fn copy_of_keys(
 /// No Secret's name has an underscore, so these cannot collide.
 fn key_in_copy(secret: &str, key: &str) -> String {
     format!("{secret}_{key}")
+}
+
+/// No key has a plus sign.
+fn file_key_in_copy(secret: &str, key: &str) -> String {
+    format!("{}+base64", key_in_copy(secret, key))
 }
 
 fn too_large() -> String {
@@ -314,7 +363,11 @@ fn variables<'a>(
         }
     }
     for variable in &container.env {
-        if variable.value_from.as_ref().is_none_or(|from| from.aws_secret.is_some() || from.aws_parameter.is_some()) {
+        if variable
+            .value_from
+            .as_ref()
+            .is_none_or(|from| from.secret_key_ref.is_none() && from.config_map_key_ref.is_none())
+        {
             variables.remove(&variable.name);
         }
     }

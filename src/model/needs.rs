@@ -226,4 +226,6 @@ pub struct User {
     pub needs: Vec<std::sync::Arc<Needs>>,
     /// False until a revision has been rolled out. What a retained or lost object left may serve meanwhile.
     pub is_rolled_out: bool,
+    /// Whether the routes of that revision answer, with their certificates.
+    pub is_serving: bool,
 }

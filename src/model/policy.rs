@@ -8,7 +8,9 @@ use wildmatch::WildMatchPattern;
 
 use super::arn::{Arn, Location};
 use super::limits::{self, Allowance};
+use super::lookups::{self, Answer};
 use super::needs::Needs;
+use super::references::Reference;
 use super::{Problems, references, reserved, roles, routing};
 use crate::api::{EcsEnvironmentSpec, EcsServiceSpec, Effect, Grant, NetworkMode, Policy, Protocol, StringMap};
 
@@ -68,7 +70,7 @@ impl<'a> Permit<'a> {
 
     /// `selected_subnets` are those that the service's own subnet tags select.
     pub fn check(&self, spec: &EcsServiceSpec, selected_subnets: &[String]) -> Result<(), Problems> {
-        let Tenant { location, cluster, namespace, .. } = *self.tenant;
+        let Tenant { location, cluster, .. } = *self.tenant;
         let mut problems = Problems::default();
         let mut asked = Vec::new();
         for (index, route) in spec.routes_with_previews() {
@@ -95,13 +97,24 @@ impl<'a> Permit<'a> {
         let subnets = selected_subnets.iter().map(|id| location.arn("ec2", &format!("subnet/{id}")));
         asked.extend(subnets.map(|arn| ("spec.network.subnets.tags".to_owned(), Request::Arn(arn))));
 
-        for (field, request) in requests(spec, location, cluster).into_iter().chain(asked).unique_by(|it| it.1.clone())
-        {
+        self.deny(requests(spec, location, cluster).into_iter().chain(asked), problems)
+    }
+
+    /// For what references have turned out to stand for.
+    pub fn check_named(&self, named: &[Reference]) -> Result<(), Problems> {
+        if self.is_unrestricted {
+            return Ok(());
+        }
+        self.deny(named.iter().map(|it| (it.field.clone(), Request::Arn(it.arn.clone()))), Problems::default())
+    }
+
+    fn deny(&self, asked: impl Iterator<Item = (String, Request)>, mut problems: Problems) -> Result<(), Problems> {
+        for (field, request) in asked.unique_by(|it| it.1.clone()) {
             if problems.is_full() {
                 break;
             }
             if !self.allows(&request) {
-                problems.add(field, denial(&request, namespace, self.guards_hosts));
+                problems.add(field, denial(&request, self.tenant.namespace, self.guards_hosts));
             }
         }
         problems.or(())
@@ -164,6 +177,14 @@ fn request_for_port(port: i32, protocol: Protocol) -> Option<Request> {
 pub fn requests(spec: &EcsServiceSpec, location: &Location, cluster: &str) -> Vec<(String, Request)> {
     let mut requests =
         references::of(spec, location, cluster).into_iter().map(|it| (it.field, Request::Arn(it.arn))).collect_vec();
+    for Answer { field, lookup, .. } in lookups::assume(spec, location).answers {
+        requests.extend(lookup.source_arn(location).map(|arn| (field, Request::Arn(arn))));
+    }
+    // A metric has no ARN, so one is made of its namespace.
+    for (index, metric) in spec.autoscaling.iter().flat_map(|scaling| &scaling.metrics).enumerate() {
+        let arn = location.arn("cloudwatch", &format!("metrics/{}", metric.namespace));
+        requests.push((format!("spec.autoscaling.metrics[{index}].namespace"), Request::Arn(arn)));
+    }
     for (field, role) in [("executionRole", &spec.execution_role), ("taskRole", &spec.task_role)] {
         let statements = role.iter().flat_map(|role| &role.statements).enumerate();
         for (index, statement) in statements.filter(|(_, statement)| statement.effect != Some(Effect::Deny)) {

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use super::arn::{Arn, Location};
-use crate::api::{AwsSecret, Container, EcsServiceSpec, LogConfiguration, Volume};
+use crate::api::{Autoscaling, AwsSecret, Container, EcsServiceSpec, LogConfiguration, Volume};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reference {
@@ -37,13 +37,19 @@ pub enum Target {
     Namespace,
     UserPool,
     Service,
+    /// A role that ECS itself assumes.
+    ServiceRole,
+    Function,
+    Key,
+    Snapshot,
+    Queue,
 }
 
 impl Target {
     /// The service in its ARN, and how the resource starts.
     pub fn shape(self) -> (&'static str, &'static str) {
         match self {
-            Self::Role => ("iam", "role/"),
+            Self::Role | Self::ServiceRole => ("iam", "role/"),
             Self::Policy => ("iam", "policy/"),
             Self::Secret => ("secretsmanager", "secret:"),
             Self::Parameter => ("ssm", "parameter/"),
@@ -60,6 +66,10 @@ impl Target {
             Self::Namespace => ("servicediscovery", "namespace/"),
             Self::UserPool => ("cognito-idp", "userpool/"),
             Self::Service => ("ecs", "service/"),
+            Self::Function => ("lambda", "function:"),
+            Self::Key => ("kms", "key/"),
+            Self::Snapshot => ("ec2", "snapshot/snap-"),
+            Self::Queue => ("sqs", ""),
         }
     }
 
@@ -76,7 +86,7 @@ impl Target {
             Err(format!("{arn:?} may hold only printable ASCII, without spaces, wildcards, quotes or $"))
         } else if arn.split('/').any(|segment| segment == "..") {
             Err(format!("{arn:?} may not have .. in its path"))
-        } else if self != Self::File && Arn::parse(arn).is_some_and(has_trailer) {
+        } else if !matches!(self, Self::File | Self::Function) && Arn::parse(arn).is_some_and(has_trailer) {
             Err(format!("{arn:?} goes on after the resource's name; remove the colon and what follows"))
         } else {
             Ok(())
@@ -90,6 +100,18 @@ pub fn secret_value(secret: &AwsSecret) -> String {
         [None, None, None] => secret.arn.clone(),
         parts => format!("{}:{}", secret.arn, parts.map(|part| part.as_deref().unwrap_or_default()).join(":")),
     }
+}
+
+pub fn parameter_arn(name: &str, location: &Location) -> String {
+    // IAM knows a parameter without the `:version` or `:label` that may follow its name.
+    let name = match name.rsplit_once(':') {
+        Some((name, selector)) if !selector.contains('/') => name,
+        _ => name,
+    };
+    if name.starts_with("arn:") {
+        return name.into();
+    }
+    location.arn("ssm", &format!("parameter/{}", name.strip_prefix('/').unwrap_or(name)))
 }
 
 struct List<'a> {
@@ -107,16 +129,7 @@ impl List<'_> {
     }
 
     fn add_parameter(&mut self, field: impl Display, name: &str) {
-        // IAM knows a parameter without the `:version` or `:label` that may follow its name.
-        let name = match name.rsplit_once(':') {
-            Some((name, selector)) if !selector.contains('/') => name,
-            _ => name,
-        };
-        if name.starts_with("arn:") {
-            self.add(field, Target::Parameter, name);
-        } else {
-            self.add_local(field, Target::Parameter, format!("parameter/{}", name.strip_prefix('/').unwrap_or(name)));
-        }
+        self.add(field, Target::Parameter, parameter_arn(name, self.location));
     }
 
     /// Adds a value that ECS reads from whichever store its ARN names.
@@ -132,10 +145,26 @@ impl List<'_> {
     }
 
     fn add_volume(&mut self, field: &str, volume: &Volume) {
+        if let Some(ebs) = &volume.managed_ebs_volume {
+            let field = format!("{field}.managedEBSVolume");
+            // A snapshot's ARN has no account.
+            let anyones = Location { account: String::new(), ..self.location.clone() };
+            let snapshot = ebs.snapshot_id.as_ref().map(|id| anyones.arn("ec2", &format!("snapshot/{id}")));
+            let named = [
+                ("snapshotId", Target::Snapshot, &snapshot),
+                ("kmsKeyId", Target::Key, &ebs.kms_key_id),
+                ("roleArn", Target::ServiceRole, &ebs.role_arn),
+            ];
+            for (name, target, arn) in named {
+                arn.iter().for_each(|arn| self.add(format!("{field}.{name}"), target, arn));
+            }
+        }
         if let Some(efs) = &volume.efs_volume_configuration {
             let field = format!("{field}.efsVolumeConfiguration");
             let resource = format!("file-system/{}", efs.file_system_id);
-            self.add_local(format!("{field}.fileSystemId"), Target::FileSystem, resource);
+            if efs.file_system_id_from.is_none() {
+                self.add_local(format!("{field}.fileSystemId"), Target::FileSystem, resource);
+            }
             if let Some(id) = efs.authorization_config.as_ref().and_then(|config| config.access_point_id.as_ref()) {
                 let resource = format!("access-point/{id}");
                 self.add_local(format!("{field}.authorizationConfig.accessPointId"), Target::AccessPoint, resource);
@@ -167,7 +196,7 @@ impl List<'_> {
             let Some(from) = &variable.value_from else {
                 continue;
             };
-            if let Some(secret) = &from.aws_secret {
+            if let Some(secret) = from.aws_secret.as_ref().filter(|it| it.name.is_none() && it.stack_output.is_none()) {
                 self.add(format!("{field}.env[{index}].valueFrom.awsSecret.arn"), Target::Secret, &secret.arn);
             }
             if let Some(parameter) = &from.aws_parameter {
@@ -202,6 +231,7 @@ impl List<'_> {
     }
 }
 
+/// What has yet to be looked up is left out.
 pub fn of(spec: &EcsServiceSpec, location: &Location, cluster: &str) -> Vec<Reference> {
     let mut list = List { location, references: Vec::new() };
     for (field, role) in [("executionRole", &spec.execution_role), ("taskRole", &spec.task_role)] {
@@ -263,6 +293,15 @@ pub fn of(spec: &EcsServiceSpec, location: &Location, cluster: &str) -> Vec<Refe
         if let Some(logging) = &connect.log_configuration {
             list.add_logging("serviceConnect", logging);
         }
+    }
+    for (index, hook) in spec.lifecycle_hooks().iter().enumerate() {
+        let field = format!("deployment.lifecycleHooks[{index}]");
+        list.add(format!("{field}.hookTargetArn"), Target::Function, &hook.hook_target_arn);
+        hook.role_arn.iter().for_each(|arn| list.add(format!("{field}.roleArn"), Target::ServiceRole, arn));
+    }
+    let queues = spec.autoscaling.iter().flat_map(Autoscaling::queues);
+    for (field, queue) in queues.filter(|(_, queue)| queue.name_from.is_none()) {
+        list.add_local(format!("{field}.name"), Target::Queue, queue.name.clone());
     }
     if let Some(adopt) = &spec.adopt {
         list.add_local("adopt.serviceName", Target::Service, format!("service/{cluster}/{}", adopt.service_name));

@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
 use super::environment::{self, Balancer, Placement, ResolvedEnvironment};
+use super::files::{self, File};
 use super::names::{Names, Owner, digest};
 use super::problem::choices;
 use super::rules::Coverage;
 use super::tags::Tags;
-use super::{Problems, network, routing, tags};
+use super::{Problems, network, routing, scaling, tags};
 use crate::api::{Autoscaling, Deployment, EcsServiceSpec, Logs, NetworkMode, Route, StringMap, annotation};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +37,8 @@ pub struct Revision {
     pub further_zones: Vec<(String, String)>,
     pub discovery_namespace: Option<String>,
     pub permissions_boundary: Option<String>,
+    /// Set if it has volumes of files.
+    pub file_writer_image: Option<String>,
     pub tags: Tags,
     pub config: Config,
     /// They depend on what came before, so they are no part of its hash and are stored with its attempt.
@@ -57,6 +61,11 @@ pub struct Config {
     pub copy_version: Option<String>,
     /// The current version of each secret and parameter with `restartOnChange`.
     pub watched: StringMap,
+    /// The files of the volumes that come from ConfigMaps and Secrets.
+    #[serde(default)]
+    pub files: Vec<File>,
+    /// A digest of the spec as it was written, if that had references.
+    pub written_spec: Option<String>,
 }
 
 /// What always comes from the live object, and so is never rolled back.
@@ -66,6 +75,8 @@ pub struct Overrides {
     /// The `replicas` annotation.
     pub pinned_replicas: Option<i32>,
     pub autoscaling: Option<Autoscaling>,
+    /// It decides which of the autoscaler's schedules is in force.
+    pub now: Timestamp,
     /// A digest of the `restart` annotation.
     pub restart: Option<String>,
     /// The count of the service that this one takes over from.
@@ -102,12 +113,11 @@ impl Overrides {
 
     /// The most tasks that this can come to, unless the live count stays.
     pub fn most_tasks(&self) -> Option<i32> {
-        self.count().or(self.autoscaling.as_ref().map(|scaling| scaling.max_replicas))
+        self.count().or(self.autoscaling.as_ref().map(Autoscaling::most_replicas))
     }
 
     pub fn initial_count(&self) -> i32 {
-        let (least, most) =
-            self.autoscaling.as_ref().map(|scaling| (scaling.min_replicas, scaling.max_replicas)).unzip();
+        let (least, most) = self.autoscaling.as_ref().map(|given| scaling::bounds_at(given, self.now)).unzip();
         let inherited = self.inherited_count.map(|count| count.min(most.unwrap_or(count)));
         self.count().or(inherited.max(least)).unwrap_or(1)
     }
@@ -188,6 +198,7 @@ impl Revision {
             further_zones,
             discovery_namespace,
             permissions_boundary: setting.spec.permissions_boundary(),
+            file_writer_image: files::writer_image(spec, &setting.spec),
             tags,
             config,
             group_names: GroupNames::new(),
@@ -198,6 +209,12 @@ impl Revision {
 
     pub fn hash(&self) -> String {
         digest(self, 10)
+    }
+
+    /// Whether it is of this spec, whatever its references stand for today.
+    pub fn is_made_from(&self, spec: &EcsServiceSpec) -> bool {
+        let spec = without_live_fields(spec);
+        self.config.written_spec.as_ref().map_or_else(|| self.spec == spec, |written| *written == digest(&spec, 16))
     }
 
     pub fn names(&self) -> Names<'_> {
@@ -267,4 +284,10 @@ pub fn without_live_fields(spec: &EcsServiceSpec) -> EcsServiceSpec {
         logs: logs.filter(|logs| *logs != Logs::default()),
         ..spec.clone()
     }
+}
+
+/// What a revision keeps of a spec whose references are replaced in it.
+pub fn written_spec(written: &EcsServiceSpec, resolved: &EcsServiceSpec) -> Option<String> {
+    let written = without_live_fields(written);
+    (written != without_live_fields(resolved)).then(|| digest(&written, 16))
 }

@@ -12,7 +12,7 @@ use super::arn::Location;
 use super::references::{self, Target};
 use super::revision::Revision;
 use super::wanted::Role;
-use crate::api::{self, EcsServiceSpec, Strategy};
+use crate::api::{self, EbsVolume, EcsServiceSpec, LifecycleHook, Strategy};
 
 /// IAM's limit for all inline policies of a role.
 pub const MAX_POLICY_CHARACTERS: usize = 10_240;
@@ -22,6 +22,13 @@ pub const TASK: &str = "task";
 pub const DEPLOYMENT: &str = "deploy";
 
 const PULL: &[&str] = &["ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"];
+const ENCRYPT_VOLUME: &[&str] = &[
+    "kms:CreateGrant",
+    "kms:DescribeKey",
+    "kms:GenerateDataKeyWithoutPlaintext",
+    "kms:ReEncryptFrom",
+    "kms:ReEncryptTo",
+];
 
 /// Where a role comes from.
 pub enum Provision {
@@ -38,9 +45,26 @@ pub fn document(statements: &[Value]) -> Value {
 pub fn makes_any(spec: &EcsServiceSpec) -> bool {
     let is_made = |role: Option<&api::Role>| role.is_none_or(|role| role.arn.is_none() && role.create != Some(false));
     let has_task_role = spec.task_role.is_some() || needs_task_role(spec);
-    let shifts_traffic = spec.strategy() != Strategy::Rolling
-        && spec.routes.iter().any(|route| route.load_balancer().is_some() && route.forwards());
-    is_made(spec.execution_role.as_ref()) || (has_task_role && is_made(spec.task_role.as_ref())) || shifts_traffic
+    is_made(spec.execution_role.as_ref())
+        || (has_task_role && is_made(spec.task_role.as_ref()))
+        || needs_deployment_role(spec)
+}
+
+fn shifts_traffic(spec: &EcsServiceSpec) -> bool {
+    spec.strategy() != Strategy::Rolling
+        && spec.routes.iter().any(|route| route.load_balancer().is_some() && route.forwards())
+}
+
+fn volume_without_role(spec: &EcsServiceSpec) -> Option<&EbsVolume> {
+    spec.volumes.iter().find_map(|volume| volume.managed_ebs_volume.as_ref()).filter(|ebs| ebs.role_arn.is_none())
+}
+
+fn hooks_without_role(spec: &EcsServiceSpec) -> impl Iterator<Item = &LifecycleHook> {
+    spec.lifecycle_hooks().iter().filter(|hook| hook.role_arn.is_none())
+}
+
+fn needs_deployment_role(spec: &EcsServiceSpec) -> bool {
+    shifts_traffic(spec) || volume_without_role(spec).is_some() || hooks_without_role(spec).next().is_some()
 }
 
 pub fn execution(revision: &Revision, own_log_group: Option<&str>) -> Result<Provision, Problems> {
@@ -48,7 +72,8 @@ pub fn execution(revision: &Revision, own_log_group: Option<&str>) -> Result<Pro
     let named = references::of(spec, location, &revision.placement.cluster);
     let arns = |target| named.iter().filter(move |it| it.target == target).map(|it| it.arn.clone());
 
-    let repositories = spec.containers.iter().filter_map(|it| ecr_repository(&it.image, location)).collect_vec();
+    let images = spec.containers.iter().map(|it| &it.image).chain(&revision.file_writer_image);
+    let repositories = images.filter_map(|image| ecr_repository(image, location)).collect_vec();
     let own_log_group = own_log_group.map(|name| location.arn("logs", &format!("log-group:{name}")));
     let log_groups = || arns(Target::LogGroup).chain(own_log_group.clone()).map(|arn| format!("{arn}:*"));
     let creates_groups = spec
@@ -117,17 +142,25 @@ pub fn task(revision: &Revision) -> Result<Provision, Problems> {
     }
 }
 
-/// The role with which ECS shifts traffic.
+/// The role with which ECS itself shifts traffic, manages EBS volumes and calls hooks.
 pub fn deployment(revision: &Revision) -> Role {
-    let partition = &revision.placement.location.partition;
+    let (spec, partition) = (&revision.spec, &revision.placement.location.partition);
+    let volume = volume_without_role(spec);
+    let policies = [
+        shifts_traffic(spec).then_some("AmazonECSInfrastructureRolePolicyForLoadBalancers"),
+        volume.map(|_| "service-role/AmazonECSInfrastructureRolePolicyForVolumes"),
+    ];
+    let statements = [
+        allow(&["lambda:InvokeFunction"], hooks_without_role(spec).map(|hook| hook.hook_target_arn.clone())),
+        allow(ENCRYPT_VOLUME, volume.and_then(|ebs| ebs.kms_key_id.clone())),
+    ];
     Role {
         name: revision.names().role(DEPLOYMENT),
         trust: document(&[
             json!({"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "ecs.amazonaws.com"}}),
         ]),
-        statements: Vec::new(),
-        policy_arns: [format!("arn:{partition}:iam::aws:policy/AmazonECSInfrastructureRolePolicyForLoadBalancers")]
-            .into(),
+        statements: statements.into_iter().flatten().collect(),
+        policy_arns: policies.iter().flatten().map(|name| format!("arn:{partition}:iam::aws:policy/{name}")).collect(),
         boundary: revision.permissions_boundary.clone(),
     }
 }

@@ -1,7 +1,10 @@
-//! When a cron job is due.
+//! When a cron job, or a change of the autoscaler's bounds, is due.
 
-use croner::Cron;
+use std::ops::RangeInclusive;
+
 use croner::parser::{CronParser, Seconds, Year};
+use croner::{Cron, Weekday};
+use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 
@@ -13,21 +16,58 @@ use crate::api::EcsCronJobSpec;
 pub struct Schedule {
     cron: Cron,
     zone: TimeZone,
+    text: String,
 }
 
 impl Schedule {
     pub fn of(spec: &EcsCronJobSpec) -> Result<Self, Problems> {
-        let mut problems = Problems::default();
-        let cron = problems.take("spec.schedule", parse(&spec.schedule));
-        let zone = problems.take("spec.timeZone", zone(spec.time_zone.as_deref().unwrap_or("UTC")));
+        Self::new("spec", &spec.schedule, spec.time_zone.as_deref())
+    }
+
+    /// `parent` is the field that holds `schedule` and `timeZone`.
+    pub fn new(parent: &str, text: &str, time_zone: Option<&str>) -> Result<Self, Problems> {
+        let (mut problems, field) = (Problems::default(), format!("{parent}.schedule"));
+        let cron = problems.take(&field, parse(text));
+        let zone = problems.take(format!("{parent}.timeZone"), zone(time_zone.unwrap_or("UTC")));
         let Some((cron, zone)) = cron.zip(zone) else {
             return Err(problems);
         };
-        let schedule = Self { cron, zone };
+        let schedule = Self { cron, zone, text: text.into() };
         match schedule.next_after(Timestamp::UNIX_EPOCH) {
             Some(_) => Ok(schedule),
-            None => Err(Problems::one("spec.schedule", format!("{:?} names a day that never comes", spec.schedule))),
+            None => Err(Problems::one(field, format!("{text:?} names a day that never comes"))),
         }
+    }
+
+    pub fn zone_name(&self) -> &str {
+        self.zone.iana_name().unwrap_or("UTC")
+    }
+
+    /// The same times as AWS writes them: with a year, with `?` for one of the days, and with Sunday as 1. Every
+    /// value is spelled out, so that nothing rests on how AWS reads a range or a step.
+    pub fn aws_expression(&self) -> Result<String, String> {
+        const WEEKDAYS: [&str; 7] = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"];
+        let text = self.text.trim().to_uppercase();
+        if !text.starts_with('@') && text.replace("JUL", "").replace("WED", "").contains(['L', 'W', '#', '+']) {
+            return Err("L, W, # and + are not supported here; list the days".into());
+        }
+        // With both days given, a CronJob is due on either, even if one of them covers every day.
+        let is_given = |at: usize| text.split_whitespace().nth(at).is_some_and(|day| !["*", "?"].contains(&day));
+        let is_weekly = is_given(4) || text == "@WEEKLY";
+        if is_given(2) && is_weekly {
+            return Err("AWS takes a day of the month or a day of the week, not both; write two schedules".into());
+        }
+        let pattern = &self.cron.pattern;
+        // That month has 31 days, and begins on a Sunday.
+        let is_day = |day| matches!(pattern.day_match(2023, 1, day, Weekday::Saturday.shift(day as i32)), Ok(true));
+        let (days, weekdays) = match is_weekly {
+            true => ("?".into(), (1..).zip(WEEKDAYS).filter(|(day, _)| is_day(*day)).map(|(_, name)| name).join(",")),
+            false => (list(1..=31, is_day), "?".into()),
+        };
+        let minutes = list(0..=59, |minute| matches!(pattern.minute_match(minute), Ok(true)));
+        let hours = list(0..=23, |hour| matches!(pattern.hour_match(hour), Ok(true)));
+        let months = list(1..=12, |month| matches!(pattern.month_match(month), Ok(true)));
+        Ok(format!("cron({minutes} {hours} {days} {months} {weekdays} *)"))
     }
 
     pub fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
@@ -50,6 +90,10 @@ impl Schedule {
         }
         Some(latest)
     }
+}
+
+fn list(all: RangeInclusive<u32>, is_due: impl Fn(u32) -> bool) -> String {
+    if all.clone().all(&is_due) { "*".into() } else { all.filter(|value| is_due(*value)).join(",") }
 }
 
 fn whole_seconds(time: Timestamp) -> Timestamp {
@@ -117,6 +161,30 @@ mod tests {
         let now = time("12-01T10:15") + jiff::SignedDuration::from_millis(59_500);
         assert_eq!(schedule.latest(Timestamp::UNIX_EPOCH, now), Some(time("12-01T10:15")));
         assert_eq!(schedule.latest(time("12-01T10:15"), now), None);
+    }
+
+    #[test]
+    fn aws_is_given_every_value_by_itself() {
+        let cases = [
+            ("0 20 * * *", Ok("cron(0 20 * * ? *)")),
+            ("*/20 9-11 * JUL 1-5", Ok("cron(0,20,40 9,10,11 ? 7 MON,TUE,WED,THU,FRI *)")),
+            ("0 0 * * 0", Ok("cron(0 0 ? * SUN *)")),
+            ("0 0 * * 7", Ok("cron(0 0 ? * SUN *)")),
+            ("0 0 * * wed", Ok("cron(0 0 ? * WED *)")),
+            ("5 4 1,31 * ?", Ok("cron(5 4 1,31 * ? *)")),
+            ("0 0 29 2 *", Ok("cron(0 0 29 2 ? *)")),
+            ("@weekly", Ok("cron(0 0 ? * SUN *)")),
+            ("@monthly", Ok("cron(0 0 1 * ? *)")),
+            ("0 0 1 * MON", Err("not both")),
+            ("0 0 L * *", Err("list the days")),
+            ("0 0 * * 5#2", Err("list the days")),
+        ];
+        for (text, expected) in cases {
+            match (schedule(text, "UTC").unwrap().aws_expression(), expected) {
+                (Err(problem), Err(part)) => assert!(problem.contains(part), "{text}: {problem}"),
+                (found, _) => assert_eq!(found.as_deref().ok(), expected.ok(), "{text}"),
+            }
+        }
     }
 
     #[test]

@@ -1,10 +1,15 @@
 //! The settings of an ECS service, in one shape for what is wanted and what is live.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::connect::Connect;
 use super::stack::Id;
-use crate::api::{CapacityProvider, EcsServiceSpec, Kind, OnFailure, PlacementConstraint, PlacementStrategy, Strategy};
+use crate::api::{
+    CapacityProvider, CircuitBreaker, EarlySuccess, EbsVolume, EcsServiceSpec, Kind, LifecycleHook, OnFailure,
+    PlacementConstraint, PlacementStrategy, Strategy,
+};
 
 /// In a stack, the fields listed by [`ServiceConfig::references_mut`] hold the names of other nodes.
 /// Once resolved, and as read from ECS, they hold ARNs and ids.
@@ -22,6 +27,9 @@ pub struct ServiceConfig {
     pub attachments: Vec<Attachment>,
     pub registration: Option<Registration>,
     pub connect: Option<Connect>,
+    pub volume: Option<TaskVolume>,
+    /// Without one, as ECS has it.
+    pub managed_tags: Option<bool>,
     /// Without one, 0, which is then not sent.
     pub grace_period: Option<i32>,
     pub execute_command: bool,
@@ -43,6 +51,13 @@ pub struct TaskNetwork {
     #[serde(default)]
     pub security_groups: Vec<String>,
     pub public_ip: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskVolume {
+    pub name: String,
+    #[serde(flatten)]
+    pub ebs: EbsVolume,
 }
 
 /// The tasks' place in a target group.
@@ -94,6 +109,23 @@ pub struct Rollout {
     /// Whether ECS waits for a promotion before each shift.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pauses: bool,
+    pub breaker: Option<CircuitBreaker>,
+    pub early_success: Option<EarlySuccess>,
+    #[serde(default)]
+    pub hooks: Vec<LifecycleHook>,
+}
+
+/// A part of a [`Rollout`] that is left as ECS has it, unless a spec has ever set it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "camelCase")]
+pub enum Setting {
+    CircuitBreaker,
+    EarlySuccessCriteria,
+    LifecycleHooks,
+}
+
+impl Setting {
+    pub const ALL: [Self; 3] = [Self::CircuitBreaker, Self::EarlySuccessCriteria, Self::LifecycleHooks];
 }
 
 impl Rollout {
@@ -119,7 +151,20 @@ impl Rollout {
             circuit_breaker: true,
             rolls_back: spec.on_failure() == OnFailure::Rollback,
             pauses: spec.is_promoted_by_hand(),
+            breaker: given.circuit_breaker.map(CircuitBreaker::filled),
+            early_success: given.early_success_criteria.map(EarlySuccess::filled),
+            hooks: given.lifecycle_hooks,
         }
+    }
+
+    /// Those that it has.
+    pub fn settings(&self) -> BTreeSet<Setting> {
+        let has = |setting: &Setting| match setting {
+            Setting::CircuitBreaker => self.breaker.is_some(),
+            Setting::EarlySuccessCriteria => self.early_success.is_some(),
+            Setting::LifecycleHooks => !self.hooks.is_empty(),
+        };
+        Setting::ALL.into_iter().filter(has).collect()
     }
 
     /// How many of `desired` tasks have to serve at all times.
@@ -164,7 +209,16 @@ impl ServiceConfig {
             // A network load balancer can take minutes to begin its checks.
             default_grace_period = Some(300);
         }
+        let volume = spec.volumes.iter().find_map(|volume| {
+            let mut ebs = volume.managed_ebs_volume.clone()?;
+            ebs.volume_type.get_or_insert("gp3".into());
+            ebs.filesystem_type.get_or_insert(if spec.on_windows() { "ntfs" } else { "xfs" }.into());
+            ebs.encrypted.get_or_insert(true);
+            Some(TaskVolume { name: volume.name.clone(), ebs })
+        });
         Self {
+            volume,
+            managed_tags: spec.enable_ecs_managed_tags.or(spec.adopt.is_none().then_some(true)),
             launch_type: (providers.len() == 0).then(|| <&str>::from(spec.launch_type.unwrap_or_default()).into()),
             capacity_providers: providers.collect(),
             platform_version: spec.platform_version.clone().filter(|version| version != "LATEST"),
@@ -185,6 +239,12 @@ impl ServiceConfig {
         self.attachments.iter().map(|attachment| &attachment.target_group).chain(alternates)
     }
 
+    /// The roles that ECS is given for its volume and its hooks.
+    pub fn service_roles(&mut self) -> impl Iterator<Item = &mut Option<String>> {
+        let of_hooks = self.rollout.hooks.iter_mut().map(|hook| &mut hook.role_arn);
+        self.volume.iter_mut().map(|volume| &mut volume.ebs.role_arn).chain(of_hooks)
+    }
+
     pub fn references_mut(&mut self) -> Vec<(Kind, &mut String)> {
         let mut references = vec![(Kind::TaskDefinition, &mut self.task_definition)];
         let groups = self.network.iter_mut().flat_map(|network| &mut network.security_groups);
@@ -202,6 +262,9 @@ impl ServiceConfig {
         }
         references.extend(self.registration.iter_mut().map(|it| (Kind::Discovery, &mut it.registry)));
         references.extend(self.connect.iter_mut().map(|it| (Kind::Discovery, &mut it.namespace)));
+        let of_hooks = self.rollout.hooks.iter_mut().map(|hook| &mut hook.role_arn);
+        let roles = self.volume.iter_mut().map(|volume| &mut volume.ebs.role_arn).chain(of_hooks);
+        references.extend(roles.flatten().map(|role| (Kind::DeploymentRole, role)));
         references
     }
 
@@ -241,6 +304,12 @@ impl ServiceConfig {
         self.attachments.sort();
         self.capacity_providers.sort_by(|a, b| a.capacity_provider.cmp(&b.capacity_provider));
         self.rollout.alarms.sort();
+        for hook in &mut self.rollout.hooks {
+            hook.lifecycle_stages.sort();
+            hook.lifecycle_stages.dedup();
+            hook.hook_details.take_if(|details| details.is_null() || *details == serde_json::json!({}));
+        }
+        self.rollout.hooks.sort_by_key(|hook| (hook.hook_target_arn.clone(), hook.lifecycle_stages.clone()));
         if let Some(network) = &mut self.network {
             network.subnets.sort();
             network.subnets.dedup();

@@ -116,11 +116,7 @@ pub fn stack(setting: &ResolvedEnvironment, users: &[User], everyone: &[User], o
 
     match setting.has_existing_cluster() {
         true => add_existing_cluster(&mut stack, &placement),
-        false => {
-            let container_insights =
-                setting.spec.cluster.as_ref().and_then(|it| it.container_insights).unwrap_or(false);
-            stack.share(Kind::Cluster, &placement.cluster, wanted::Cluster { container_insights })
-        }
+        false => stack.share(Kind::Cluster, &placement.cluster, wanted::Cluster::of(setting.spec.cluster.as_ref())),
     }
     .used_by(users.len());
 
@@ -147,10 +143,15 @@ pub fn stack(setting: &ResolvedEnvironment, users: &[User], everyone: &[User], o
     for (host, RecordUnion { targets, zone_ids }) in &union.records {
         let load_balancer = Id::new(Kind::LoadBalancer, targets.values().next().copied().unwrap_or_default());
         let is_in_transit = !targets.values().all_equal() || !targets.keys().any(|user| users[*user].is_rolled_out);
+        let serves = |user: &User| {
+            user.is_serving && user.needs.first().and_then(|needs| needs.target_of(host)) == Some(&load_balancer.name)
+        };
+        let is_adopted = setting.spec.adopts_record(host);
+        let is_served = targets.keys().all(|user| serves(&users[*user]));
         let address_type = stack.want::<wanted::LoadBalancer>(&load_balancer).and_then(|it| it.address_type);
         let has_ipv6 = address_type == Some(IpAddressType::Dualstack);
         for (id, record) in wanted::DnsRecord::all(host, zone_ids, &load_balancer) {
-            let record = wanted::DnsRecord { is_in_transit, has_ipv6, ..record };
+            let record = wanted::DnsRecord { is_in_transit, is_adopted, is_served, has_ipv6, ..record };
             stack.push(Ownership::Shared, id, record.into()).used_by(targets.len());
         }
     }

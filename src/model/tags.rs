@@ -34,6 +34,10 @@ pub const WEB_ACL: &str = "ecs-operator.dev/web-acl";
 pub const IPV6: &str = "ecs-operator.dev/ipv6";
 /// On an ECS service whose Service Connect is ours to turn off.
 pub const SERVICE_CONNECT: &str = "ecs-operator.dev/service-connect";
+/// On an ECS service: which settings of its deployments are ours to reset.
+pub const SETTINGS: &str = "ecs-operator.dev/settings";
+/// On a scalable target that may have scheduled actions of ours. Others are spared the call that reads them.
+pub const SCHEDULES: &str = "ecs-operator.dev/schedules";
 /// On a certificate: a digest of the environment's `reconcile` annotation when it was asked for.
 pub const RETRY: &str = "ecs-operator.dev/retry";
 /// A digest of what a task definition was registered from, since ECS reads back something else.
@@ -54,7 +58,8 @@ pub const SUBNETS: &str = "ecs-operator.dev/subnets";
 pub const UNUSED_SINCE: &str = "ecs-operator.dev/unused-since";
 
 /// Those of the operator's own that go once they are not wanted.
-const REMOVABLE: [&str; 8] = [USER_TAGS, ATTRIBUTES, LOGIN, HOSTS, SERVICE_CONNECT, PINNED, SUBNETS, UNUSED_SINCE];
+const REMOVABLE: [&str; 10] =
+    [SETTINGS, SCHEDULES, USER_TAGS, ATTRIBUTES, LOGIN, HOSTS, SERVICE_CONNECT, PINNED, SUBNETS, UNUSED_SINCE];
 
 /// AWS allows 50, and the rest are kept for the operator's own.
 pub const MAX_USER_TAGS: usize = 40;

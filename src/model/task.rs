@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::names::Names;
 use super::revision::Revision;
 use super::stack::Id;
-use super::{Problems, connect, references, size};
+use super::{Problems, connect, files, references, size};
 use crate::api::{
     self, EcsServiceSpec, EnvSource, LogConfiguration, NetworkMode, ProxyConfiguration, RuntimePlatform, StringMap,
     Volume, compact,
@@ -65,6 +65,11 @@ impl TaskDefinition {
         let spec = &revision.spec;
         let size = size::of(spec)?;
         let logging = log_group.map(|group| default_logging(revision, group));
+        let mut containers = spec.containers.clone();
+        if let Some(image) = &revision.file_writer_image {
+            containers.iter_mut().for_each(|container| files::prepare(container, spec));
+            containers.push(files::writer(spec, image, &revision.config.files));
+        }
         let definition = Self {
             family: revision.names().base(),
             cpu: size.cpu,
@@ -81,8 +86,8 @@ impl TaskDefinition {
             ipc_mode: spec.ipc_mode.clone(),
             placement_constraints: spec.task_placement_constraints.iter().map(|it| it.expression.clone()).collect(),
             proxy: spec.proxy_configuration.clone(),
-            volumes: spec.volumes.clone(),
-            containers: spec.containers.iter().map(|it| container(revision, it, logging.as_ref())).collect(),
+            volumes: spec.volumes.iter().map(volume).collect(),
+            containers: containers.iter().map(|it| container(revision, it, logging.as_ref())).collect(),
             watched: revision.config.watched.clone(),
             ..Self::default()
         };
@@ -196,6 +201,12 @@ fn default_logging(revision: &Revision, group: &str) -> LogConfiguration {
     ];
     let options = options.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
     LogConfiguration { log_driver: "awslogs".into(), options: Some(options), secret_options: Vec::new() }
+}
+
+/// To a task definition, a volume of files is scratch space, and an EBS volume is one whose settings come later.
+fn volume(given: &Volume) -> Volume {
+    let managed_ebs_volume = given.managed_ebs_volume.as_ref().map(|_| api::EbsVolume::default());
+    Volume { config_map: None, secret: None, managed_ebs_volume, ..given.clone() }
 }
 
 fn container(revision: &Revision, given: &api::Container, logging: Option<&LogConfiguration>) -> Container {

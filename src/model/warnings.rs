@@ -3,6 +3,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use kube::api::ObjectMeta;
 use regex::Regex;
 
@@ -43,12 +44,25 @@ fn scaling(spec: &EcsServiceSpec, warnings: &mut Problems) {
     if spec.replicas.is_some() {
         warnings.add("spec.replicas", "it is ignored while autoscaling is set; remove it");
     }
-    if scaling.cpu_percent.is_none() && scaling.memory_percent.is_none() && scaling.requests.is_none() {
+    let follows_tasks = scaling.cpu_percent.is_some()
+        || scaling.memory_percent.is_some()
+        || scaling.requests.is_some()
+        || scaling.response_time.is_some();
+    let may_leave_zero = scaling.queues().next().is_some() || !scaling.metrics.is_empty();
+    let mut bounds = scaling.schedules.iter().map(|schedule| scaling.bounds_of(schedule)).collect_vec();
+    if bounds.is_empty() {
+        bounds.push((scaling.min_replicas, scaling.max_replicas));
+    }
+    if !follows_tasks && !may_leave_zero && scaling.schedules.is_empty() {
         let why = "it has no target, so the count does not follow the load; set cpuPercent, memoryPercent or requests";
         warnings.add("spec.autoscaling", why);
-    } else if scaling.min_replicas == 0 && scaling.max_replicas > 0 {
+    } else if !may_leave_zero && bounds.iter().any(|(least, most)| *least == 0 && *most > 0) {
         let why = "with no task there is nothing to measure, so the service never scales up from 0; set it to 1";
         warnings.add("spec.autoscaling.minReplicas", why);
+    }
+    if scaling.schedules.len() == 1 {
+        let why = "nothing ends the only schedule, so its bounds always hold; add one for when the usual ones return";
+        warnings.add("spec.autoscaling.schedules", why);
     }
     let reserves_cpu =
         spec.on_fargate() || spec.cpu.is_some() || spec.containers.iter().any(|container| container.cpu > Some(0));
@@ -59,7 +73,9 @@ fn scaling(spec: &EcsServiceSpec, warnings: &mut Problems) {
 }
 
 fn closed_server(spec: &EcsServiceSpec, warnings: &mut Problems) {
-    let admits = spec.network.as_ref().is_some_and(|it| !it.allow_from.is_empty() || !it.security_group_ids.is_empty());
+    let admits = spec.network.as_ref().is_some_and(|it| {
+        !it.allow_from.is_empty() || !it.security_group_ids.is_empty() || !it.security_groups.is_empty()
+    });
     if spec.has_endpoints() && spec.has_own_security_group() && !admits {
         warnings.add("spec.serviceConnect.services", "no client is admitted; name the clients in network.allowFrom");
     }

@@ -25,6 +25,7 @@ use crate::aws::{Account, Accounts};
 use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::manifest::Manifests;
 use crate::model::installation::Installation;
+use crate::model::lookups::{Answer, Lookup};
 use crate::planner::status::Readiness;
 use crate::planner::{Decision, Inputs, Mode, Peers, ResourceState};
 use crate::runtime::Timing;
@@ -45,11 +46,30 @@ pub struct Object {
     pub changes: Vec<Step>,
     pub restarts_tasks: bool,
     pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<Reference>,
     /// What the condition `PreflightPassed` would warn of.
     pub warnings: Vec<String>,
     /// What keeps it from being applied, or from being planned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<Problem>,
+}
+
+/// What a reference in a spec stands for today.
+#[derive(Serialize)]
+pub struct Reference {
+    pub field: String,
+    pub source: String,
+    pub value: String,
+}
+
+impl Reference {
+    fn of(Answer { field, lookup, value }: &Answer) -> Option<Self> {
+        match lookup {
+            Lookup::Queue(_) => None,
+            _ => Some(Self { field: field.clone(), source: lookup.to_string(), value: value.clone()? }),
+        }
+    }
 }
 
 #[derive(Serialize)]

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use kube::core::DeserializeGuard;
 
 use super::cluster::Candidate;
-use super::{Object, Preview, check_complete, replacements, steps};
+use super::{Object, Preview, Reference, check_complete, replacements, steps};
 use crate::api::{EcsJobSpec, EcsServiceSpec, EcsServiceStatus, Ownership, Reason, annotation};
 use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::names::{Owner, WorkloadKind, WorkloadName};
@@ -205,6 +205,7 @@ impl WorkloadPlan<'_> {
             object.changes.extend(steps::of(report, Ownership::Owned));
             object.notes.extend(steps::notes(report));
         }
+        object.references = decision.references.iter().filter_map(Reference::of).collect();
         object.notes.extend(note(&peer.object, decision, &object));
         let is_suspended =
             self.preview.is_suspended() || peer.object.task_spec().is_some_and(|spec| spec.suspend == Some(true));

@@ -36,6 +36,7 @@ use self::status::Readiness;
 use crate::api::{ConditionDetail, EcsJob, Metadata, Reason, annotation};
 use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::Problems;
+use crate::model::lookups::Answer;
 use crate::preflight::{Preflight, Verdict};
 use crate::rollout::history::Entry;
 use crate::rollout::run::job::JobRecord;
@@ -135,6 +136,8 @@ pub struct Decision<Status> {
     pub is_final: bool,
     /// In a preview, what it has found of the resources that it means to write.
     pub reports: Vec<Report>,
+    /// What the references in the spec stand for.
+    pub references: Vec<Answer>,
     mode: Mode,
     /// What is probably a mistake in the spec. None while the inventory has yet to say.
     pub warnings: Option<Problems>,
@@ -152,6 +155,7 @@ impl<Status> Decision<Status> {
             is_exclusive: false,
             is_final: false,
             reports: Vec::new(),
+            references: Vec::new(),
             warnings: None,
         }
     }
@@ -173,7 +177,19 @@ impl<Status> Decision<Status> {
 
     /// The same decision, with only so much of its status.
     pub fn map_status<Part>(self, part: impl FnOnce(Status) -> Part) -> Decision<Part> {
-        let Self { updates, writes, readiness, status, wake, is_exclusive, is_final, reports, mode, warnings } = self;
+        let Self {
+            updates,
+            writes,
+            readiness,
+            status,
+            wake,
+            is_exclusive,
+            is_final,
+            reports,
+            references,
+            mode,
+            warnings,
+        } = self;
         Decision {
             updates,
             writes,
@@ -183,6 +199,7 @@ impl<Status> Decision<Status> {
             is_exclusive,
             is_final,
             reports,
+            references,
             mode,
             warnings,
         }

@@ -206,6 +206,16 @@ impl Peer {
             workload: self.name(),
             needs,
             is_rolled_out: self.history.fallback().is_some(),
+            is_serving: self.history.fallback().is_some() && self.answers_requests(),
         })
+    }
+
+    fn answers_requests(&self) -> bool {
+        let conditions = self.service().and_then(|service| service.status.as_ref()).map(|status| &status.conditions);
+        let is_lacking = |condition: &Condition| {
+            ["CertificateReady", "ListenerReady", "ListenerRuleReady"].contains(&condition.type_.as_str())
+                && condition.status != "True"
+        };
+        self.object.holds("Available").is_some() && !conditions.into_iter().flatten().any(is_lacking)
     }
 }

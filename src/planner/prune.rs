@@ -15,8 +15,8 @@ use crate::model::tags;
 use crate::resources::registry::{self, AnyLive};
 use crate::resources::{Diff, Keep, OwnedBy, Phase, PlanContext};
 
-pub(super) const USED_BY_TASKS: [Kind; 5] =
-    [Kind::SecurityGroup, Kind::ExecutionRole, Kind::TaskRole, Kind::Secret, Kind::LogGroup];
+pub(super) const USED_BY_TASKS: [Kind; 6] =
+    [Kind::SecurityGroup, Kind::ExecutionRole, Kind::TaskRole, Kind::DeploymentRole, Kind::Secret, Kind::LogGroup];
 
 /// Why other resources keep a leftover. It is given the ARNs and ids of those that go before it.
 pub type InUse<'a> = &'a dyn Fn(&dyn AnyLive, &BTreeSet<String>, &PlanContext) -> Eventually<Option<Keep>>;

@@ -132,16 +132,17 @@ impl Record for PolicyExists {
 pub struct NamedRole {
     pub arn: String,
     pub trusts_tasks: bool,
+    pub trusts_ecs: bool,
 }
 
 pub async fn role(aws: &Aws, name: &str) -> Result<Option<NamedRole>> {
     let reply = aws.iam.get_role().role_name(name).send_with(aws, name).await.unless_gone()?;
-    let trusts_tasks = |document: &str| {
-        let document = percent_decode_str(document).decode_utf8_lossy();
-        document.contains("ecs-tasks.amazonaws.com")
+    let trusts = |document: Option<&str>, service| {
+        document.is_none_or(|document| percent_decode_str(document).decode_utf8_lossy().contains(service))
     };
     Ok(reply.and_then(|reply| reply.role).map(|role| NamedRole {
-        trusts_tasks: role.assume_role_policy_document().is_none_or(trusts_tasks),
+        trusts_tasks: trusts(role.assume_role_policy_document(), "ecs-tasks.amazonaws.com"),
+        trusts_ecs: trusts(role.assume_role_policy_document(), "ecs.amazonaws.com"),
         arn: role.arn,
     }))
 }

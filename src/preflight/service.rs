@@ -27,25 +27,8 @@ impl Preflight<'_> {
                 Target::SecurityGroup => {
                     self.security_group(last_part(arn), resolved.filter(|_| !reference.field.contains("allowFrom")))
                 }
-                Target::Role => {
-                    // IAM finds a role by its name alone, so a made-up path could otherwise satisfy a grant.
-                    let role = self
-                        .snapshot
-                        .get::<NamedRole>(&last_part(arn).into())
-                        .map(|role| role.filter(|role| role.arn == *arn));
-                    if let Err(NotYet::Unreadable(error)) = &role
-                        && self.environment.policy.as_ref().is_none_or(|policy| policy.unrestricted != Some(true))
-                    {
-                        let message = format!("it cannot be told from another role of that name: {error}");
-                        self.add(format!("role {arn}"), Verdict::Failed, message);
-                    } else if self.exists(format!("role {arn}"), role, &fix).is_some_and(|role| !role.trusts_tasks) {
-                        self.add(
-                            format!("role {arn}"),
-                            Verdict::Failed,
-                            "ECS cannot assume it; let its trust policy allow ecs-tasks.amazonaws.com",
-                        );
-                    }
-                }
+                Target::Role => self.role(arn, &fix, "ecs-tasks", |role| role.trusts_tasks),
+                Target::ServiceRole => self.role(arn, &fix, "ecs", |role| role.trusts_ecs),
                 Target::Policy => self.managed_policy(arn, &fix),
                 // One in a shared namespace may be another account's, which cannot be seen from here.
                 Target::Registry if self.is_own(arn) => {
@@ -71,6 +54,21 @@ impl Preflight<'_> {
                 Verdict::Failed,
                 format!("the cluster {cluster} does not have it; add it there"),
             );
+        }
+    }
+
+    fn role(&mut self, arn: &str, fix: &str, service: &str, is_trusted: fn(&NamedRole) -> bool) {
+        let subject = format!("role {arn}");
+        // IAM finds a role by its name alone, so a made-up path could otherwise satisfy a grant.
+        let role = self.snapshot.get::<NamedRole>(&last_part(arn).into());
+        let role = role.map(|role| role.filter(|role| role.arn == arn));
+        if let Err(NotYet::Unreadable(error)) = &role
+            && self.environment.policy.as_ref().is_none_or(|policy| policy.unrestricted != Some(true))
+        {
+            self.add(subject, Verdict::Failed, format!("it cannot be told from another role of that name: {error}"));
+        } else if self.exists(&subject, role, fix).is_some_and(|role| !is_trusted(&role)) {
+            let message = format!("ECS cannot assume it; let its trust policy allow {service}.amazonaws.com");
+            self.add(subject, Verdict::Failed, message);
         }
     }
 

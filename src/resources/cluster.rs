@@ -14,7 +14,7 @@ use crate::aws::{Aws, Request, Result, Tolerate};
 use crate::inventory::{Eventually, Expectations, NotYet, Record};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
-use crate::model::wanted::Cluster;
+use crate::model::wanted::{Cluster, Insights};
 
 /// A service can use only the providers that its cluster has.
 const PROVIDERS: [&str; 2] = ["FARGATE", "FARGATE_SPOT"];
@@ -24,7 +24,7 @@ pub struct LiveCluster {
     arn: String,
     name: String,
     active: bool,
-    container_insights: bool,
+    container_insights: Insights,
     pub providers: BTreeSet<String>,
     default_strategy: Vec<CapacityProviderStrategyItem>,
     /// Whether services or container instances are in it.
@@ -52,9 +52,10 @@ impl Record for LiveCluster {
                 arn: text(cluster.cluster_arn()),
                 name: text(cluster.cluster_name()),
                 active: cluster.status() == Some("ACTIVE"),
-                container_insights: (cluster.settings().iter()).any(|it| {
-                    it.name() == Some(&ClusterSettingName::ContainerInsights) && it.value() != Some("disabled")
-                }),
+                container_insights: (cluster.settings().iter())
+                    .find(|it| it.name() == Some(&ClusterSettingName::ContainerInsights))
+                    .and_then(|it| it.value()?.parse().ok())
+                    .unwrap_or_default(),
                 providers: cluster.capacity_providers().iter().cloned().collect(),
                 default_strategy: cluster.default_capacity_provider_strategy().to_vec(),
                 inhabited: cluster.active_services_count() > 0 || cluster.registered_container_instances_count() > 0,
@@ -91,9 +92,16 @@ impl Resource for Cluster {
         Ok(ClusterOperation { name: cx.placement.cluster.clone(), step })
     }
 
-    fn update(&self, live: &LiveCluster, diff: &mut Diff, _: &PlanContext) -> Eventually<Option<ClusterOperation>> {
+    fn update(&self, live: &LiveCluster, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<ClusterOperation>> {
+        // Someone who has chosen the enhanced level by hand has the Container Insights that the spec asks for.
+        let is_open =
+            cx.release.environment.cluster.as_ref().is_some_and(|it| it.enhanced_container_insights.is_none());
+        let level = match (self.container_insights, live.container_insights) {
+            (Insights::Enabled, Insights::Enhanced) if is_open => Insights::Enhanced,
+            (wanted, _) => wanted,
+        };
         Ok(Some(live.operation(Step::Update {
-            container_insights: diff.field("containerInsights", &live.container_insights, &self.container_insights),
+            container_insights: diff.field("containerInsights", &live.container_insights, &level),
             providers: diff.field("capacityProviders", &live.providers, &live.with_fargate()),
             default_strategy: live.default_strategy.clone(),
         })))
@@ -167,11 +175,11 @@ pub struct ClusterOperation {
 #[derive(Debug)]
 enum Step {
     Create {
-        container_insights: bool,
+        container_insights: Insights,
         tags: Tags,
     },
     Update {
-        container_insights: Option<bool>,
+        container_insights: Option<Insights>,
         providers: Option<BTreeSet<String>>,
         /// ECS takes the providers only together with this.
         default_strategy: Vec<CapacityProviderStrategyItem>,
@@ -194,12 +202,12 @@ impl Operation for ClusterOperation {
                 request.set_tags(ecs::to_tags(tags)).send_with(aws, name).await?;
             }
             Step::Update { container_insights, providers, default_strategy } => {
-                if let Some(is_on) = *container_insights {
-                    expected.shows::<LiveCluster>(name, "insights", move |live| live.container_insights == is_on);
+                if let Some(level) = *container_insights {
+                    expected.shows::<LiveCluster>(name, "insights", move |live| live.container_insights == level);
                     aws.ecs
                         .update_cluster_settings()
                         .cluster(name)
-                        .settings(insights(is_on))
+                        .settings(insights(level))
                         .send_with(aws, name)
                         .await?;
                 }
@@ -225,7 +233,7 @@ impl Operation for ClusterOperation {
     }
 }
 
-fn insights(is_on: bool) -> ClusterSetting {
-    let value = if is_on { "enabled" } else { "disabled" };
+fn insights(level: Insights) -> ClusterSetting {
+    let value: &str = level.into();
     ClusterSetting::builder().name(ClusterSettingName::ContainerInsights).value(value).build()
 }

@@ -15,6 +15,7 @@ pub mod job_task;
 pub mod listener;
 pub mod load_balancer;
 pub mod log_group;
+pub mod lookups;
 pub mod named_target_group;
 pub mod pre_deploy;
 pub mod registry;

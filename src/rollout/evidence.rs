@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::service_config::ServiceConfig;
+use crate::model::service_config::{ServiceConfig, TaskVolume};
 use crate::model::tags::Tags;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,6 +37,7 @@ pub struct ServiceState {
 pub struct Deployment {
     pub id: String,
     pub task_definition: String,
+    pub volume: Option<Box<TaskVolume>>,
     pub state: DeploymentState,
     pub reason: String,
     pub running: i32,

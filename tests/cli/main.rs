@@ -3,6 +3,7 @@
 mod help;
 mod import;
 mod import_forms;
+mod import_kinds;
 mod import_live;
 mod run;
 mod setup;

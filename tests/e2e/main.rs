@@ -11,6 +11,7 @@ pub mod harness;
 mod api_server;
 mod chart;
 mod container;
+mod copilot;
 mod credentials;
 mod getting_started;
 mod gitops;

@@ -48,8 +48,8 @@ fn merging(schema: &Value) -> Option<Value> {
 
 /// For each kind that a spec can name, the fields that do.
 const REFERENCES: [(&str, &[&str]); 5] = [
-    ("ConfigMap", &["configMapRef/name", "configMapKeyRef/name"]),
-    ("Secret", &["secretRef/name", "secretKeyRef/name"]),
+    ("ConfigMap", &["configMapRef/name", "configMapKeyRef/name", "configMap/name"]),
+    ("Secret", &["secretRef/name", "secretKeyRef/name", "secret/secretName"]),
     ("EcsEnvironment", &["environmentName"]),
     ("EcsService", &["service/name", "fromService/name", "after/service", "movedFrom/name", "movedTo/name"]),
     ("EcsJob", &["after/job"]),

@@ -1,5 +1,6 @@
 //! What a workload finds in AWS: its secrets, and a way in that someone else built.
 
+use sandbox::aws::Stack;
 use serde_json::{Value, json};
 
 use super::{Test, text};
@@ -22,6 +23,24 @@ impl Test {
     pub async fn put_parameter(&self, name: &str, value: &str) {
         let params = json!({"Name": name, "Value": value, "Type": "String", "Overwrite": true});
         self.foreign_call("ssm", "PutParameter", params).await;
+    }
+
+    /// A stack with one of everything that a spec can refer to. Its role and its queue have its name, and so has the
+    /// export of the group. It is also its own nested stack `Inner`.
+    pub async fn put_stack_for(&self, name: &str, secret_arn: &str, group_id: &str, registry_arn: &str) {
+        let subnets = self.subnets_of(&self.default_vpc().await).await[..2].join(",");
+        let queue = self.call("sqs", "CreateQueue", json!({"QueueName": name})).await;
+        let arn = self.aws.put_stack(name, Stack::default());
+        let strings = |map: Value| serde_json::from_value(map).unwrap();
+        let resources = json!({
+            "Inner": arn, "Role": name, "Queue": queue["QueueUrl"], "Files": "fs-0ccccccc", "AccessPoint": "fsap-0ccccccc",
+        });
+        let stack = Stack {
+            outputs: strings(json!({"Secret": secret_arn, "Subnets": subnets, "Registry": registry_arn})),
+            exports: strings(json!({name: group_id})),
+            resources: strings(resources),
+        };
+        self.aws.put_stack(name, stack);
     }
 
     pub async fn create_backend(&self, name: &str, port: u16) -> ForeignBackend {

@@ -10,7 +10,7 @@ use crate::harness::*;
 /// Every secret value here starts like this.
 const CONFIDENTIAL: &str = "hunter";
 
-fn container(fields: impl Yaml) -> Value {
+pub fn container(fields: impl Yaml) -> Value {
     let mut container = fields.into_value();
     container["name"] = "worker".into();
     container["image"] = "example/worker:1".into();
@@ -18,10 +18,13 @@ fn container(fields: impl Yaml) -> Value {
 }
 
 /// What a new task would be given: ECS reads the secrets as it starts one.
-async fn variables(t: &Test, state: &State) -> Value {
+pub async fn variables(t: &Test, state: &State) -> Value {
     let definition = json!({"taskDefinition": t.ecs_service(state).await["taskDefinition"]});
     let definition = t.call("ecs", "DescribeTaskDefinition", definition).await;
-    let container = &definition["taskDefinition"]["containerDefinitions"][0];
+    variables_of(t, &definition["taskDefinition"]["containerDefinitions"][0]).await
+}
+
+pub async fn variables_of(t: &Test, container: &Value) -> Value {
     let mut variables = json!({});
     for variable in items(&container["environment"]) {
         variables[text(&variable["name"])] = variable["value"].clone();
@@ -41,7 +44,7 @@ async fn variables(t: &Test, state: &State) -> Value {
 }
 
 /// Runs `change`, and expects exactly one rollout.
-async fn rolls_once<T>(t: &Test, service: &Object<'_>, change: impl Future<Output = T>) -> State {
+pub async fn rolls_once<T>(t: &Test, service: &Object<'_>, change: impl Future<Output = T>) -> State {
     let (before, mark) = (service.ready().await, t.settle().await);
     change.await;
     let is_new = |s: &State| s.is_ready() && s.task_definition_arn() != before.task_definition_arn();
@@ -53,7 +56,7 @@ async fn rolls_once<T>(t: &Test, service: &Object<'_>, change: impl Future<Outpu
     after
 }
 
-async fn assert_nothing_revealed(t: &Test, service: &Object<'_>) {
+pub async fn assert_nothing_revealed(t: &Test, service: &Object<'_>) {
     let mut calls = t.aws.calls().into_iter().collect_vec();
     calls.retain(|call| call.service != "secretsmanager");
     let states = service.history().into_iter();

@@ -72,3 +72,61 @@ async fn a_copy_in_another_region_leaves_a_record_alone_until_it_takes_over() {
     abroad.finish().await;
     home.finish().await;
 }
+
+fn other_record(kind: &str) -> Value {
+    let mut record = json!({"Name": "shop.example.test.", "Type": kind, "TTL": 60});
+    let value = match kind {
+        "A" => "192.0.2.1",
+        "AAAA" => "2001:db8::1",
+        _ => "old.example.net",
+    };
+    record["ResourceRecords"] = json!([{"Value": value}]);
+    record
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_record_that_is_handed_over_is_replaced_in_one_change_once_the_service_answers() {
+    for kinds in [&["A", "AAAA"][..], &["CNAME"]] {
+        let t = Test::start().await;
+        let zone = t.create_hosted_zone("example.test").await;
+        for kind in kinds {
+            t.change_record(&zone, "CREATE", other_record(kind)).await;
+        }
+        t.exempt(|resource| resource.name.starts_with("shop.example.test"));
+        let environment = t.environment("default", json!({"dns": {"hostedZoneIds": [zone]}})).await;
+        t.aws.pause_at(Stage::ScaleUp);
+        let shop = t.service("shop", "routes: [{hosts: [shop.example.test]}]").await;
+        assert!(shop.stalled("Conflict").await.mentions("dns.adoptRecords"));
+
+        environment.patch("dns: {adoptRecords: [Shop.example.test]}").await;
+        shop.wait_for("its rollout", |it| it.condition("ServiceReady").reason == "RollingOut").await;
+        t.drift_checks(1).await;
+        assert!(t.aws.calls().action("ChangeResourceRecordSets").is_empty());
+
+        t.aws.resume();
+        shop.ready().await;
+        assert_eq!(t.aws.calls().action("ChangeResourceRecordSets").len(), 1);
+        let records = t.records(&zone).await;
+        let left = Vec::from_iter(records.iter().filter(|record| record["Name"] == "shop.example.test."));
+        assert!(matches!(left[..], [only] if only["AliasTarget"].is_object()), "{left:?}");
+        environment.patch("dns: {adoptRecords: null}").await;
+        environment.ready().await;
+        t.assert_quiet().await;
+        t.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_routing_policy_is_never_replaced() {
+    let t = Test::start().await;
+    let zone = t.create_hosted_zone("example.test").await;
+    let mut record = other_record("CNAME");
+    (record["SetIdentifier"], record["Weight"]) = ("blue".into(), 1.into());
+    t.change_record(&zone, "CREATE", record).await;
+    t.environment("default", json!({"dns": {"hostedZoneIds": [zone], "adoptRecords": ["shop.example.test"]}})).await;
+
+    let state = t.service("shop", "routes: [{hosts: [shop.example.test]}]").await.stalled("Conflict").await;
+
+    assert!(state.mentions("routing policy"));
+    t.finish().await;
+}

@@ -63,6 +63,10 @@ pub async fn make_change_and_destroy_every_kind(t: Test, access: Value, flags: &
         routes: [{loadBalancer: edge, protocol: TLS, hosts: [db.eu.example.com]}]
         serviceConnect: {services: [{}]}";
     let database = t.service("database", spec).await;
+    let worker = referring_worker(&t).await;
+    worker.ready().await;
+    worker.patch("autoscaling: {schedules: null}").await;
+    worker.ready().await;
     web.ready().await;
     api.ready().await;
     database.ready().await;
@@ -134,4 +138,29 @@ async fn roles_are_passed_only_to_ecs_and_written_only_under_the_installations_p
             assert_eq!(statement["Condition"]["StringEquals"][tag], "sandbox");
         }
     }
+}
+
+/// With references of each kind, an EBS volume, a queue and a schedule.
+async fn referring_worker(t: &Test) -> Object<'_> {
+    let secret = t.create_aws_secret("named", json!({})).await;
+    let group = t.create_security_group(&t.default_vpc().await, "named").await;
+    for name in ["a", "b"] {
+        t.put_stack_for(name, text(&secret["ARN"]), &group, "").await;
+    }
+    let spec = "
+        containers:
+          - name: worker
+            image: example/worker:1
+            env:
+              - {name: A, valueFrom: {awsSecret: {name: named}}}
+              - {name: B, valueFrom: {stackOutput: {stack: a, key: Subnets}}}
+              - {name: C, valueFrom: {stackOutput: {stack: b, key: Subnets}}}
+        network: {securityGroups: [{name: named}, {stackOutput: {export: a}}]}
+        volumes: [{name: disk, managedEBSVolume: {sizeInGiB: 10}}]
+        autoscaling:
+          minReplicas: 1
+          maxReplicas: 3
+          queue: {nameFrom: {stackOutput: {stack: a, resource: Queue}}, messagesPerTask: 10}
+          schedules: [{name: yearly, schedule: '@yearly'}]";
+    t.worker("worker", spec).await
 }

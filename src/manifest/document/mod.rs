@@ -149,6 +149,14 @@ impl Node {
         }
     }
 
+    pub fn to_json(&self) -> Value {
+        match &self.content {
+            Content::List(items) => items.iter().map(Self::to_json).collect(),
+            Content::Map(fields) => fields.iter().map(|(key, value)| (key, value.to_json())).collect(),
+            _ => self.scalar().unwrap_or_default(),
+        }
+    }
+
     pub fn items(&self) -> &[Node] {
         match &self.content {
             Content::List(items) => items,

@@ -11,10 +11,11 @@ use super::environment::Balancer;
 use super::revision::{Overrides, Revision};
 use super::roles::{self, Provision};
 use super::routing::{self, Routing};
-use super::service_config::{Registration, ServiceConfig, TaskNetwork};
+use super::scaling::RouteTargets;
+use super::service_config::{Registration, ServiceConfig, Setting, TaskNetwork};
 use super::stack::{Id, Output, Stack};
 use super::task::{self, TaskDefinition};
-use super::wanted::{self, Ingress, Metric, ScalingPolicy};
+use super::wanted::{self, Ingress};
 use super::{Problems, backend, firewall, shared, tags};
 use crate::api::{Kind, NetworkMode, Ownership, Tls};
 
@@ -31,13 +32,14 @@ pub fn stack(revision: &Revision, overrides: &Overrides, steps: Steps) -> Result
     builder.add_subnets_and_cluster();
     builder.add_routes(&routing, overrides);
     builder.add_network();
+    builder.add_service_roles();
     builder.add_task_definition(&routing)?;
     builder.add_discovery()?;
     builder.add_connect();
     if steps == Steps::Run {
         builder.add_pre_deploy();
     }
-    builder.add_service(overrides);
+    builder.add_service(overrides, builder.config.rollout.settings());
     builder.add_endpoints();
     builder.add_autoscaling(overrides, &routing);
     Ok(builder.finish())
@@ -48,6 +50,7 @@ pub fn for_jobs(revision: &Revision) -> Result<Stack, Problems> {
     let mut builder = Builder::new(revision);
     builder.add_subnets_and_cluster();
     builder.add_network();
+    builder.add_service_roles();
     builder.add_task_definition(&Routing::default())?;
     Ok(builder.finish())
 }
@@ -64,7 +67,7 @@ pub fn as_found(revision: &Revision, found: &ServiceConfig, overrides: &Override
         };
     }
     builder.config = found.clone();
-    builder.add_service(overrides);
+    builder.add_service(overrides, BTreeSet::new());
     builder.add_autoscaling(overrides, &Routing::default());
     builder.finish()
 }
@@ -79,7 +82,11 @@ pub fn launch(revision: &Revision) -> ServiceConfig {
         public_ip: revision.assign_public_ip,
     };
     let network = (spec.network_mode() == NetworkMode::Awsvpc).then_some(network);
-    ServiceConfig { task_definition: base, network, ..ServiceConfig::of(spec) }
+    let mut config = ServiceConfig { task_definition: base, network, ..ServiceConfig::of(spec) };
+    for role in config.service_roles() {
+        role.get_or_insert_with(|| revision.names().role(roles::DEPLOYMENT));
+    }
+    config
 }
 
 /// The stack that only sets the count.
@@ -143,7 +150,7 @@ impl<'a> Builder<'a> {
         shared::add_subnets(&mut self.stack, subnets, self.revision.tag_subnets);
         let cluster = match self.revision.existing_cluster {
             true => shared::add_existing_cluster(&mut self.stack, placement),
-            false => self.stack.share(Kind::Cluster, &placement.cluster, wanted::Cluster { container_insights: false }),
+            false => self.stack.share(Kind::Cluster, &placement.cluster, wanted::Cluster::default()),
         };
         self.before_service.push(cluster.id());
     }
@@ -173,6 +180,16 @@ impl<'a> Builder<'a> {
             Provision::Made(role) => Some(self.stack.own(kind, &role.name.clone(), role).id()),
             Provision::Existing(arn) => Some(self.stack.external(kind, &arn).id()),
             Provision::None => None,
+        }
+    }
+
+    fn add_service_roles(&mut self) {
+        let own = roles::deployment(self.revision);
+        for role in self.config.service_roles().flatten() {
+            match *role == own.name {
+                true => self.stack.own(Kind::DeploymentRole, role, own.clone()),
+                false => self.stack.external(Kind::DeploymentRole, role),
+            };
         }
     }
 
@@ -294,46 +311,40 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn add_service(&mut self, overrides: &Overrides) {
+    fn add_service(&mut self, overrides: &Overrides, settings: BTreeSet<Setting>) {
         let service = wanted::Service {
             config: self.config.clone(),
             count: overrides.count(),
             initial_count: overrides.initial_count(),
             restart: overrides.restart.clone(),
+            settings,
         };
         self.stack.own(Kind::Service, &self.revision.service_name(), service).after(self.before_service.clone());
+    }
+
+    /// Those of the HTTP route with this name, or of the only one.
+    fn route_targets(&self, routing: &Routing, name: Option<&String>) -> Option<RouteTargets> {
+        let mut routes = routing.served.iter().filter_map(|route| Some((route, route.backend()?)));
+        let (route, backend) =
+            routes.find(|(route, _)| route.network.is_none() && name.is_none_or(|name| *name == route.name))?;
+        let (group, _) = self.revision.target_groups(&route.name, backend);
+        // Its requests can be counted only once a rule leads to it.
+        let attachment = self.config.attachments.iter().find(|attachment| attachment.target_group == group)?;
+        let groups = [&group].into_iter().chain(attachment.shift.as_ref().map(|shift| &shift.alternate));
+        Some(RouteTargets {
+            load_balancer: balancer_id(self.revision, &route.balancer),
+            target_groups: groups.map(|name| Id::new(Kind::TargetGroup, name)).collect(),
+        })
     }
 
     fn add_autoscaling(&mut self, overrides: &Overrides, routing: &Routing) {
         let Some(given) = &overrides.autoscaling else {
             return;
         };
-        // During a rollback the route may be one that this revision does not have.
-        let requests = given.requests.as_ref().and_then(|requests| {
-            let mut routes = routing.served.iter().filter_map(|route| Some((route, route.backend()?)));
-            let (route, backend) = routes.find(|(route, _)| {
-                route.network.is_none() && requests.route.as_ref().is_none_or(|name| *name == route.name)
-            })?;
-            let (name, _) = self.revision.target_groups(&route.name, backend);
-            // Its requests can be counted only once a rule leads to it.
-            self.config.target_groups().find(|attached| **attached == name)?;
-            let load_balancer = balancer_id(self.revision, &route.balancer);
-            Some((
-                Metric::Requests { load_balancer, target_group: Id::new(Kind::TargetGroup, name) },
-                requests.per_target,
-            ))
-        });
-        let policies = [
-            given.cpu_percent.map(|it| (Metric::Cpu, it)),
-            given.memory_percent.map(|it| (Metric::Memory, it)),
-            requests,
-        ];
-        let scaling = wanted::Autoscaling {
-            // Holding the range at the annotation's count keeps the autoscaler from undoing it.
-            min: overrides.pinned_replicas.unwrap_or(given.min_replicas),
-            max: overrides.pinned_replicas.unwrap_or(given.max_replicas),
-            policies: policies.into_iter().flatten().map(|(metric, target)| ScalingPolicy { metric, target }).collect(),
-        };
+        let mut scaling = wanted::Autoscaling::of(given, overrides.now, |route| self.route_targets(routing, route));
+        if let Some(count) = overrides.pinned_replicas {
+            scaling = scaling.held_at(count);
+        }
         let name = self.revision.service_name();
         self.stack.own(Kind::Autoscaling, &name, scaling).after([Id::new(Kind::Service, &name)]);
     }

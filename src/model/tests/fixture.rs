@@ -194,6 +194,7 @@ pub fn user(service: &str, revisions: &[&str], setting: &ResolvedEnvironment) ->
         workload: owner(service).workload.unwrap(),
         needs: revisions.iter().map(needs).collect(),
         is_rolled_out: true,
+        is_serving: true,
     }
 }
 

@@ -97,7 +97,7 @@ fn the_annotation_wins_over_autoscaling_which_wins_over_replicas() {
         let stack = service::stack(&revision(fields, ""), &overrides, Steps::Run).unwrap();
         let service = wanted!(stack, Service).remove(0);
         assert_eq!((service.count, service.initial_count), (count, initial));
-        assert_eq!(wanted!(stack, Autoscaling).first().map(|it| (it.min, it.max)), range);
+        assert_eq!(wanted!(stack, Autoscaling).first().map(|it| it.bounds), range);
     }
     let negative = Overrides::of(&spec(""), &yaml("ecs-operator.dev/replicas: '-1'"));
     assert_refused(negative, "metadata.annotations[ecs-operator.dev/replicas]: from 0 to 5000");
@@ -113,7 +113,7 @@ fn scaling_on_requests_waits_for_a_revision_with_the_route() {
         assert_ordered(&stack);
         wanted!(stack, Autoscaling)[0].policies.iter().map(|it| it.target).collect_vec()
     };
-    assert_eq!((targets("routes: [{}]"), targets("")), (vec![50, 100], vec![50]));
+    assert_eq!((targets("routes: [{}]"), targets("")), (vec![50.0, 100.0], vec![50.0]));
 }
 
 #[test]

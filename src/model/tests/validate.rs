@@ -170,3 +170,45 @@ fn settings_of_the_whole_task() {
         refused(&fields, &format!("spec.{expected}"));
     }
 }
+
+#[test]
+fn volumes_of_files_and_ebs_volumes() {
+    let items = |paths: &[&str]| {
+        let items = Vec::from_iter(paths.iter().map(|path| format!("{{key: a, path: '{path}'}}")));
+        format!("configMap: {{name: a, items: [{}]}}", items.join(", "))
+    };
+    let ebs = |fields| format!("managedEBSVolume: {{sizeInGiB: 10, {fields}}}");
+    for (fields, expected) in [
+        (items(&["../a"]), ".configMap.items[0].path: inside the volume"),
+        (items(&["/a"]), ".configMap.items[0].path: inside the volume"),
+        (items(&["a", "a/b"]), ".configMap.items: cannot both be files"),
+        (items(&["a", "a"]), ".configMap.items: cannot both be files"),
+        ("configMap: {name: a}, secret: {secretName: a}".into(), ": set only one"),
+        (ebs("volumeType: io2"), ".managedEBSVolume.iops: io2 needs it"),
+        (ebs("volumeType: st1"), ".managedEBSVolume.sizeInGiB: at least 125"),
+        (ebs("volumeType: standard"), ".managedEBSVolume.volumeType: Fargate"),
+        (ebs("volumeType: gp2, throughput: 200"), ".managedEBSVolume.throughput: only gp3"),
+        (ebs("kmsKeyId: alias/a"), ".managedEBSVolume.kmsKeyId: does not have the form"),
+    ] {
+        refused(&format!("volumes: [{{name: a, {fields}}}]"), &format!("spec.volumes[0]{expected}"));
+    }
+    let two = format!("volumes: [{{name: a, {0}}}, {{name: b, {0}}}]", ebs(""));
+    refused(&two, "spec.volumes[1].managedEBSVolume: only one");
+    let named = "containers: [{name: ecs-operator-files, image: a}], volumes: [{name: a, configMap: {name: a}}]";
+    refused(named, "spec.containers: another name");
+}
+
+#[test]
+fn hooks_early_success_and_selectors() {
+    let hook = "{hookTargetArn: 'arn:aws:lambda:r:1:function:a', lifecycleStages: [PRE_SCALE_UP]}";
+    refused(&format!("deployment: {{lifecycleHooks: [{hook}]}}"), "spec.deployment.lifecycleHooks: Rolling");
+    refused(
+        "deployment: {earlySuccessCriteria: {healthyPercent: 80}}",
+        "spec.deployment.earlySuccessCriteria.healthyPercent: minimumHealthyPercent",
+    );
+    refused("network: {securityGroups: [{tags: {}}]}", "spec.network.securityGroups[0].tags: at least one");
+    refused(
+        "network: {securityGroupIds: [sg-1, sg-2, sg-3], securityGroups: [{name: a}, {name: b}]}",
+        "spec.network.securityGroupIds: 5 groups",
+    );
+}

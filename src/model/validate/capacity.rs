@@ -55,6 +55,16 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
         ];
         forbid(problems, "spec", fields, "only Fargate supports this");
     }
+    if spec.launch_type == Some(LaunchType::ManagedInstances) {
+        let fields = [
+            ("capacityProviderStrategy", spec.on_fargate()),
+            ("networkMode", !matches!(spec.network_mode(), NetworkMode::Awsvpc | NetworkMode::Host)),
+            ("runtimePlatform.operatingSystemFamily", spec.on_windows()),
+        ];
+        let why =
+            "Managed Instances have providers of their own, and run Linux tasks in the awsvpc or host network mode";
+        forbid(problems, "spec", fields, why);
+    }
     if spec.launch_type == Some(LaunchType::External) {
         let fields = [
             ("networkMode", spec.network_mode() == NetworkMode::Awsvpc),

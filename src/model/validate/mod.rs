@@ -15,7 +15,9 @@ mod ports;
 mod roles;
 mod route_options;
 mod routes;
+mod scaling;
 mod task;
+mod volumes;
 
 pub use environment::{environment, environment_settings, load_balancer, load_balancers};
 pub use jobs::{JOB_TEMPLATE, cron_job, in_job_template, job};
@@ -27,8 +29,8 @@ use super::arn::Location;
 use super::problem::choices;
 use super::service_config::Rollout;
 use super::task::MAX_BYTES as MAX_DEFINITION_BYTES;
-use super::{Problems, firewall, references, size, tags};
-use crate::api::{EcsServiceSpec, NetworkMode, PlainVariable, Route, Strategy, compact};
+use super::{Problems, firewall, lookups, references, size, tags};
+use crate::api::{EcsServiceSpec, NetworkMode, PlainVariable, Strategy, compact};
 
 /// Room for the largest task definition, with its policies and routes.
 const MAX_SPEC_BYTES: usize = 4 * MAX_DEFINITION_BYTES;
@@ -45,12 +47,15 @@ pub fn service(spec: &EcsServiceSpec) -> Result<(), Problems> {
         );
         return Err(Problems::one("spec", message));
     }
-    let mut problems = size::of(spec).err().unwrap_or_default();
+    let mut problems = empty_selectors(spec);
+    let spec = &lookups::assume_anywhere(spec);
+    problems.0.extend(size::of(spec).err().unwrap_or_default().0);
     let checks = [
         containers::check,
         ports::check,
         linux::check,
         task::check,
+        volumes::check,
         routes::check,
         route_options::check,
         connect::check,
@@ -59,7 +64,7 @@ pub fn service(spec: &EcsServiceSpec) -> Result<(), Problems> {
         network,
         roles::check,
         logging::check,
-        scaling,
+        scaling::check,
         deployment,
         moves,
     ];
@@ -67,8 +72,7 @@ pub fn service(spec: &EcsServiceSpec) -> Result<(), Problems> {
         check(spec, &mut problems);
     }
     tags::validate(&spec.tags.clone().unwrap_or_default(), &mut problems);
-    let anywhere = Location { partition: "aws".into(), account: "account".into(), region: "region".into() };
-    for reference in references::of(spec, &anywhere, "cluster") {
+    for reference in references::of(spec, &Location::anywhere(), "cluster") {
         problems.take(reference.field, reference.target.check(&reference.arn));
     }
     problems.or(())
@@ -88,6 +92,17 @@ fn is_name(text: &str) -> bool {
 
 fn one_of(given: &str, allowed: &[&str]) -> Result<(), String> {
     if allowed.contains(&given) { Ok(()) } else { Err(format!("{given:?} is not allowed; {}", choices(allowed))) }
+}
+
+/// No tags at all would select whichever group happens to be the only one.
+fn empty_selectors(spec: &EcsServiceSpec) -> Problems {
+    let mut problems = Problems::default();
+    for (index, group) in spec.network.iter().flat_map(|network| &network.security_groups).enumerate() {
+        if group.tags.as_ref().is_some_and(|tags| tags.is_empty()) {
+            problems.add(format!("spec.network.securityGroups[{index}].tags"), "give at least one tag");
+        }
+    }
+    problems
 }
 
 fn network(spec: &EcsServiceSpec, problems: &mut Problems) {
@@ -132,27 +147,6 @@ fn moves(spec: &EcsServiceSpec, problems: &mut Problems) {
     forbid(problems, "spec", [("movedTo", is_both)], "it names the same service as movedFrom; remove one of them");
 }
 
-fn scaling(spec: &EcsServiceSpec, problems: &mut Problems) {
-    let Some(requests) = spec.autoscaling.as_ref().and_then(|scaling| scaling.requests.as_ref()) else {
-        return;
-    };
-    let has_requests =
-        |route: &&Route| route.load_balancer().is_some() && route.forwards() && route.network_protocol().is_none();
-    let routes = || spec.routes.iter().filter(has_requests).map(|route| route.name());
-    if routes().filter(|name| requests.route.as_ref().is_none_or(|wanted| wanted == name)).count() != 1 {
-        problems.add(
-            "spec.autoscaling.requests.route",
-            format!(
-                "name a route through one of the environment's load balancers that forwards HTTP requests; {}",
-                choices(routes())
-            ),
-        );
-    }
-    let why =
-        "requests are counted for one target group, and outside the Rolling strategy traffic alternates between two";
-    forbid(problems, "spec.autoscaling", [("requests", spec.strategy() != Strategy::Rolling)], why);
-}
-
 fn deployment(spec: &EcsServiceSpec, problems: &mut Problems) {
     let Some(deployment) = &spec.deployment else {
         return;
@@ -163,11 +157,19 @@ fn deployment(spec: &EcsServiceSpec, problems: &mut Problems) {
         ("linear", deployment.linear.is_some() && strategy != Strategy::Linear),
         ("bakeTimeMinutes", deployment.bake_time_minutes.is_some() && strategy == Strategy::Rolling),
         ("promotion", spec.is_promoted_by_hand() && strategy == Strategy::Rolling),
+        // AWS does not say that a rolling deployment calls them, and one that is skipped would let any release through.
+        ("lifecycleHooks", !deployment.lifecycle_hooks.is_empty() && strategy == Strategy::Rolling),
+        ("earlySuccessCriteria", deployment.early_success_criteria.is_some() && strategy != Strategy::Rolling),
     ];
     forbid(problems, "spec.deployment", misplaced, &format!("it does not apply to the {strategy:?} strategy"));
     let mut refuse = |field, wrong: bool, why| forbid(problems, "spec.deployment", [(field, wrong)], why);
     let stuck = rollout.minimum_percent == 100 && rollout.maximum_percent == 100;
     refuse("maximumPercent", stuck, "with minimumHealthyPercent also 100, ECS could neither start nor stop a task");
+    let is_too_early = rollout.early_success.as_ref().is_some_and(|it| it.healthy_percent < rollout.minimum_percent);
+    refuse("earlySuccessCriteria.healthyPercent", is_too_early, "it may not be below minimumHealthyPercent");
+    let threshold = rollout.breaker.as_ref().and_then(|breaker| breaker.threshold_configuration.as_ref());
+    let is_no_share = threshold.is_some_and(|it| it.r#type != "COUNT" && it.value > 100);
+    refuse("circuitBreaker.thresholdConfiguration.value", is_no_share, "a percentage is at most 100");
     let foreign = spec.routes.iter().any(|route| route.target_group_arn.is_some());
     refuse(
         "strategy",

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{forbid, one_of};
-use crate::api::{Container, EcsServiceSpec, LinuxParameters, NetworkMode};
+use crate::api::{Container, EcsServiceSpec, LinuxParameters, NetworkMode, Volume};
 use crate::model::{Problems, size};
 
 /// Each family, and whether Fargate has it.
@@ -105,6 +105,8 @@ fn check_version(spec: &EcsServiceSpec, version: &str) -> Result<(), String> {
         ("pidMode", spec.pid_mode.is_some(), 4),
         ("enableExecuteCommand", spec.enable_execute_command == Some(true), 4),
         ("an EFS volume", spec.volumes.iter().any(|volume| volume.efs_volume_configuration.is_some()), 4),
+        ("an EBS volume", spec.volumes.iter().any(|volume| volume.managed_ebs_volume.is_some()), 4),
+        ("a volume of files", spec.volumes.iter().any(Volume::has_files), 4),
         ("environmentFiles", any(|container| !container.environment_files.is_empty()), 4),
         ("systemControls", any(|container| !container.system_controls.is_empty()), 4),
         ("capabilities.add", any(adds_capability), 4),

@@ -81,7 +81,7 @@ fn execution_role_need(spec: &EcsServiceSpec) -> Option<&'static str> {
     let uses_awslogs =
         |container: &Container| container.log_configuration.as_ref().is_some_and(|it| it.log_driver == "awslogs");
     let needs = [
-        ("secrets", any(reads_secrets)),
+        ("secrets", any(reads_secrets) || spec.volumes.iter().any(|volume| volume.secret.is_some())),
         ("environmentFiles", any(|container| !container.environment_files.is_empty())),
         ("FSx volumes", spec.volumes.iter().any(|it| it.fsx_windows_file_server_volume_configuration.is_some())),
         ("logs on Fargate", spec.on_fargate() && (uses_default_logging(spec) || any(uses_awslogs))),

@@ -45,6 +45,9 @@ fn check_volume(spec: &EcsServiceSpec, field: &str, volume: &Volume, problems: &
         ("efsVolumeConfiguration", volume.efs_volume_configuration.is_some()),
         ("dockerVolumeConfiguration", volume.docker_volume_configuration.is_some()),
         ("fsxWindowsFileServerVolumeConfiguration", is_fsx),
+        ("managedEBSVolume", volume.managed_ebs_volume.is_some()),
+        ("configMap", volume.config_map.is_some()),
+        ("secret", volume.secret.is_some()),
     ];
     let given = Vec::from_iter(sources.into_iter().filter_map(|(name, set)| set.then_some(name)));
     if given.len() > 1 {

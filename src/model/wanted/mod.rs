@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::certificates::Names;
 use super::needs::Address;
-use super::service_config::ServiceConfig;
+use super::service_config::{ServiceConfig, Setting};
 use super::stack::{Id, Output};
 use super::task::TaskDefinition;
 use crate::api::{
@@ -16,6 +16,7 @@ use crate::api::{
 
 mod rule;
 pub use self::rule::{NetworkListener, Redirect, Response, Rewrite, Rule, RuleAction, route_of};
+pub use super::scaling::Autoscaling;
 
 pub const DEFAULT_SSL_POLICY: &str = "ELBSecurityPolicy-TLS13-1-2-2021-06";
 
@@ -106,14 +107,7 @@ impl Want {
             Self::TaskDefinition(definition) => definition.references().cloned().collect(),
             Self::PreDeploy(step) => step.launch.references(),
             Self::Service(service) => service.config.references(),
-            Self::Autoscaling(scaling) => (scaling.policies.iter())
-                .flat_map(|policy| match &policy.metric {
-                    Metric::Requests { load_balancer, target_group } => {
-                        vec![load_balancer.clone(), target_group.clone()]
-                    }
-                    Metric::Cpu | Metric::Memory => Vec::new(),
-                })
-                .collect(),
+            Self::Autoscaling(scaling) => scaling.references(),
         }
     }
 }
@@ -147,9 +141,30 @@ pub struct SubnetTag {
     pub subnets: BTreeSet<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cluster {
-    pub container_insights: bool,
+    pub container_insights: Insights,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, strum::IntoStaticStr, strum::EnumString)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Insights {
+    #[default]
+    Disabled,
+    Enabled,
+    Enhanced,
+}
+
+impl Cluster {
+    pub fn of(given: Option<&api::Cluster>) -> Self {
+        let container_insights = match given {
+            Some(api::Cluster { enhanced_container_insights: Some(true), .. }) => Insights::Enhanced,
+            Some(api::Cluster { container_insights: Some(true), .. }) => Insights::Enabled,
+            _ => Insights::Disabled,
+        };
+        Self { container_insights }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -328,6 +343,10 @@ pub struct DnsRecord {
     pub load_balancer: Id,
     /// Until the services of the host serve on one load balancer, the record stays where it points.
     pub is_in_transit: bool,
+    /// Whether it takes the place of someone else's.
+    pub is_adopted: bool,
+    /// Whether every service on the host answers on this load balancer.
+    pub is_served: bool,
     /// Whether it has an AAAA record too.
     pub has_ipv6: bool,
 }
@@ -342,6 +361,8 @@ impl DnsRecord {
                 host: host.into(),
                 load_balancer: load_balancer.clone(),
                 is_in_transit: false,
+                is_adopted: false,
+                is_served: false,
                 has_ipv6: false,
             };
             (Id::new(Kind::DnsRecord, name), record)
@@ -380,32 +401,14 @@ pub struct Service {
     pub count: Option<i32>,
     pub initial_count: i32,
     pub restart: Option<String>,
+    /// Those that the spec sets.
+    pub settings: BTreeSet<Setting>,
 }
 
 /// Only the count of a service, for when the rest of it has to wait.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scale {
     pub count: i32,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Autoscaling {
-    pub min: i32,
-    pub max: i32,
-    pub policies: Vec<ScalingPolicy>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct ScalingPolicy {
-    pub metric: Metric,
-    pub target: i32,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Metric {
-    Cpu,
-    Memory,
-    Requests { load_balancer: Id, target_group: Id },
 }
 
 pub fn listener_id(load_balancer: &Id, port: i32) -> Id {

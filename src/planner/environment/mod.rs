@@ -161,7 +161,7 @@ impl Planner<'_> {
         (self.status.account_id, self.status.region) = (Some(location.account), Some(location.region));
         (self.status.vpc_id, self.status.cluster_name) = (Some(vpc_id), Some(cluster));
 
-        let (allowed, counted) = dependents::allowed(shared.users, &resolved, inputs.namespace_labels);
+        let (mut allowed, counted) = dependents::allowed(shared.users, &resolved, inputs.namespace_labels);
         let requests = certificates::requests(inputs.common.meta);
         let (scope, balancers) = shared.search_scope(&resolved, &requests, &snapshot)?;
         let log_groups =
@@ -179,6 +179,10 @@ impl Planner<'_> {
             snapshot: &snapshot,
         };
         observed.redirects = redirects.demands()?;
+        if mode == Mode::Preview {
+            // A plan shows what follows once every rollout has ended.
+            allowed.iter_mut().for_each(|user| user.is_serving = true);
+        }
         let is_suspended = spec.suspend == Some(true);
         let graph = Graph {
             cx: PlanContext {
@@ -187,7 +191,11 @@ impl Planner<'_> {
                 outputs: Arc::default(),
                 phase: Phase::Converging,
                 writer: &Writer { uid: None, holder: holder.into() },
-                release: &Release { retry: inputs.common.meta.annotation(annotation::RECONCILE), ..Release::default() },
+                release: &Release {
+                    retry: inputs.common.meta.annotation(annotation::RECONCILE),
+                    environment: resolved.spec.clone(),
+                    ..Release::default()
+                },
                 retention: &Retention { log_groups, ..Retention::default() },
                 scope: &scope,
                 snapshot,

@@ -4,12 +4,11 @@ use crate::api::{EcsJobSpec, FromService, Metadata, Reason};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::environment::Placement;
 use crate::model::names::WorkloadName;
-use crate::model::revision::without_live_fields;
 use crate::model::service_config::ServiceConfig;
 use crate::model::stack::Stack;
 use crate::model::tags::{self, Tags};
 use crate::model::task::{self, LogStreams};
-use crate::model::{Problems, limits, service, validate};
+use crate::model::{Problems, limits, roles, service, validate};
 use crate::planner::traffic::Previous;
 use crate::planner::workload::{Target, Workload, WorkloadContext, WorkloadPlanner};
 use crate::planner::{Mode, Peer, holder, invalid};
@@ -62,6 +61,11 @@ impl Launch {
             let live = LiveGroup::named(&own_group, cx)?.filter(|live| revision.owner.owns(&live.tags));
             let missing = || NotYet::waiting(Reason::Pending, format!("It waits for the security group {own_group}"));
             *group = live.ok_or_else(missing)?.id;
+        }
+        let own_role = revision.names().role(roles::DEPLOYMENT);
+        if let Some(role) = config.volume.as_mut().and_then(|it| it.ebs.role_arn.as_mut()).filter(|it| **it == own_role)
+        {
+            *role = revision.placement.location.arn("iam", &format!("role{}{own_role}", revision.names().role_path()));
         }
         Ok(Self {
             source: revision.owner.workload.clone().ok_or(NotYet::Reading)?,
@@ -122,7 +126,7 @@ impl<'a, W: Workload<'a>> WorkloadPlanner<'a, W> {
         source: &Peer,
     ) -> Eventually<Launch> {
         let fits = source.history.serving().is_some_and(|(attempt, content)| {
-            let has_same_tasks = content.stored.revision.spec == without_live_fields(&spec.task);
+            let has_same_tasks = content.stored.revision.is_made_from(&spec.task);
             attempt.deployment.is_some() && (spec.from_service.is_some() || has_same_tasks)
         });
         if fits || (self.inputs.common.mode == Mode::Preview && source.history.newest().is_some()) {

@@ -24,12 +24,12 @@ use tokio::time::Instant;
 pub use self::pin::requested_revision;
 use self::status::Findings;
 use super::status::Readiness;
-use super::workload::{self, PassResult, Workload, WorkloadInputs, WorkloadPlanner};
+use super::workload::{self, PassResult, Workload, WorkloadContext, WorkloadInputs, WorkloadPlanner};
 use super::{Decision, Memory, RetryTracker, invalid};
-use crate::api::{EcsServiceStatus, Metadata};
-use crate::inventory::{Eventually, Snapshot, Subscription};
+use crate::api::{Autoscaling, EcsServiceSpec, EcsServiceStatus, Metadata};
+use crate::inventory::{Eventually, NotYet, Snapshot, Subscription};
 use crate::model::revision::Overrides;
-use crate::model::{self, validate};
+use crate::model::{self, scaling, validate};
 use crate::rollout::deadline::Progress;
 use crate::rollout::diagnosis::Diagnosis;
 use crate::rollout::history::Stored;
@@ -107,9 +107,14 @@ impl Planner<'_> {
         };
         let outcome = match overrides {
             _ if context.has_moved() => self.hand_over(&context),
-            Ok(overrides) => {
-                self.roll_out(&context, &Overrides { inherited_count: context.inherited_count(), ..overrides })
-            }
+            Ok(overrides) => match self.autoscaling(&context) {
+                Ok(autoscaling) => {
+                    let (inherited_count, now) = (context.inherited_count(), inputs.common.now);
+                    self.roll_out(&context, &Overrides { autoscaling, inherited_count, now, ..overrides })
+                }
+                Err(NotYet::Reading) => Err(NotYet::Reading),
+                Err(obstacle) => self.carry_on(&context, None, obstacle),
+            },
             Err(problems) => {
                 context.spec = inputs.history.latest_revision().map_or(spec, |revision| &revision.spec);
                 self.carry_on(&context, None, invalid(problems))
@@ -117,5 +122,23 @@ impl Planner<'_> {
         };
         self.observe_service(&context);
         Ok(outcome?.map(|readiness| if context.is_suspended { readiness.while_suspended() } else { readiness }))
+    }
+
+    /// It is part of no revision, so its references are resolved and held to the policy by themselves.
+    fn autoscaling(&mut self, context: &WorkloadContext) -> Eventually<Option<Autoscaling>> {
+        let Some(given) = &context.spec.autoscaling else {
+            return Ok(None);
+        };
+        if self.inputs.namespace_labels.is_empty() {
+            return Err(NotYet::Reading);
+        }
+        if let Some(time) = scaling::next_check(given, self.inputs.common.now) {
+            self.wake_at(time);
+        }
+        let alone = EcsServiceSpec { autoscaling: Some(given.clone()), ..EcsServiceSpec::default() };
+        if !given.metrics.is_empty() {
+            context.check_policy(&alone, &[])?;
+        }
+        Ok(self.resolve_references(context, &alone)?.map_or(alone, |resolved| resolved.spec).autoscaling)
     }
 }

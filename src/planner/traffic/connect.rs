@@ -40,11 +40,12 @@ struct Mesh<'a> {
 
 impl Mesh<'_> {
     fn admits(&self, (name, server): (&WorkloadName, &EcsServiceSpec), client: &Peer) -> bool {
-        let groups =
-            client.intent().and_then(|spec| spec.network.as_ref()).map_or(&[][..], |it| &it.security_group_ids);
+        // Only a revision has the ids of the groups that the spec refers to.
+        let specs = client.intent().into_iter().chain(client.history.latest_revision().map(|revision| &revision.spec));
+        let groups = Vec::from_iter(specs.flat_map(|spec| &spec.network).flat_map(|it| &it.security_group_ids));
         let means_client = |from: &AllowFrom| {
             from.service.as_ref().is_some_and(|it| name.referring_to(it) == client.name())
-                || from.security_group_id.as_ref().is_some_and(|id| groups.contains(id))
+                || from.security_group_id.as_ref().is_some_and(|id| groups.contains(&id))
                 || from
                     .cidr
                     .as_ref()

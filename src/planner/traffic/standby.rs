@@ -109,8 +109,10 @@ impl Traffic<'_> {
             };
             config.attachments.iter().find(has_it).cloned()
         };
-        let serving =
-            live.state.serving(None).map_or(&live.config.task_definition, |deployment| &deployment.task_definition);
+        let (serving, volume) = match live.state.serving(None) {
+            Some(deployment) => (&deployment.task_definition, deployment.volume.as_deref().cloned()),
+            None => (&live.config.task_definition, live.config.volume.clone()),
+        };
         let has_served = |earlier: &&Earlier| earlier.task_definition.as_ref() == Some(serving);
         let mut recorded = self
             .previous
@@ -124,6 +126,7 @@ impl Traffic<'_> {
             task_definition: serving.clone(),
             attachments: vec![Attachment { target_group: group.into(), shift: None, ..attachment }],
             registration: None,
+            volume,
             // Its tasks call others as before, but only one service can have an endpoint.
             connect: live.config.connect.clone().map(|connect| Connect { services: Vec::new(), ..connect }),
             rebalancing: false,

@@ -71,7 +71,8 @@ impl WorkloadContext<'_> {
             let revision = Revision { group_names: last.group_names.clone(), ..candidate.revision.clone() };
             self.has_known_needs(&Needs::of(&revision)) && references_match(last, &revision)
         });
-        (!names_nothing_new).then(|| self.preflight(Some(&candidate.resolved))).transpose()
+        let context = self.with_spec(&candidate.revision.spec);
+        (!names_nothing_new).then(|| context.preflight(Some(&candidate.resolved))).transpose()
     }
 
     pub fn has_known_needs(&self, needs: &Needs) -> bool {

@@ -79,6 +79,10 @@ impl<'a> WorkloadContext<'a> {
         }
     }
 
+    pub fn with_spec<'s>(&'s self, spec: &'s EcsServiceSpec) -> WorkloadContext<'s> {
+        WorkloadContext { spec, ..self.clone() }
+    }
+
     pub fn timing(&self) -> Timing {
         self.inputs.common.timing
     }

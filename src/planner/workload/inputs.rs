@@ -12,8 +12,9 @@ use crate::model::Problems;
 use crate::model::certificates::Names;
 use crate::model::config::{self, SecretCopy, Unresolved};
 use crate::model::environment::{Balancer, ResolvedEnvironment, cluster_name};
+use crate::model::lookups::Resolved;
 use crate::model::policy::{Permit, Tenant};
-use crate::model::revision::{Config, Revision, service_name};
+use crate::model::revision::{self, Config, Revision, service_name};
 use crate::model::validate;
 use crate::planner::{Mode, invalid, passed};
 use crate::preflight::{self, Preflight, Verdict};
@@ -39,7 +40,7 @@ pub fn secret_versions(history: &History) -> Vec<String> {
 
 impl WorkloadContext<'_> {
     /// The environment as this service sees it, if its policy lets the service in.
-    fn resolve_environment(&self) -> Eventually<ResolvedEnvironment> {
+    pub(super) fn resolve_environment(&self) -> Eventually<ResolvedEnvironment> {
         let name = &self.owner.environment;
         validate::environment_settings(&self.environment.spec)
             .map_err(|problems| invalid(Problems::one(format!("EcsEnvironment {name}"), problems)))?;
@@ -134,13 +135,17 @@ impl WorkloadContext<'_> {
         Ok(all_found(arns.map(names))?.into_iter().collect())
     }
 
-    fn check_policy(&self, spec: &EcsServiceSpec, selected_subnets: &[String]) -> Eventually<()> {
+    pub fn check_policy(&self, spec: &EcsServiceSpec, selected_subnets: &[String]) -> Eventually<()> {
+        self.with_permit(|permit| permit.check(spec, selected_subnets))
+    }
+
+    pub(super) fn with_permit(&self, check: impl FnOnce(Permit) -> Result<(), Problems>) -> Eventually<()> {
         let location = &*self.snapshot.location;
         let namespace = &self.inputs.name.namespace;
         let cluster = cluster_name(&self.environment.spec, self.owner.shared().names(&location.region));
         let tenant = Tenant { namespace, labels: self.inputs.namespace_labels, location, cluster: &cluster };
         Permit::new(&self.environment.spec, &tenant)
-            .and_then(|permit| permit.check(spec, selected_subnets))
+            .and_then(check)
             .map_err(|problems| NotYet::stalled(Reason::PolicyDenied, problems))
     }
 
@@ -210,7 +215,19 @@ impl WorkloadContext<'_> {
 
 impl<'a, W: Workload<'a>> WorkloadPlanner<'a, W> {
     pub fn candidate(&mut self, context: &WorkloadContext) -> Eventually<Candidate> {
-        self.candidate_with(context, |planner| planner.config(context))
+        if self.inputs.namespace_labels.is_empty() {
+            return Err(NotYet::Reading);
+        }
+        let resolved = self.resolve_references(context, context.spec)?;
+        self.found(Reason::UnresolvedReference);
+        let Some(Resolved { spec, answers, .. }) = resolved else {
+            return self.candidate_with(context, |planner| planner.config(context));
+        };
+        self.decision.references = answers;
+        self.candidate_with(&context.with_spec(&spec), |planner| {
+            let (config, copy) = planner.config(context)?;
+            Ok((Config { written_spec: revision::written_spec(context.spec, &spec), ..config }, copy))
+        })
     }
 
     /// `config` is asked only once the policy has allowed the spec.

@@ -6,6 +6,7 @@ mod context;
 mod coverage;
 mod inputs;
 pub mod limits;
+mod references;
 mod teardown;
 
 use std::cell::RefCell;

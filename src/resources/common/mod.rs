@@ -1,6 +1,7 @@
 //! What several kinds of resource have in common.
 
 pub mod definitions;
+pub mod ebs;
 pub mod ec2;
 pub mod ecs;
 pub mod elb;

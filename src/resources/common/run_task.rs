@@ -3,7 +3,7 @@
 use aws_sdk_ecs::types::{ContainerOverride, KeyValuePair, TaskOverride};
 
 use super::tasks::{Tasks, Which};
-use super::{ecs, non_empty, text};
+use super::{ebs, ecs, non_empty, text};
 use crate::api::PlainVariable;
 use crate::aws::{Aws, AwsError, Class, Request, Result};
 use crate::inventory::Expectations;
@@ -67,6 +67,7 @@ impl RunTask {
             .set_capacity_provider_strategy(non_empty(launch.sdk_capacity_providers()?))
             .set_platform_version(launch.platform_version.clone())
             .set_network_configuration(launch.sdk_network()?)
+            .set_volume_configurations(ebs::for_task(launch)?)
             .set_placement_constraints(non_empty(launch.sdk_placement_constraints()))
             .set_placement_strategy(non_empty(launch.sdk_placement_strategy()))
             .set_enable_execute_command(launch.execute_command.then_some(true))

@@ -63,6 +63,15 @@ fn marker(host: &str, tags: &Tags) -> Result<ResourceRecordSet> {
 }
 
 impl DnsRecord {
+    /// Whether these are someone else's records that the environment hands over. A routing policy may send the
+    /// host to other places too, so it is never replaced.
+    fn may_replace(&self, live: &LiveRecord, cx: &PlanContext) -> bool {
+        cx.release.environment.adopts_record(&self.host)
+            && live.records.marker.is_none()
+            && live.records.addresses().all(|set| set.set_identifier().is_none())
+            && (!live.records.has_rival || live.records.cname.is_some())
+    }
+
     fn target(&self, cx: &PlanContext) -> Alias {
         match cx.outputs.get(&self.load_balancer).and_then(|output| output.alias.as_ref()) {
             Some(alias) => Alias { dns_name: plain_name(&alias.dns_name), zone_id: alias.zone_id.clone() },
@@ -97,10 +106,16 @@ impl Resource for DnsRecord {
 
     fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveRecord>> {
         let mut live = LiveRecord::at(&self.zone_id, &self.host, cx)?;
+        live.take_if(|live| self.may_replace(live, cx));
         // Someone's AAAA record alone stands in the way only of another.
         live.take_if(|it| {
             it.records.address.is_none() && it.records.marker.is_none() && !it.records.has_rival && !self.has_ipv6
         });
+        if live.as_ref().is_some_and(|live| live.records.marker.is_none()) {
+            let message = "already exists and was not made by this operator; to hand over a record without a routing \
+                           policy, list its host in the environment's dns.adoptRecords, or else set dns: false";
+            return Err(NotYet::stalled(Reason::Conflict, message));
+        }
         let ours = live.as_ref().filter(|live| cx.owner().shared().owns(&live.tags));
         if let Some(holder) = ours.and_then(|live| cx.writer.other_holder(&live.tags)) {
             let message =
@@ -117,7 +132,13 @@ impl Resource for DnsRecord {
 
     fn create(&self, mut tags: Tags, cx: &PlanContext) -> Eventually<RecordOperation> {
         tags.extend(self.has_ipv6.then(ipv6_mark));
-        let step = Step::Create { target: self.target(cx), owner: cx.owner().clone(), tags };
+        let old = LiveRecord::at(&self.zone_id, &self.host, cx)?.filter(|live| self.may_replace(live, cx));
+        let replaced = Vec::from_iter(old.iter().flat_map(|live| live.records.addresses()).cloned());
+        if !replaced.is_empty() && !self.is_served {
+            let message = "keeps its present record until every service on the host answers on the load balancer";
+            return Err(NotYet::waiting(Reason::Pending, message));
+        }
+        let step = Step::Create { target: self.target(cx), owner: cx.owner().clone(), tags, replaced };
         Ok(RecordOperation { key: (self.zone_id.clone(), self.host.clone()), step })
     }
 
@@ -136,7 +157,12 @@ impl Resource for DnsRecord {
     }
 
     fn describe(&self) -> Value {
-        json!({"hostedZoneId": self.zone_id, "target": self.load_balancer.name, "ipv6": self.has_ipv6.then_some(true)})
+        json!({
+            "hostedZoneId": self.zone_id,
+            "target": self.load_balancer.name,
+            "ipv6": self.has_ipv6.then_some(true),
+            "replacesExistingRecords": self.is_adopted.then_some(true),
+        })
     }
 
     fn awaited_change(&self, live: &LiveRecord, cx: &PlanContext) -> Option<&'static str> {
@@ -152,7 +178,7 @@ impl Live for LiveRecord {
         (
             "route53:ChangeResourceRecordSets",
             Scope::of(&["route53:::hostedzone/*"]).only_if(
-                |_| json!({"ForAllValues:StringEquals": {"route53:ChangeResourceRecordSetsRecordTypes": ["A", "AAAA", "TXT"]}}),
+                |_| json!({"ForAllValues:StringEquals": {"route53:ChangeResourceRecordSetsRecordTypes": ["A", "AAAA", "CNAME", "TXT"]}}),
             ),
         ),
     ];
@@ -225,6 +251,8 @@ enum Step {
         target: Alias,
         owner: Owner,
         tags: Tags,
+        /// They go in the same batch, so that the host always resolves.
+        replaced: Vec<ResourceRecordSet>,
     },
     Point {
         target: Alias,
@@ -250,12 +278,13 @@ impl Operation for RecordOperation {
         let key @ (zone_id, host) = &self.key;
         let changes = match &self.step {
             // CREATE, unlike UPSERT, fails on a record that someone has just made.
-            Step::Create { target, owner, tags } => {
+            Step::Create { target, owner, tags, replaced } => {
                 expected.listed::<read::OwnedHosts>(&(zone_id.clone(), owner.clone()), host);
-                expected.present::<HostRecords>(key);
+                expected.becomes::<HostRecords>(key, |found| found.is_some_and(|records| records.marker.is_some()));
                 let ipv6 = tags.contains_key(tags::IPV6).then(|| address(host, RrType::Aaaa, target));
                 let sets = [address(host, RrType::A, target), marker(host, tags)].into_iter().chain(ipv6);
-                sets.map_ok(|set| (ChangeAction::Create, set)).try_collect()?
+                let deleted = replaced.iter().map(|set| Ok((ChangeAction::Delete, set.clone())));
+                deleted.chain(sets.map_ok(|set| (ChangeAction::Create, set))).try_collect()?
             }
             Step::Point { target, ipv6 } => {
                 let dns_name = Some(target.dns_name.clone());

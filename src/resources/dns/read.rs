@@ -58,8 +58,7 @@ pub struct HostRecords {
     pub address: Option<ResourceRecordSet>,
     pub ipv6_address: Option<ResourceRecordSet>,
     pub marker: Option<ResourceRecordSet>,
-    /// What its CNAME record points to.
-    pub canonical: Option<String>,
+    pub cname: Option<ResourceRecordSet>,
     /// Whether a record exists that a plain alias cannot stand beside.
     pub has_rival: bool,
 }
@@ -70,6 +69,16 @@ impl HostRecords {
         let values = self.marker.iter().flat_map(|marker| marker.resource_records());
         let pairs = values.flat_map(|record| record.value.trim_matches('"').split(','));
         tags_of(pairs.filter_map(|pair| pair.split_once('=')))
+    }
+
+    /// The records by which the host resolves.
+    pub fn addresses(&self) -> impl Iterator<Item = &ResourceRecordSet> {
+        self.address.iter().chain(&self.ipv6_address).chain(&self.cname)
+    }
+
+    /// What its CNAME record points to.
+    pub fn canonical(&self) -> Option<String> {
+        self.cname.as_ref()?.resource_records().first().map(|record| plain_name(record.value()))
     }
 
     /// The DNS name that its alias points to.
@@ -112,7 +121,7 @@ fn by_host(sets: impl IntoIterator<Item = ResourceRecordSet>) -> BTreeMap<String
             (RrType::Aaaa, _) => hosts.entry(name).or_default().ipv6_address = Some(set),
             (RrType::Cname, _) => {
                 let records = hosts.entry(name).or_default();
-                records.canonical = set.resource_records().first().map(|record| plain_name(record.value()));
+                records.cname = Some(set);
                 records.has_rival = true;
             }
             _ => {}

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use super::change;
 use super::read::{HostRecords, plain_name};
 use crate::api::Kind;
-use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Result};
 use crate::inventory::{Eventually, Expectations};
 use crate::model::stack::{Id, Output};
@@ -40,7 +39,7 @@ impl Resource for ValidationRecord {
         }
         let wanted = self.wanted();
         let records = cx.snapshot.get::<HostRecords>(&(wanted.zone_id.clone(), wanted.name.clone()))?;
-        Ok(records.and_then(|records| records.canonical.clone()).map(|value| Cname { value, ..wanted }))
+        Ok(records.and_then(|records| records.canonical()).map(|value| Cname { value, ..wanted }))
     }
 
     fn create(&self, _: Tags, _: &PlanContext) -> Eventually<Cname> {
@@ -59,15 +58,6 @@ impl Resource for ValidationRecord {
 
 impl Live for Cname {
     type Operation = Self;
-    const ACTIONS: &[Actions] = &[(
-        "route53:ChangeResourceRecordSets",
-        Scope::of(&["route53:::hostedzone/*"]).only_if(|_| {
-            json!({
-                "ForAllValues:StringEquals": {"route53:ChangeResourceRecordSetsRecordTypes": ["CNAME"]},
-                "ForAllValues:StringLike": {"route53:ChangeResourceRecordSetsNormalizedRecordNames": ["_*"]},
-            })
-        }),
-    )];
 
     fn id(&self) -> Id {
         Id::new(Kind::ValidationRecord, &self.name)
@@ -96,7 +86,7 @@ impl Operation for Cname {
         let (key, value) = ((self.zone_id.clone(), self.name.clone()), self.value.clone());
         let record = ResourceRecord::builder().value(format!("{value}.")).build()?;
         let set = ResourceRecordSet::builder().name(&self.name).r#type(RrType::Cname).ttl(300).resource_records(record);
-        expected.shows::<HostRecords>(&key, "canonical", move |records| records.canonical.as_ref() == Some(&value));
+        expected.shows::<HostRecords>(&key, "canonical", move |records| records.canonical().as_ref() == Some(&value));
         change(aws, &key, vec![(ChangeAction::Upsert, set.build()?)]).await
     }
 }

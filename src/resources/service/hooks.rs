@@ -29,11 +29,13 @@ pub fn is_ours(hook: &DeploymentLifecycleHook) -> bool {
         && hook.timeout_configuration().and_then(|timeout| timeout.timeout_in_minutes()) == Some(TIMEOUT_MINUTES)
 }
 
+/// Whether someone else's hook can pause a deployment.
 pub fn has_foreign(configuration: Option<&sdk::DeploymentConfiguration>) -> bool {
-    !configuration.iter().flat_map(|configuration| configuration.lifecycle_hooks()).all(is_ours)
+    let mut hooks = configuration.iter().flat_map(|configuration| configuration.lifecycle_hooks());
+    hooks.any(|hook| !is_ours(hook) && !super::settings::is_lambda(hook))
 }
 
-/// ECS does not say which hook a deployment waits at, so none counts as ours if it has any others.
+/// ECS does not say which hook a deployment waits at, so none counts as ours if it has other pauses.
 pub fn pause(deployment: &sdk::ServiceDeployment, percent: f64) -> Option<Pause> {
     let is_waiting = deployment.status() == Some(&sdk::ServiceDeploymentStatus::InProgress)
         && !has_foreign(deployment.deployment_configuration());

@@ -6,6 +6,7 @@ mod hooks;
 mod operation;
 mod read;
 mod request;
+mod settings;
 mod standby;
 #[cfg(test)]
 mod tests;
@@ -17,14 +18,14 @@ use serde_json::{Value, json};
 use self::operation::{Fields, ServiceOperation, Step, Update};
 pub use self::read::{ServiceDeployment, ServiceNames, StatusReasons};
 pub use self::standby::standby_name;
-use super::common::{ecs, output};
+use super::common::{ebs, ecs, output};
 use super::search::{Search, Unclaimed};
 use super::{Diff, Keep, Live, OwnedBy, PlanContext, Progress, Resource, restart_tasks};
 use crate::api::{ConditionDetail, Kind, Reason};
 use crate::aws::Result;
 use crate::aws::permissions::{Actions, Scope};
 use crate::inventory::{Eventually, NotYet};
-use crate::model::service_config::{Attachment, ServiceConfig};
+use crate::model::service_config::{Attachment, ServiceConfig, Setting};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag, Tags};
 use crate::model::wanted::{Scale, Service};
@@ -70,8 +71,10 @@ impl LiveService {
 impl WantedService {
     /// ECS leaves the rolling strategy only after a rolling deployment has brought in the second target
     /// group. The new task definition waits for the strategy that was asked for, if it can.
-    fn next_config(&self, live: &ServiceConfig, cx: &PlanContext) -> ServiceConfig {
-        let wanted = cx.resolve_config(&self.service.config);
+    fn next_config(&self, live: &LiveService, cx: &PlanContext) -> ServiceConfig {
+        let mut wanted = cx.resolve_config(&self.service.config);
+        wanted.rollout = settings::keeping_foreign(&wanted.rollout, live);
+        let live = &live.config;
         if !self.prepares_shift {
             return wanted;
         }
@@ -103,6 +106,8 @@ fn compare(live: &LiveService, wanted: &ServiceConfig, diff: &mut Diff) -> Field
     let manages_connect = wanted.connect.is_some() || live.tags.contains_key(tags::SERVICE_CONNECT);
     let live = &live.config;
     let platform_version = if is_latest { &None } else { &live.platform_version };
+    // A volume is declared by the task definition, so it goes only with that.
+    let manages_volume = wanted.volume.is_some() || live.task_definition != wanted.task_definition;
     Fields {
         task_definition: diff.restarts("taskDefinition", &live.task_definition, &wanted.task_definition),
         network: diff.restarts("network", &live.network, &wanted.network),
@@ -110,6 +115,10 @@ fn compare(live: &LiveService, wanted: &ServiceConfig, diff: &mut Diff) -> Field
         registration: diff.restarts("serviceRegistries", &live.registration, &wanted.registration),
         connect: manages_connect
             && diff.restarts("serviceConnect", &connect::comparable(&live.connect, &wanted.connect), &wanted.connect),
+        volume: manages_volume
+            && diff.restarts("volumeConfigurations", ebs::comparable(&live.volume), ebs::comparable(&wanted.volume)),
+        managed_tags: wanted.managed_tags.is_some()
+            && diff.differs("enableECSManagedTags", live.managed_tags, wanted.managed_tags),
         platform_version: diff.restarts(PLATFORM_VERSION, platform_version, &wanted.platform_version),
         capacity_providers: diff.restarts(
             "capacityProviderStrategy",
@@ -143,9 +152,16 @@ fn refusal(live: &LiveService, wanted: &ServiceConfig) -> Option<ConditionDetail
         ));
     }
     let now = &live.config;
-    if live.has_foreign_hooks && (wanted.rollout.pauses || now.rollout.pauses) {
-        let message =
-            "has lifecycle hooks that are not the operator's; remove them, so that promotion: Manual can have its own";
+    // ECS takes the hooks only as a whole, so writing ours would remove the others.
+    let has_foreign_functions = !now.rollout.hooks.is_empty()
+        && wanted.rollout.hooks.is_empty()
+        && !settings::is_marked(live, Setting::LifecycleHooks);
+    let pauses = wanted.rollout.pauses || now.rollout.pauses;
+    let has_functions = !wanted.rollout.hooks.is_empty() || !now.rollout.hooks.is_empty();
+    let writes_hooks = pauses || (has_functions && !has_foreign_functions);
+    if (live.has_foreign_hooks && writes_hooks) || (has_foreign_functions && pauses) {
+        let message = "has lifecycle hooks that are not the operator's; remove them, or list its Lambda functions in \
+                       deployment.lifecycleHooks, so that it can have those of the spec";
         return Some(ConditionDetail::new(Reason::Conflict, message));
     }
     let field = match (&now.launch_type, &wanted.launch_type) {
@@ -196,7 +212,7 @@ impl Resource for WantedService {
         if let Some(refusal) = refusal(live, &self.service.config) {
             return Err(NotYet::Stalled(refusal));
         }
-        let wanted = self.next_config(&live.config, cx);
+        let wanted = self.next_config(live, cx);
         // It would have to stop the shift, and so end a release that may only be waiting for its promotion.
         let defers_restart = self.running_shift.is_some() || cx.release.is_shifting;
         let restarts = diff.restarts("restart", false, self.restart_is_due(live) && !defers_restart);
@@ -236,8 +252,17 @@ impl Resource for WantedService {
         }
         let count = self.service.count.filter(|count| diff.differs("desiredCount", live.state.desired, *count));
         let restart = self.service.restart.clone().filter(|_| restarts);
-        let update =
-            Update { before: live.clone(), wanted, fields, count, restart, redeploys, comparison: diff.anew() };
+        let settings_mark = settings::mark(&self.service.settings, Some(live));
+        let update = Update {
+            before: live.clone(),
+            wanted,
+            fields,
+            count,
+            restart,
+            redeploys,
+            settings_mark,
+            comparison: diff.anew(),
+        };
         Ok(Some(live.operation(cx, Step::Update(Box::new(update)))))
     }
 
@@ -252,6 +277,8 @@ impl Resource for WantedService {
             "loadBalancers": config.attachments,
             "serviceRegistries": config.registration,
             "serviceConnect": config.connect,
+            "volumeConfigurations": config.volume,
+            "enableECSManagedTags": config.managed_tags.filter(|is_on| !is_on),
             "capacityProviderStrategy": config.capacity_providers,
             "launchType": config.launch_type,
             "platformVersion": config.platform_version,
@@ -274,7 +301,8 @@ impl Resource for WantedService {
                 && (live.config.connect.is_some() || !live.state.is_rolled_out())
         };
         let connect = (self.service.config.connect.is_some() || live.is_some_and(may_have_connect)).then(connect_mark);
-        done.map(|token| (tags::RESTART.into(), token)).into_iter().chain(pin).chain(connect).collect()
+        let settings = settings::mark(&self.service.settings, live).map(|names| (tags::SETTINGS.into(), names));
+        done.map(|token| (tags::RESTART.into(), token)).into_iter().chain(pin).chain(connect).chain(settings).collect()
     }
 
     fn progress(&self, live: &LiveService, cx: &PlanContext) -> Eventually<Progress> {

@@ -54,6 +54,8 @@ pub(super) struct Update {
     /// The digest of a `restart` annotation that is due.
     pub restart: Option<String>,
     pub redeploys: bool,
+    /// The tag that says which of its settings are ours.
+    pub settings_mark: Option<String>,
     /// For telling whether a reading shows it.
     pub comparison: Diff,
 }
@@ -66,6 +68,8 @@ pub(super) struct Fields {
     pub attachments: bool,
     pub registration: bool,
     pub connect: bool,
+    pub volume: bool,
+    pub managed_tags: bool,
     pub platform_version: bool,
     pub capacity_providers: bool,
     pub grace_period: bool,
@@ -162,6 +166,9 @@ impl ServiceOperation {
         if update.fields.connect && !before.tags.contains_key(tags::SERVICE_CONNECT) {
             self.retag(aws, expected, &before.arn, &Retag { set: Tags::from([connect_mark()]), remove: Vec::new() })
                 .await?;
+        }
+        if let Some(mark) = update.settings_mark.as_ref().filter(|mark| before.tags.get(tags::SETTINGS) != Some(mark)) {
+            self.retag(aws, expected, &before.arn, &Retag::setting(tags::SETTINGS, mark)).await?;
         }
         let shown = update.clone();
         expected.shows::<LiveService>(&self.key, "config", move |live| shown.is_shown_by(live));

@@ -5,13 +5,13 @@ use aws_sdk_ecs::types::{
 };
 use itertools::Itertools;
 
-use super::{connect, hooks};
+use super::{connect, hooks, settings};
 use crate::api::{CapacityProvider, PlacementConstraint, PlacementStrategy, Strategy};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
 use crate::inventory::{Cadence, Record};
 use crate::model::arn::last_part;
 use crate::model::service_config::{Attachment, Registration, Rollout, ServiceConfig, Shift, TaskNetwork};
-use crate::resources::common::{ecs, grouped, read_keyed, text};
+use crate::resources::common::{ebs, ecs, grouped, read_keyed, text};
 use crate::rollout::evidence::{Deployment, DeploymentState, Event, LiveService, ServiceState};
 use crate::rollout::promotion::Pause;
 
@@ -83,6 +83,7 @@ fn deployments(service: &sdk::Service) -> Vec<Deployment> {
             None if deployment.running_count() >= deployment.desired_count() => DeploymentState::Completed,
             _ => DeploymentState::InProgress,
         },
+        volume: ebs::read(deployment).map(Box::new),
         reason: text(deployment.rollout_state_reason()),
         running: deployment.running_count(),
         failed_tasks: deployment.failed_tasks(),
@@ -129,6 +130,8 @@ fn config(service: &sdk::Service) -> ServiceConfig {
             port: registry.port().filter(|port| *port != 0),
         }),
         connect: connect::read(service),
+        volume: service.deployments().iter().find(|it| it.status() == Some("PRIMARY")).and_then(ebs::read),
+        managed_tags: Some(service.enable_ecs_managed_tags()),
         grace_period: service.health_check_grace_period_seconds().filter(|seconds| *seconds != 0),
         execute_command: service.enable_execute_command(),
         placement_strategy: (service.placement_strategy().iter())
@@ -177,6 +180,14 @@ fn rollout(given: &sdk::DeploymentConfiguration) -> Rollout {
         circuit_breaker: breaker.is_some_and(|breaker| breaker.enable()),
         rolls_back: breaker.is_some_and(|breaker| breaker.rollback()),
         pauses: given.lifecycle_hooks().iter().any(hooks::is_ours),
+        breaker: breaker.and_then(settings::read_breaker),
+        early_success: given.early_success_criteria().and_then(settings::read_early_success),
+        hooks: given
+            .lifecycle_hooks()
+            .iter()
+            .filter(|hook| settings::is_lambda(hook))
+            .map(settings::read_hook)
+            .collect(),
     }
 }
 

@@ -5,12 +5,12 @@ use aws_sdk_ecs::operation::update_service::builders::UpdateServiceFluentBuilder
 use aws_sdk_ecs::types::{self as sdk, AvailabilityZoneRebalancing, SchedulingStrategy};
 
 use super::operation::Update;
-use super::{connect, hooks};
+use super::{connect, hooks, settings};
 use crate::api::Strategy;
 use crate::aws::{Aws, Result};
 use crate::model::service_config::{Rollout, ServiceConfig};
 use crate::model::tags::Tags;
-use crate::resources::common::{ecs, non_empty};
+use crate::resources::common::{ebs, ecs, non_empty};
 
 pub fn create(
     aws: &Aws,
@@ -36,7 +36,8 @@ pub fn create(
         .set_placement_constraints(non_empty(config.sdk_placement_constraints()))
         .availability_zone_rebalancing(rebalancing(config))
         .propagate_tags(config.propagate_tags.as_str().into())
-        .enable_ecs_managed_tags(true)
+        .enable_ecs_managed_tags(config.managed_tags.unwrap_or(true))
+        .set_volume_configurations(non_empty(ebs::for_service(config)?))
         .deployment_configuration(deployment(&config.rollout, &Rollout::default())?)
         .set_tags(ecs::to_tags(tags)))
 }
@@ -59,6 +60,8 @@ pub fn update(aws: &Aws, (cluster, name): &(String, String), update: &Update) ->
         .set_placement_strategy(fields.placement_strategy.then(|| wanted.sdk_placement_strategy()))
         .set_placement_constraints(fields.placement_constraints.then(|| wanted.sdk_placement_constraints()))
         .set_availability_zone_rebalancing(fields.rebalancing.then(|| rebalancing(wanted)))
+        .set_enable_ecs_managed_tags(wanted.managed_tags.filter(|_| fields.managed_tags))
+        .set_volume_configurations(fields.volume.then_some(ebs::for_service(wanted)?))
         .set_propagate_tags(fields.propagate_tags.then(|| wanted.propagate_tags.as_str().into()))
         .set_deployment_configuration(fields.rollout.then_some(deployment(&wanted.rollout, &before.config.rollout)?));
     Ok(request.set_desired_count(update.count).set_force_new_deployment(update.is_forced().then_some(true)))
@@ -100,8 +103,7 @@ fn registries(config: &ServiceConfig) -> Vec<sdk::ServiceRegistry> {
 
 /// Leaves out the blocks that neither side uses, since some partitions refuse them.
 fn deployment(wanted: &Rollout, live: &Rollout) -> Result<sdk::DeploymentConfiguration> {
-    let breaker =
-        sdk::DeploymentCircuitBreaker::builder().enable(wanted.circuit_breaker).rollback(wanted.rolls_back).build();
+    let breaker = settings::breaker(wanted, live)?;
     let mut request = (sdk::DeploymentConfiguration::builder().deployment_circuit_breaker(breaker))
         .minimum_healthy_percent(wanted.minimum_percent)
         .maximum_percent(wanted.maximum_percent);
@@ -115,8 +117,12 @@ fn deployment(wanted: &Rollout, live: &Rollout) -> Result<sdk::DeploymentConfigu
             .strategy(<&str>::from(wanted.strategy).into())
             .bake_time_in_minutes(wanted.bake_minutes.unwrap_or(0));
     }
-    if wanted.pauses || live.pauses {
-        request = request.set_lifecycle_hooks(Some(Vec::from_iter(wanted.pauses.then(hooks::ours))));
+    if wanted.pauses || live.pauses || wanted.hooks != live.hooks {
+        let all = wanted.hooks.iter().map(settings::hook).chain(wanted.pauses.then(hooks::ours));
+        request = request.set_lifecycle_hooks(Some(all.collect()));
+    }
+    if wanted.early_success.is_some() || live.early_success.is_some() {
+        request = request.early_success_criteria(settings::early_success(wanted.early_success.as_ref()));
     }
     Ok(match (wanted.strategy, wanted.step) {
         (Strategy::Canary, Some((percent, minutes))) => request.canary_configuration(

@@ -1,8 +1,12 @@
 //! A task definition as a plan shows it.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use crate::model::files;
+use crate::model::names::digest;
 use crate::model::stack::Id;
 use crate::model::task::{Container, TaskDefinition};
 
@@ -28,7 +32,21 @@ fn container(container: &Container) -> Value {
     let copied =
         container.copied.iter().map(|(name, key)| (name, format!("Secret {}", key.replacen('_', ", key ", 1))));
     let secrets = container.secrets.iter().map(|(name, from)| (name, from.clone())).chain(copied);
-    reshaped(json!(container.spec), &[], json!({"env": container.environment, "secrets": Value::from_iter(secrets)}))
+    let secrets = BTreeMap::from_iter(secrets);
+    if container.spec.name == files::WRITER {
+        return writer(container, &secrets);
+    }
+    reshaped(json!(container.spec), &[], json!({"env": container.environment, "secrets": secrets}))
+}
+
+/// Its files by their paths, in place of its script and pages of base64.
+fn writer(container: &Container, secrets: &BTreeMap<&String, String>) -> Value {
+    let files = container.spec.args.iter().tuples().map(|(path, mode, variable)| {
+        let contents = container.environment.get(variable).map(|encoded| format!("digest {}", digest(encoded, 10)));
+        let source = secrets.get(variable).map(|source| source.trim_end_matches("+base64").to_owned());
+        (path, format!("mode {mode}, {}", contents.or(source).unwrap_or_default()))
+    });
+    reshaped(json!(container.spec), &["command", "args"], json!({"files": Value::from_iter(files)}))
 }
 
 /// `object` without the fields `dropped`, and with those of `added`.

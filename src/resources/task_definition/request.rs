@@ -310,6 +310,7 @@ fn volume(it: &api::Volume) -> Built<sdk::Volume> {
                 .as_ref()
                 .map(|it| sdk::HostVolumeProperties::builder().set_source_path(it.source_path.clone()).build()),
         )
+        .set_configured_at_launch(it.managed_ebs_volume.as_ref().map(|_| true))
         .set_efs_volume_configuration(efs.transpose()?)
         .set_docker_volume_configuration(docker)
         .set_fsx_windows_file_server_volume_configuration(

@@ -5,7 +5,8 @@ use crate::harness::*;
 const OF_THE_TASK: [&str; 6] =
     ["ephemeralStorage", "ipcMode", "pidMode", "proxyConfiguration", "runtimePlatform", "volumes"];
 
-const OF_THE_SERVICE: [&str; 9] = [
+const OF_THE_SERVICE: [&str; 10] = [
+    "enableECSManagedTags",
     "availabilityZoneRebalancing",
     "capacityProviderStrategy",
     "enableExecuteCommand",
@@ -18,6 +19,14 @@ const OF_THE_SERVICE: [&str; 9] = [
 ];
 
 pub fn assert_all(spec: &Value, definition: &Value, service: &Value) {
+    let spec = &with_volumes_as_declared(spec, service);
+    let deployment = &service["deploymentConfiguration"];
+    assert_renamed(&deployment["deploymentCircuitBreaker"], &spec["deployment"]["circuitBreaker"]);
+    assert_renamed(&deployment["earlySuccessCriteria"], &spec["deployment"]["earlySuccessCriteria"]);
+    assert_renamed(
+        &deployment["lifecycleHooks"][0]["hookDetails"],
+        &spec["deployment"]["lifecycleHooks"][0]["hookDetails"],
+    );
     for (fields, live) in [(&OF_THE_TASK[..], definition), (&OF_THE_SERVICE, service)] {
         for field in fields.iter().filter(|field| !spec[field].is_null()) {
             assert_holds(field, &live[field], &spec[field]);
@@ -38,6 +47,20 @@ pub fn assert_all(spec: &Value, definition: &Value, service: &Value) {
             }
         }
     }
+}
+
+/// An EBS volume's settings are the service's. The tests of files and of references follow the other fields.
+fn with_volumes_as_declared(spec: &Value, service: &Value) -> Value {
+    let mut spec = spec.clone();
+    for volume in spec["volumes"].as_array_mut().into_iter().flatten() {
+        let configured = &service["deployments"][0]["volumeConfigurations"][0];
+        assert_renamed(&configured["managedEBSVolume"], &volume["managedEBSVolume"]);
+        let fields = volume.as_object_mut().unwrap();
+        fields.retain(|name, value| {
+            !["managedEBSVolume", "configMap", "secret"].contains(&name.as_str()) && value["fileSystemIdFrom"].is_null()
+        });
+    }
+    spec
 }
 
 fn as_ecs_has_it<'a>(field: &'a str, value: &Value) -> Option<(&'a str, Value)> {

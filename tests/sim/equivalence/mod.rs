@@ -13,6 +13,7 @@ const EC2: &str = include_str!("ec2.yaml");
 const WINDOWS: &str = include_str!("windows.yaml");
 const BORROWED: &str = include_str!("borrowed.yaml");
 const NETWORK: &str = include_str!("network.yaml");
+const REFERRING: &str = include_str!("referring.yaml");
 const SHIFTING: &str = include_str!("shifting.yaml");
 
 #[tokio::test(start_paused = true)]
@@ -113,6 +114,25 @@ async fn with_route_options_and_service_connect() {
     t.environment("default", json!({"loadBalancers": [balancer], "policy": {"unrestricted": true}})).await;
 
     assert_history_leaves_no_trace(&t, NETWORK.replace("$SECRET", text(&secret["ARN"]))).await;
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn with_references_files_and_scaling() {
+    let t = Test::start().await;
+    t.unrestrict().await;
+    let vpc = t.default_vpc().await;
+    for (name, key) in [("a", "A"), ("b", "B")] {
+        t.config_map(name, json!({key: name})).await;
+        t.secret(name, json!({key: name})).await;
+        t.create_task_role(name).await;
+        let secret = t.create_aws_secret(name, json!({})).await;
+        let group = t.create_security_group(&vpc, name).await;
+        t.call("ec2", "CreateTags", json!({"Resources": [group], "Tags": [{"Key": "name", "Value": name}]})).await;
+        t.put_stack_for(name, text(&secret["ARN"]), &group, &create_registry(&t, &vpc, name).await).await;
+    }
+
+    assert_history_leaves_no_trace(&t, REFERRING.replace("$ECS_ROLE", &t.create_ecs_role("ecs").await)).await;
     t.finish().await;
 }
 

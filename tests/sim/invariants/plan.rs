@@ -159,7 +159,7 @@ fn kind_in_snapshot(resource: &Resource) -> &str {
         "Listener" if resource.id.contains(":listener/net/") => "ListenerRule",
         "Subnet" => "Subnets",
         "Namespace" | "DiscoveryService" => "Discovery",
-        "ScalableTarget" | "ScalingPolicy" => "Autoscaling",
+        "ScalableTarget" | "ScalingPolicy" | "ScheduledAction" => "Autoscaling",
         other => other,
     }
 }

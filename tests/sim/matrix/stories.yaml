@@ -111,6 +111,27 @@
         containers: *two-ports
         routes: [{name: main, port: http, hosts: [a.example.com], certificateArns: [$CERTIFICATE_A]}]
 
+- subject: scheduled
+  phases:
+    - title: create files, a volume and schedules
+      spec:
+        containers: &mounting
+          - {name: web, image: example/web:1, volumeMounts: [{name: keys, mountPath: /keys}]}
+        routes: []
+        volumes: [{name: keys, secret: {secretName: a}}, {name: disk, managedEBSVolume: {sizeInGiB: 10}}]
+        deployment: {circuitBreaker: {thresholdConfiguration: {type: COUNT, value: 4}}}
+        autoscaling:
+          minReplicas: 1
+          maxReplicas: 3
+          queue: {nameFrom: {stackOutput: {stack: a, resource: Queue}}, messagesPerTask: 10}
+          schedules: [{name: leap, schedule: "0 0 29 2 *", maxReplicas: 4}]
+    - title: remove the volume, the threshold and the schedules
+      spec:
+        containers: *mounting
+        routes: []
+        volumes: [{name: keys, secret: {secretName: b}}]
+        autoscaling: {minReplicas: 1, maxReplicas: 3, cpuPercent: 50}
+
 - subject: certified
   phases:
     # Otherwise a death would decide whether the certificate comes late enough for a plain rule to be made.

@@ -6,6 +6,7 @@ use super::fields::{Specs, is_service};
 use super::generator::generate;
 use super::sequence::Step;
 use crate::harness::*;
+use crate::spec_fields::{fields, values};
 
 /// The API server refuses a change to these.
 const IMMUTABLE: [&str; 3] = ["adopt.serviceName", "environmentName", "schedulingStrategy"];
@@ -41,27 +42,4 @@ fn never_edited(crd: &str, of_services: bool) -> Vec<String> {
         }
     }
     Vec::from_iter(unchanged.iter().map(|path| path.join(".")).collect::<BTreeSet<_>>())
-}
-
-/// The path of each field that has no fields of its own. Lists add nothing to a path.
-fn fields(schema: &Value) -> Vec<Vec<&str>> {
-    let schema = schema.get("items").unwrap_or(schema);
-    let Some(properties) = schema["properties"].as_object() else {
-        return vec![Vec::new()];
-    };
-    let mut paths = Vec::new();
-    for (name, field) in properties {
-        let inner = fields(field).into_iter();
-        paths.extend(inner.map(|rest| [vec![name.as_str()], rest].concat()));
-    }
-    paths
-}
-
-fn values<'a>(value: &'a Value, path: &[&str]) -> Vec<&'a Value> {
-    match (value, path) {
-        (Value::Null, _) => Vec::new(),
-        (_, []) => vec![value],
-        (Value::Array(list), _) => list.iter().flat_map(|item| values(item, path)).collect(),
-        (_, [first, rest @ ..]) => values(&value[first], rest),
-    }
 }

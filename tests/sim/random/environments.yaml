@@ -46,6 +46,7 @@
   weight: 3
   values:
     default: {}
+    adopting: {dns: {adoptRecords: [www.example.com]}}
     no-dns: {dns: null}
     namespace: {discovery: {namespace: $NAME-2.internal}}
 
@@ -68,6 +69,7 @@
   values:
     default: {}
     insights: {cluster: {containerInsights: true}}
+    enhanced: {cluster: {enhancedContainerInsights: true}}
     bad-renamed: {cluster: {name: $NAME-renamed}}
     bad-fleet: {cluster: {existingName: fleet}}
 
@@ -107,5 +109,6 @@
     default: {}
     tags: {tags: {owner: platform}}
     keep: {keepUnusedSeconds: 300}
+    writer: {fileWriterImage: example/busybox:1}
     retain: {deletionPolicy: Retain}
     suspend: {suspend: true}

@@ -183,12 +183,37 @@
     live: {}
     cpu: {autoscaling: {minReplicas: 2, maxReplicas: 4, cpuPercent: 50}}
     requests: {autoscaling: {minReplicas: 1, maxReplicas: 3, memoryPercent: 60, requests: {perTarget: 100, route: http}}}
+    queues:
+      autoscaling:
+        minReplicas: 1
+        maxReplicas: 3
+        queue: {name: a, messagesPerTask: 10}
+        additionalQueues: [{nameFrom: {stackOutput: {stack: b, resource: Queue}}, messagesPerTask: 20}]
+        metrics: [{namespace: A, name: A, dimensions: {a: a}, statistic: Sum, target: 1.5}]
+        scaleInCooldownSeconds: 100
+    scheduled:
+      autoscaling:
+        minReplicas: 2
+        maxReplicas: 3
+        queue: {nameFrom: {stackOutput: {stack: b, resource: Queue}}, messagesPerTask: 5}
+        additionalQueues: [{name: a, messagesPerTask: 30}]
+        responseTime: {milliseconds: 500, route: http}
+        schedules: [{name: leap, schedule: "0 0 29 2 *", timeZone: Europe/London, minReplicas: 2, maxReplicas: 4}]
+        scaleOutCooldownSeconds: 50
 
 - field: strategy
   weight: 6
   values:
     rolling: {}
     half: {deployment: {minimumHealthyPercent: 50, maximumPercent: 200}}
+    early: {deployment: {minimumHealthyPercent: 50, earlySuccessCriteria: {healthyPercent: 50, sourceServiceRevisionCleanup: DEFERRED}}}
+    hooked:
+      deployment:
+        strategy: BlueGreen
+        bakeTimeMinutes: 0
+        lifecycleHooks:
+          - {hookTargetArn: "arn:aws:lambda:$REGION:$ACCOUNT:function:a", lifecycleStages: [POST_SCALE_UP], hookDetails: {a: 1}}
+          - {hookTargetArn: "arn:aws:lambda:$REGION:$ACCOUNT:function:b", lifecycleStages: [PRE_SCALE_UP], roleArn: $ECS_ROLE}
     blue-green: {deployment: {strategy: BlueGreen, bakeTimeMinutes: 1}}
     canary: {deployment: {strategy: Canary, bakeTimeMinutes: 0, canary: {percent: 25, waitMinutes: 1}}}
     linear: {deployment: {strategy: Linear, bakeTimeMinutes: 0, linear: {stepPercent: 50, waitMinutes: 1}}}
@@ -233,6 +258,9 @@
     default: {}
     keep: {deployment: {onFailure: Keep, revisionHistoryLimit: 1}, healthCheckGracePeriodSeconds: 10}
     alarm: {deployment: {alarmNames: [a], progressDeadlineSeconds: 600}}
+    breaker:
+      deployment: {circuitBreaker: {thresholdConfiguration: {type: COUNT, value: 4}, resetOnHealthyTask: false}}
+      enableECSManagedTags: false
 
 - field: allowFrom
   weight: 9
@@ -249,6 +277,11 @@
     default: {}
     ids: {network: {subnets: {ids: [$SUBNET_A, $SUBNET_B]}, securityGroupIds: [$GROUP]}}
     tags: {network: {subnets: {tags: {tier: all}}, assignPublicIp: true}}
+    referred:
+      network:
+        subnetsFrom: {stackOutput: {stack: a, key: Subnets}}
+        securityGroups: [{name: foreign}, {stackOutput: {export: a}}]
+    selected: {network: {securityGroups: [{tags: {role: db}}]}}
 
 - field: discovery
   weight: 4
@@ -258,6 +291,7 @@
     shared: {discovery: {name: shared}}
     port: {discovery: {name: $NAME, port: http}}
     srv: {discovery: {name: $NAME-srv, srvPort: 8443}}
+    referred: {discovery: {registryArnFrom: {stackOutput: {stack: a, key: Registry}}}}
 
 - field: serviceConnect
   weight: 7
@@ -287,6 +321,7 @@
           - {effect: Deny, actions: ["s3:PutObject"], resources: ["arn:aws:s3:::b/*"], conditions: {Bool: {aws:SecureTransport: "false"}}}
     exec: {enableExecuteCommand: true}
     existing: {taskRole: {arn: $ROLE_A}}
+    referred: {taskRole: {arnFrom: {stackOutput: {stack: a, resource: Role}}}}
 
 - field: executionRole
   weight: 1
@@ -299,6 +334,7 @@
         statements:
           - {effect: Allow, actions: ["kms:Decrypt"], resources: ["*"], conditions: {Bool: {aws:SecureTransport: "true"}}}
     existing: {executionRole: {arn: $ROLE_B}}
+    referred: {executionRole: {arnFrom: {stackOutput: {stack: b, resource: Role}}}}
 
 - field: configuration
   weight: 4
@@ -326,6 +362,21 @@
             - {name: C, valueFrom: {awsParameter: {name: /a, restartOnChange: true}}}
           environmentFiles: [{value: "arn:aws:s3:::a/a.env", type: s3}]
           repositoryCredentials: {credentialsParameter: $SECRET_A}
+    referred:
+      containers:
+        - name: web
+          env:
+            - {name: A, valueFrom: {stackOutput: {stack: a, key: Subnets}}}
+            - {name: B, valueFrom: {stackOutput: {stack: a, nestedStack: Inner, resource: Role}}}
+            - {name: C, valueFrom: {stackOutput: {export: a}}}
+            - {name: D, valueFrom: {awsSecret: {name: a}}}
+            - {name: E, valueFrom: {awsSecret: {stackOutput: {stack: b, key: Secret}}}}
+    files:
+      volumes:
+        - {name: conf, configMap: {name: a, defaultMode: 256, optional: true, items: [{key: A, path: a/a, mode: 292}]}}
+        - {name: keys, secret: {secretName: a, defaultMode: 256, optional: true, items: [{key: A, path: a/a, mode: 292}]}}
+      containers: [{name: web, volumeMounts: [{name: conf, mountPath: /conf}, {name: keys, mountPath: /keys}]}]
+    bad-reference: {containers: [{name: web, env: [{name: A, valueFrom: {stackOutput: {export: missing}}}]}]}
     bad-missing: {containers: [{name: web, envFrom: [{configMapRef: {name: missing}}]}]}
 
 - field: logs
@@ -401,6 +452,13 @@
             transitEncryptionPort: 2999
             authorizationConfig: {accessPointId: fsap-0bbbbbbb, iam: ENABLED}
       containers: [{name: web, volumeMounts: [{name: data, mountPath: /b, readOnly: true}]}]
+    referred:
+      volumes:
+        - name: data
+          efsVolumeConfiguration:
+            fileSystemIdFrom: {stackOutput: {stack: a, resource: Files}}
+            transitEncryption: ENABLED
+            authorizationConfig: {accessPointIdFrom: {stackOutput: {stack: a, resource: AccessPoint}}}
     mesh:
       proxyConfiguration:
         type: APPMESH
@@ -410,6 +468,22 @@
           - {name: ProxyIngressPort, value: "15000"}
           - {name: ProxyEgressPort, value: "15001"}
           - {name: IgnoredGID, value: "1337"}
+
+- field: disk
+  weight: 3
+  only: fargate
+  values:
+    none: {}
+    small: {volumes: [{name: disk, managedEBSVolume: {sizeInGiB: 10, volumeType: gp2, filesystemType: ext4, encrypted: false, roleArn: $ECS_ROLE}}]}
+    copy:
+      volumes:
+        - name: disk
+          managedEBSVolume:
+            snapshotId: snap-0a
+            volumeInitializationRate: 100
+            iops: 4000
+            throughput: 200
+            kmsKeyId: arn:aws:kms:$REGION:$ACCOUNT:key/a
 
 - field: capacity
   weight: 2

@@ -35,6 +35,9 @@ impl Scenery {
         for (name, key) in [("a", "A"), ("b", "B")] {
             scenery.add_workload_inputs(t, name, key).await;
         }
+        t.put_stack_for("a", scenery.get("SECRET_A"), scenery.get("GROUP"), scenery.get("REGISTRY")).await;
+        t.put_stack_for("b", scenery.get("SECRET_B"), scenery.get("BACKEND_GROUP"), scenery.get("REGISTRY")).await;
+        scenery.add("ECS_ROLE", &t.create_ecs_role("ecs").await);
         for namespace in ["default", "shop", "blog"] {
             t.namespace(namespace, json!({"team": namespace})).await;
             for (name, key) in [("a", "A"), ("b", "B")] {
@@ -63,7 +66,9 @@ impl Scenery {
         }
         self.add("SUBNET_A", &subnets[0]);
         self.add("SUBNET_B", &subnets[1]);
-        self.add("GROUP", &t.create_security_group(&vpc, "foreign").await);
+        let group = t.create_security_group(&vpc, "foreign").await;
+        t.call("ec2", "CreateTags", json!({"Resources": [group], "Tags": [{"Key": "role", "Value": "db"}]})).await;
+        self.add("GROUP", &group);
         self.add("VPC", &vpc);
 
         let zone = t.create_hosted_zone("example.com").await;

@@ -4,7 +4,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Association, Aws, AwsError, Behaviour, Stage, audit, dispatch::Cause, ecs};
+use super::{
+    Association, Aws, AwsError, Behaviour, Stage, audit,
+    dispatch::Cause,
+    ecs,
+    stacks::{self, Stack},
+};
 
 impl Aws {
     /// Gives the group a network interface, so that it cannot be deleted.
@@ -74,6 +79,23 @@ impl Aws {
     /// See [`Client::add_ec2_capacity`].
     pub fn add_ec2_capacity(&self, cluster: &str, instances: u32) -> Result<(), AwsError> {
         self.client().add_ec2_capacity(cluster, instances)
+    }
+
+    /// Creates or replaces a CloudFormation stack, and returns its ARN.
+    pub fn put_stack(&self, name: &str, stack: Stack) -> String {
+        self.client().change(|scope| {
+            scope.stacks.0.insert(name.to_owned(), stack);
+            stacks::arn(scope.place, name)
+        })
+    }
+
+    pub fn delete_stack(&self, name: &str) {
+        self.client().change(|scope| scope.stacks.0.remove(name));
+    }
+
+    /// Decides whether the Lambda function with this ARN fails the deployments that call it.
+    pub fn set_hook(&self, arn: &str, fails: bool) {
+        self.emulator.state.lock().script.failing_hooks.insert(arn.to_owned(), fails);
     }
 
     /// Others take this many of a subnet's addresses.

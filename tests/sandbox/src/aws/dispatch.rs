@@ -8,9 +8,9 @@ use super::{
     autoscaling, discovery, ec2, ecs, elb,
     emulator::Emulator,
     error::{NOT_EMULATED, Result},
-    iam, json, logs,
+    iam, json, logs, queues,
     request::{Request, Service},
-    route53, secrets, ssm,
+    route53, secrets, ssm, stacks,
     state::Scope,
     sts, tags, waf,
 };
@@ -45,6 +45,7 @@ fn handle(scope: &mut Scope, request: &Request) -> Result {
     match request.service {
         Service::Acm => acm::handle(scope, request),
         Service::Autoscaling => autoscaling::handle(scope, request),
+        Service::CloudFormation => stacks::handle(scope, request),
         Service::CloudWatch => alarms::handle(scope, request),
         Service::Discovery => discovery::handle(scope, request),
         Service::Ec2 => ec2::handle(scope, request),
@@ -54,6 +55,7 @@ fn handle(scope: &mut Scope, request: &Request) -> Result {
         Service::Logs => logs::handle(scope, request),
         Service::Route53 => route53::handle(scope, request),
         Service::Secrets => secrets::handle(scope, request),
+        Service::Sqs => queues::handle(scope, request),
         Service::Ssm => ssm::handle(scope, request),
         Service::Tagging => tags::index(scope, request),
         Service::Waf => waf::handle(scope, request),

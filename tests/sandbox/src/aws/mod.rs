@@ -24,6 +24,7 @@ mod json;
 mod logs;
 mod pod_credentials;
 mod policy;
+mod queues;
 mod request;
 mod route53;
 mod secrets;
@@ -31,6 +32,7 @@ mod server;
 mod settings;
 mod snapshot;
 mod ssm;
+mod stacks;
 mod state;
 mod sts;
 mod tags;
@@ -58,6 +60,7 @@ pub use self::{
     },
     settings::Settings,
     snapshot::{Resource, Snapshot},
+    stacks::Stack,
 };
 use self::{emulator::Emulator, server::Server};
 use crate::{Tripwire, endpoint::Endpoint};

@@ -6,6 +6,7 @@ use serde_json::Value;
 pub enum Service {
     Acm,
     Autoscaling,
+    CloudFormation,
     CloudWatch,
     Discovery,
     Ec2,
@@ -15,6 +16,7 @@ pub enum Service {
     Logs,
     Route53,
     Secrets,
+    Sqs,
     Ssm,
     Sts,
     Tagging,
@@ -31,9 +33,10 @@ pub enum Protocol {
 }
 
 impl Service {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 17] = [
         Self::Acm,
         Self::Autoscaling,
+        Self::CloudFormation,
         Self::CloudWatch,
         Self::Discovery,
         Self::Ec2,
@@ -43,6 +46,7 @@ impl Service {
         Self::Logs,
         Self::Route53,
         Self::Secrets,
+        Self::Sqs,
         Self::Ssm,
         Self::Sts,
         Self::Tagging,
@@ -58,6 +62,7 @@ impl Service {
         match self {
             Self::Acm => "acm",
             Self::Autoscaling => "application-autoscaling",
+            Self::CloudFormation => "cloudformation",
             Self::CloudWatch => "monitoring",
             Self::Discovery => "servicediscovery",
             Self::Ec2 => "ec2",
@@ -67,6 +72,7 @@ impl Service {
             Self::Logs => "logs",
             Self::Route53 => "route53",
             Self::Secrets => "secretsmanager",
+            Self::Sqs => "sqs",
             Self::Ssm => "ssm",
             Self::Sts => "sts",
             Self::Tagging => "tagging",
@@ -88,7 +94,7 @@ impl Service {
         match self {
             Self::CloudWatch => Protocol::Cbor,
             Self::Ec2 => Protocol::Ec2,
-            Self::Elb | Self::Iam | Self::Sts => Protocol::Query,
+            Self::CloudFormation | Self::Elb | Self::Iam | Self::Sts => Protocol::Query,
             Self::Route53 => Protocol::RestXml,
             _ => Protocol::Json,
         }

@@ -8,7 +8,7 @@ use super::{
     Clock, Settings,
     acm::{self, Certificates},
     audit::{Audit, after_change},
-    autoscaling::Scaling,
+    autoscaling::{self, Scaling},
     clock::Timer,
     discovery::Discovery,
     dispatch::Cause,
@@ -18,10 +18,12 @@ use super::{
     iam::{self, Policies, Roles},
     logs::Logs,
     policy::Access,
+    queues::Queues,
     request::Place,
     route53::Zones,
     secrets::Secrets,
     ssm::Parameters,
+    stacks::Stacks,
     tags::TagStore,
     versions::{Shared, Versions},
 };
@@ -61,6 +63,8 @@ struct RegionalResources {
     discovery: Shared<Discovery>,
     secrets: Shared<Secrets>,
     parameters: Shared<Parameters>,
+    stacks: Shared<Stacks>,
+    queues: Shared<Queues>,
     certificates: Shared<Certificates>,
     tags: Shared<TagStore>,
 }
@@ -87,6 +91,8 @@ pub struct Scope<'a> {
     pub discovery: &'a mut Shared<Discovery>,
     pub secrets: &'a mut Shared<Secrets>,
     pub parameters: &'a mut Shared<Parameters>,
+    pub stacks: &'a mut Shared<Stacks>,
+    pub queues: &'a mut Shared<Queues>,
     pub certificates: &'a mut Shared<Certificates>,
     pub tags: &'a mut Shared<TagStore>,
     pub audit: &'a mut Audit,
@@ -168,6 +174,8 @@ impl State {
             discovery: &mut regional.discovery,
             secrets: &mut regional.secrets,
             parameters: &mut regional.parameters,
+            stacks: &mut regional.stacks,
+            queues: &mut regional.queues,
             certificates: &mut regional.certificates,
             tags: &mut regional.tags,
             audit: &mut region.audit,
@@ -208,8 +216,13 @@ impl State {
     pub fn step(&mut self, place: &Place) {
         let soon = Instant::now() + self.settings.tick;
         let scope = &mut self.scope(place);
-        let changes =
-            [elb::finish_provisioning(scope), iam::propagate_roles(scope), acm::step(scope), ecs::step(scope)];
+        let changes = [
+            elb::finish_provisioning(scope),
+            iam::propagate_roles(scope),
+            acm::step(scope),
+            autoscaling::step(scope),
+            ecs::step(scope),
+        ];
         let has_changed = changes.contains(&true);
         if has_changed {
             after_change(scope, Cause::Clock);

@@ -18,6 +18,8 @@ pub struct Cluster {
     pub active: bool,
     pub settings: Value,
     pub instances: usize,
+    /// Those of its capacity providers that have Managed Instances.
+    pub managed_providers: Vec<String>,
 }
 
 pub fn create(scope: &mut Scope, request: &Request) -> Result {
@@ -42,9 +44,20 @@ pub fn create(scope: &mut Scope, request: &Request) -> Result {
     } else {
         let arn = scope.place.arn("ecs", format!("cluster/{name}"));
         scope.tags.set(&arn, tags);
-        scope.ecs.clusters.insert(name.to_owned(), Cluster { arn, active: true, settings, instances: 0 });
+        scope.ecs.clusters.insert(name.to_owned(), Cluster { arn, active: true, settings, ..Cluster::default() });
     }
     Ok(reply(scope, name))
+}
+
+/// Only one for Managed Instances, which belongs to its cluster from the start and brings its own instances.
+pub fn create_provider(scope: &mut Scope, params: &Value) -> Result {
+    require!(params.has("managedInstancesProvider"), INVALID, "Only providers of Managed Instances are emulated.");
+    let cluster = scope.ecs.cluster_mut(params.text("cluster"))?;
+    let providers = cluster.settings.list("capacityProviders").iter().chain([&params["name"]]);
+    cluster.settings["capacityProviders"] = providers.cloned().collect();
+    cluster.managed_providers.push(params.text("name").to_owned());
+    cluster.instances += 1;
+    Ok(json!({"capacityProvider": {"name": params["name"]}}))
 }
 
 fn check_default_strategy(settings: &Value) -> Result<()> {

@@ -69,6 +69,9 @@ pub fn check(body: &Value) -> Result<()> {
 
 pub fn compatibilities(body: &Value) -> &'static [&'static str] {
     match body.text("networkMode") {
+        "awsvpc" | "host" if body.texts("requiresCompatibilities").contains(&"MANAGED_INSTANCES") => {
+            &["EC2", "MANAGED_INSTANCES"]
+        }
         "awsvpc" if check_fargate(body).is_ok() => &["EC2", "FARGATE"],
         "awsvpc" => &["EC2"],
         _ => &["EXTERNAL", "EC2"],

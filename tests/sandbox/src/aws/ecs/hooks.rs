@@ -1,4 +1,4 @@
-//! Lifecycle hooks that pause a deployment before each step of its shift.
+//! Lifecycle hooks that pause a deployment before each step of its shift, or call a Lambda function.
 
 use std::time::Duration;
 
@@ -32,4 +32,8 @@ pub fn end_pause(record: &mut Value, status: &str) {
     if let Some(hook) = last.filter(|hook| hook["status"] == "AWAITING_ACTION") {
         hook["status"] = status.into();
     }
+}
+
+pub fn functions(configuration: &Value) -> impl Iterator<Item = &Value> {
+    configuration.list("lifecycleHooks").iter().filter(|hook| hook["targetType"] != "PAUSE")
 }

@@ -22,6 +22,7 @@ pub mod task;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod volumes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -70,6 +71,7 @@ pub struct Ecs {
 pub fn handle(scope: &mut Scope, request: &Request) -> Result {
     let params = &request.params;
     match request.action.as_str() {
+        "CreateCapacityProvider" => clusters::create_provider(scope, params),
         "CreateCluster" => clusters::create(scope, request),
         "DescribeClusters" => clusters::describe(scope, params),
         "ListClusters" => Ok(clusters::list(scope)),

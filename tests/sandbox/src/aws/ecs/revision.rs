@@ -13,8 +13,9 @@ use crate::aws::{
 };
 
 /// The members of a service whose change starts a deployment.
-pub const FIELDS: [&str; 8] = [
+pub const FIELDS: [&str; 9] = [
     "capacityProviderStrategy",
+    "gatewayConnectors",
     "loadBalancers",
     "networkConfiguration",
     "platformVersion",

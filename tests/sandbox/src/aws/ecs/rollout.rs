@@ -113,7 +113,14 @@ impl Service {
         let configuration = self.rollout_configuration();
         let waited = |minutes: f64| scope.has_passed(Duration::from_secs_f64(minutes * 60.0), since);
         let paused = |stage| !is_rollback && scope.script.pause == Some(stage);
-        let is_up = self.tasks_of(&primary).filter(|task| task.healthy).count() >= self.desired;
+        let early = &configuration["earlySuccessCriteria"];
+        let share = if early.flag("enable") { early.int("healthyPercent").unwrap_or(100) } else { 100 };
+        let needed = (self.desired * share as usize).div_ceil(100);
+        let is_up = self.tasks_of(&primary).filter(|task| task.healthy).count() >= needed;
+        let defers_clean_up = early.flag("enable") && early["sourceServiceRevisionCleanup"] == "DEFERRED";
+        // Whatever their stages, functions are called once, before any traffic shifts.
+        let has_failed_hook = hooks::functions(configuration)
+            .any(|hook| scope.script.failing_hooks.get(hook.text("hookTargetArn")) == Some(&true));
         let shifts = self.rollout_shifts_traffic() && !is_rollback;
         let bake_minutes = match configuration.number("bakeTimeInMinutes").unwrap_or(0.0) {
             0.0 if watches_alarms && !shifts => ALARM_BAKE_MINUTES,
@@ -135,6 +142,9 @@ impl Service {
             Step::ScaleUp if is_rollback && !scope.timer.has_lasted(scope.settings.relaunch_delay, since) => {
                 return;
             }
+            Step::ScaleUp if shifts && has_failed_hook => {
+                return self.fail(scope, "lifecycle hook failed", "a lifecycle hook failed.", true);
+            }
             Step::ScaleUp if shifts && self.last_completed.is_none() => shift_to(100.0),
             Step::ScaleUp if shifts => shift_to(first_percent),
             Step::ScaleUp if watches_alarms => Step::Bake,
@@ -151,6 +161,10 @@ impl Service {
             Step::CleanUp => return self.clean_up(scope, is_rollback),
             _ => return,
         };
+        if next == Step::CleanUp && defers_clean_up {
+            let reason = format!("ECS deployment {} completed.", primary.deployment_id());
+            self.deployments[0].enter(RolloutState::Completed, reason, self.clock.seconds());
+        }
         self.enter(scope, next);
     }
 

@@ -78,6 +78,8 @@ pub struct Script {
     /// By the first word of a command that overrides a container's.
     pub commands: BTreeMap<String, Behaviour>,
     pub alarms: BTreeMap<String, bool>,
+    /// By the ARN of a Lambda function.
+    pub failing_hooks: BTreeMap<String, bool>,
     pub pause: Option<Stage>,
     pub held_groups: BTreeSet<String>,
 }

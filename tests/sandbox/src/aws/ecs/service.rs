@@ -184,7 +184,9 @@ impl Service {
             }),
         );
         description["events"] = events.into();
-        description.unset(connect::FIELD);
+        for field in [connect::FIELD, "gatewayConnectors", "volumeConfigurations", "vpcLatticeConfigurations"] {
+            description.unset(field);
+        }
         description
     }
 
@@ -220,6 +222,8 @@ impl Service {
                 "capacityProviderStrategy",
                 "platformVersion",
                 "networkConfiguration",
+                "volumeConfigurations",
+                "vpcLatticeConfigurations",
                 connect::FIELD,
             ],
         );

@@ -76,6 +76,22 @@ pub fn check_settings(settings: &Value, fields: &Value, definition: &Definition,
         INVALID,
         "Alarm names cannot be empty when alarms are enabled."
     );
+    let early = &configuration["earlySuccessCriteria"];
+    if early.flag("enable") {
+        require!(configuration["strategy"] == "ROLLING", INVALID, "earlySuccessCriteria needs the ROLLING strategy.");
+        require!(
+            early.int("healthyPercent") >= Some(minimum) && early.has("sourceServiceRevisionCleanup"),
+            INVALID,
+            "earlySuccessCriteria needs sourceServiceRevisionCleanup, and a healthyPercent of at least the minimum."
+        );
+    }
+    for hook in super::hooks::functions(configuration) {
+        require!(
+            hook.text("hookTargetArn").starts_with("arn:") && hook.text("roleArn").starts_with("arn:"),
+            INVALID,
+            "A Lambda hook needs hookTargetArn and roleArn."
+        );
+    }
     check_strategy(configuration, fields)
 }
 
@@ -114,6 +130,7 @@ fn check_strategy(configuration: &Value, fields: &Value) -> Result<()> {
 pub fn check_revision(scope: &Scope, cluster: &Cluster, fields: &Value, definition: &Definition) -> Result<()> {
     check_capacity(cluster, fields, definition)?;
     check_network(scope, fields, definition)?;
+    super::volumes::check(scope, fields, definition)?;
     require!(fields.list("loadBalancers").len() <= 5, INVALID, "load balancers can have at most 5 items.");
     for entry in fields.list("loadBalancers") {
         check_load_balancer(scope, entry, definition)?;
@@ -161,7 +178,16 @@ fn check_capacity(cluster: &Cluster, fields: &Value, definition: &Definition) ->
         INVALID,
         "There are no capacity providers in the capacity provider strategy with a weight value greater than zero."
     );
-    let launch_type = if is_fargate(fields) { "FARGATE" } else { fields.maybe("launchType").unwrap_or("EC2") };
+    let is_managed =
+        strategy.iter().any(|item| cluster.managed_providers.iter().any(|it| item["capacityProvider"] == *it));
+    let launch_type = match fields.maybe("launchType") {
+        _ if is_fargate(fields) => "FARGATE",
+        _ if is_managed => "MANAGED_INSTANCES",
+        Some("MANAGED_INSTANCES") => {
+            refuse!(INVALID, "Managed Instances are chosen with a capacity provider strategy.")
+        }
+        given => given.unwrap_or("EC2"),
+    };
     require!(
         definition.body.texts("compatibilities").contains(&launch_type),
         INVALID,

@@ -175,6 +175,7 @@ pub fn first_fields(cluster: &Cluster, params: &Value, definition: &str) -> Resu
 fn change_fields(fields: &mut Value, params: &Value, launch_type: &str) {
     fields.copy(params, &revision::FIELDS);
     connect::complete(fields);
+    super::volumes::complete(fields);
     if fields.list("capacityProviderStrategy").is_empty() {
         fields.unset("capacityProviderStrategy");
         fields.or_default("launchType", launch_type);

@@ -15,7 +15,7 @@ use crate::aws::{
 const MALFORMED: &str = "MalformedPolicyDocument";
 
 /// Those of AWS's own policies that exist here.
-const AWS_MANAGED: [&str; 15] = [
+const AWS_MANAGED: [&str; 16] = [
     "AWSXRayDaemonWriteAccess",
     "AdministratorAccess",
     "AmazonDynamoDBReadOnlyAccess",
@@ -30,6 +30,7 @@ const AWS_MANAGED: [&str; 15] = [
     "CloudWatchAgentServerPolicy",
     "PowerUserAccess",
     "ReadOnlyAccess",
+    "service-role/AmazonECSInfrastructureRolePolicyForVolumes",
     "service-role/AmazonECSTaskExecutionRolePolicy",
 ];
 

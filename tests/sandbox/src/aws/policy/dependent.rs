@@ -39,6 +39,14 @@ pub fn of(scope: &Scope, request: &Request) -> Vec<Need> {
             "route53:GetHostedZone",
             "route53:ListHostedZonesByName",
         ],
+        (Service::CloudFormation, "DescribeStacks") if !request.params.has("StackName") => {
+            &["cloudformation:ListStacks"]
+        }
+        (Service::Autoscaling, "PutScalingPolicy")
+            if request.params["TargetTrackingScalingPolicyConfiguration"].has("CustomizedMetricSpecification") =>
+        {
+            &["cloudwatch:GetMetricData"]
+        }
         (Service::Autoscaling, "RegisterScalableTarget") => return scaling_probes(scope, request),
         _ => &[],
     };

@@ -23,7 +23,7 @@ pub fn of(scope: &Scope, request: &Request) -> Vec<Need> {
         Service::Autoscaling => call.autoscaling(),
         Service::Discovery => call.discovery(),
         Service::Secrets => call.secrets(),
-        Service::CloudWatch => {}
+        Service::CloudFormation | Service::CloudWatch | Service::Sqs => {}
         Service::Sts if matches!(&*request.action, "GetCallerIdentity" | "AssumeRoleWithWebIdentity") => {
             return Vec::new();
         }

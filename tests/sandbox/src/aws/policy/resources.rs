@@ -73,6 +73,10 @@ impl Needs<'_> {
             for key in ["executionRoleArn", "taskRoleArn"] {
                 self.pass_role(params["overrides"].maybe(key).or(roles.maybe(key)), "ecs-tasks.amazonaws.com");
             }
+            let volumes = params.list("volumeConfigurations").iter().map(|volume| &volume["managedEBSVolume"]);
+            for given in volumes.chain(params["deploymentConfiguration"].list("lifecycleHooks")) {
+                self.pass_role(given.maybe("roleArn"), iam::ECS);
+            }
             for entry in params.list("loadBalancers") {
                 self.pass_role(entry["advancedConfiguration"].maybe("roleArn"), iam::ECS);
             }

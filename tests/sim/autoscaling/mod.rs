@@ -1,5 +1,8 @@
 //! The autoscaler owns the count.
 
+mod metrics;
+mod schedules;
+
 use std::collections::BTreeMap;
 
 use crate::harness::*;

@@ -1,9 +1,12 @@
 //! Application Auto Scaling.
 
+mod schedules;
+
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+pub use self::schedules::step;
 use super::{
     AwsError,
     error::{Result, refuse, require},
@@ -23,10 +26,11 @@ const TAGS: tags::Rules = tags::Rules::new(INVALID, "TooManyTagsException");
 #[derive(Clone, Default)]
 pub struct Scaling(BTreeMap<String, Target>);
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Target {
     description: Value,
     policies: BTreeMap<String, Value>,
+    actions: BTreeMap<String, schedules::Action>,
 }
 
 impl Scaling {
@@ -46,6 +50,14 @@ impl Scaling {
             out.add("ScalableTarget", id, target.description.text("ScalableTargetARN"), target.description.clone());
             for (name, policy) in &target.policies {
                 out.add("ScalingPolicy", &format!("{id} {name}"), policy.text("PolicyARN"), policy.clone());
+            }
+            for (name, schedules::Action { description, .. }) in &target.actions {
+                out.add(
+                    "ScheduledAction",
+                    &format!("{id} {name}"),
+                    description.text("ScheduledActionARN"),
+                    description.clone(),
+                );
             }
         }
     }
@@ -81,6 +93,17 @@ pub fn handle(scope: &mut Scope, request: &Request) -> Result {
                 .flat_map(|(_, target)| &target.policies)
                 .filter(|(name, _)| names.is_empty() || names.contains(&name.as_str()));
             return Ok(json!({"ScalingPolicies": policies.map(|(_, policy)| policy).collect::<Vec<_>>()}));
+        }
+        "PutScheduledAction" => return schedules::put(scope, params),
+        "DescribeScheduledActions" => {
+            let targets = scope.scaling.0.iter().filter(|(other, _)| id.is_empty() || *other == id);
+            // They read back in an order of AWS's own.
+            let actions = targets.flat_map(|(_, target)| target.actions.values().rev());
+            return Ok(json!({"ScheduledActions": actions.map(|action| &action.description).collect::<Vec<_>>()}));
+        }
+        "DeleteScheduledAction" => {
+            let name = params.text("ScheduledActionName");
+            require!(target(scope, id)?.actions.remove(name).is_some(), MISSING, "No scheduled action found: {name}");
         }
         "DeregisterScalableTarget" => {
             target(scope, id)?;
@@ -135,11 +158,11 @@ fn register(scope: &mut Scope, params: &Value) -> Result {
     iam::ensure_linked_role(scope, iam::AUTOSCALING);
     scope.ecs.scale(&service, |count| count.clamp(min as usize, max as usize))?;
     let arn = description.text("ScalableTargetARN").to_owned();
-    let policies = scope.scaling.0.remove(id).map(|target| target.policies);
-    if policies.is_none() && !arn.is_empty() {
+    let earlier = scope.scaling.0.remove(id);
+    if earlier.is_none() && !arn.is_empty() {
         scope.tags.set(&arn, tags);
     }
-    scope.scaling.0.insert(id.to_owned(), Target { description, policies: policies.unwrap_or_default() });
+    scope.scaling.0.insert(id.to_owned(), Target { description, ..earlier.unwrap_or_default() });
     Ok(json!({"ScalableTargetARN": arn}))
 }
 
@@ -169,6 +192,8 @@ fn put_policy(scope: &mut Scope, params: &Value) -> Result {
         "Invalid resource label '{label}' for the predefined metric type."
     );
 
+    check_own_metric(tracking)?;
+
     let policies = &mut target(scope, id)?.policies;
     let is_repeated = |(other, policy): (&String, &Value)| {
         other != name && policy["TargetTrackingScalingPolicyConfiguration"]["PredefinedMetricSpecification"] == *metric
@@ -190,4 +215,23 @@ fn put_policy(scope: &mut Scope, params: &Value) -> Result {
     let reply = json!({"PolicyARN": policy["PolicyARN"], "Alarms": []});
     policies.insert(name.to_owned(), policy);
     Ok(reply)
+}
+
+fn check_own_metric(tracking: &Value) -> Result<()> {
+    let metric = &tracking["CustomizedMetricSpecification"];
+    require!(
+        tracking.is_null() || metric.is_object() != tracking.has("PredefinedMetricSpecification"),
+        INVALID,
+        "Specify either a predefined or a customized metric."
+    );
+    let queries = metric.list("Metrics");
+    let is_single = ["MetricName", "Namespace", "Statistic"].iter().all(|key| metric.has(key));
+    require!(metric.is_null() || is_single == queries.is_empty(), INVALID, "Specify either one metric or Metrics.");
+    for query in queries {
+        require!(query.text("Id").starts_with(|c: char| c.is_ascii_lowercase()), INVALID, "An id starts in lowercase.");
+        require!(query.has("Expression") != query.has("MetricStat"), INVALID, "Specify Expression or MetricStat.");
+    }
+    let results = queries.iter().filter(|query| query["ReturnData"] != false).count();
+    require!(queries.is_empty() || results == 1, INVALID, "Exactly one element of Metrics must return data.");
+    Ok(())
 }

@@ -1,0 +1,68 @@
+//! `network.vpc`: the tasks' subnets and security groups.
+
+use super::field::Field;
+use super::variables::imported;
+use super::workload::Workload;
+use crate::api::{Network, SecurityGroupReference, StackOutput, StringMap, SubnetSelector};
+
+/// The most that ECS gives to a task.
+const MAX_SECURITY_GROUPS: usize = 5;
+/// The export of the group whose members may reach each other, and which databases and file systems admit.
+pub const ENVIRONMENT_GROUP: &str = "EnvironmentSecurityGroup";
+
+pub fn convert(workload: &Workload, has_routes: bool) -> Network {
+    let vpc = workload.get("network").get("vpc");
+    let mut network = placement(workload, &vpc.get("placement"));
+    let groups = vpc.get("security_groups");
+    let reference = |output: StackOutput| SecurityGroupReference { stack_output: Some(output), ..Default::default() };
+    if groups.option("deny_default").flag() != Some(true) {
+        network.security_groups.push(reference(workload.application.stack().export(ENVIRONMENT_GROUP)));
+    }
+    for group in groups.short_for("groups").items() {
+        match imported(&group) {
+            Some(output) => network.security_groups.push(reference(output)),
+            None => network.security_group_ids.extend(group.text()),
+        }
+    }
+    let of_addons = workload.addons.security_groups.iter().map(|key| reference(workload.stack.addon_output(key)));
+    network.security_groups.extend(of_addons);
+
+    if network.security_groups.len() + network.security_group_ids.len() >= MAX_SECURITY_GROUPS {
+        network.create_security_group = Some(false);
+        let consequence = if has_routes { "; one of them has to admit the load balancer" } else { "" };
+        groups.changed(format!("ECS allows five groups, so the tasks get none of their own{consequence}"));
+    }
+    network
+}
+
+/// Only tasks that are placed as `public` get an address.
+fn placement(workload: &Workload, field: &Field) -> Network {
+    if field.is_map() {
+        let subnets = Some(subnets(workload, &field.get("subnets").required()));
+        return Network { subnets, assign_public_ip: Some(false), ..Default::default() };
+    }
+    let is_public = field.choice(&[("public", true), ("private", false)]).unwrap_or(true);
+    let export = workload.application.stack().export(if is_public { "PublicSubnets" } else { "PrivateSubnets" });
+    Network { subnets_from: Some(export.into()), assign_public_ip: Some(is_public), ..Default::default() }
+}
+
+fn subnets(workload: &Workload, field: &Field) -> SubnetSelector {
+    if !field.is_map() {
+        return SubnetSelector { ids: field.texts(), tags: None };
+    }
+    let mut tags = StringMap::new();
+    let mut has_alternatives = false;
+    for (key, values) in field.get("from_tags").required().entries() {
+        match values.texts().as_slice() {
+            [value] => tags.extend([(key.into(), value.clone())]),
+            _ => has_alternatives = true,
+        }
+    }
+    if has_alternatives {
+        field.changed("a tag can select by only one value here, so list the subnets' ids");
+        let meaning = "each subnet that has the tags of network.vpc.placement.subnets.from_tags";
+        let id = workload.application.placeholder(&format!("{} subnet id", workload.name), meaning);
+        return SubnetSelector { ids: vec![id], tags: None };
+    }
+    SubnetSelector { ids: Vec::new(), tags: Some(tags) }
+}

@@ -1,0 +1,131 @@
+//! `import` tells what a file is, and never takes it for something else.
+
+use serde_json::json;
+
+use crate::run::{Folder, piped, yaml};
+
+const COPILOT: &str = "name: api\ntype: Backend Service\nimage: {location: 'example/api:${TAG}', port: 8080}\n";
+
+#[test]
+fn a_file_of_another_kind_is_refused_by_name() {
+    let cases = [
+        (COPILOT, "a Copilot Backend Service; add --copilot-env"),
+        ("services:\n  web: {image: nginx, ports: ['80:80']}\n", "a Compose file"),
+        ("version: '3'\nname: shop\nservices:\n  web: {build: .}\n", "a Compose file"),
+        ("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}", "a Kubernetes Deployment"),
+        ("- {apiVersion: v1, kind: Pod}\n", "a Kubernetes Pod"),
+        ("{apiVersion: ecs-operator.dev/v1alpha1, kind: EcsService}", "an EcsService already"),
+        ("{apiVersion: v2, name: shop, version: 1.0.0}", "a Helm chart"),
+        ("{version: 1, task_definition: {services: {web: {cpu_shares: 1}}}}", "ecs-params.yml"),
+        ("{name: web, image: nginx, ports: [{containerPort: 80}], env: []}", "no task definition"),
+    ];
+    for (file, expected) in cases {
+        let outcome = piped("import -", file).exits(1).remarks(expected);
+        assert_eq!(outcome.stdout, "");
+    }
+}
+
+#[test]
+fn a_copilot_manifest_takes_its_variables_from_the_shell() {
+    let folder =
+        Folder::new().with("copilot/.workspace", "application: shop").with("copilot/api/manifest.yml", COPILOT);
+    folder.run("import . --copilot-env test").exits(0).prints("example/api:${TAG}").remarks("TAG");
+
+    let output = folder.command("import . --copilot-env test -n team -o json").env("TAG", "7").output().unwrap();
+    let list = yaml(&String::from_utf8(output.stdout).unwrap());
+    assert_eq!(list["items"][0]["kind"], "EcsEnvironment");
+    assert_eq!(list["items"][1]["metadata"], json!({"name": "api", "namespace": "team"}));
+    assert_eq!(list["items"][1]["spec"]["containers"][0]["image"], "example/api:7");
+}
+
+const DEFINITION: &str = "
+Resources:
+  Task:
+    Type: AWS::ECS::TaskDefinition
+    Properties:
+      Family: report
+      Cpu: 256
+      Memory: 512
+      NetworkMode: awsvpc
+      ContainerDefinitions: [{Name: report, Image: example/report}]
+";
+const NETWORK: &str = "{AwsVpcConfiguration: {Subnets: [subnet-1], SecurityGroups: [sg-1]}}";
+
+#[test]
+fn a_scheduled_task_becomes_a_cron_job() {
+    let parameters = format!("{{TaskDefinitionArn: !Ref Task, LaunchType: FARGATE, NetworkConfiguration: {NETWORK}}}");
+    let state = json!({
+        "Resource": "arn:aws:states:::ecs:runTask.sync",
+        "Parameters": {"TaskDefinition": "${Task}", "LaunchType": "FARGATE", "NetworkConfiguration": yaml(NETWORK)},
+        "Retry": [{"MaxAttempts": 2}],
+    });
+    let machine = json!({"TimeoutSeconds": 600, "States": {"Run": state}});
+    let cases = [
+        (
+            format!(
+                "  Rule: {{Type: AWS::Events::Rule, Properties: {{ScheduleExpression: 'cron(0 3 ? * 2-6 *)', Targets: [{{EcsParameters: {parameters}}}]}}}}"
+            ),
+            json!(["0 3 * * 1-5", null, null, null, null]),
+        ),
+        (
+            format!(
+                "  Nightly: {{Type: AWS::Scheduler::Schedule, Properties: {{ScheduleExpression: rate(1 hour), ScheduleExpressionTimezone: Asia/Tokyo, State: DISABLED, Target: {{EcsParameters: {parameters}}}}}}}"
+            ),
+            json!(["0 * * * *", "Asia/Tokyo", true, null, null]),
+        ),
+        (
+            format!(
+                "  Rule: {{Type: AWS::Events::Rule, Properties: {{ScheduleExpression: rate(1 day), Targets: [{{Arn: !Ref Machine}}]}}}}\n  \
+                 Machine: {{Type: AWS::StepFunctions::StateMachine, Properties: {{DefinitionSubstitutions: {{Task: !Ref Task}}, DefinitionString: '{machine}'}}}}"
+            ),
+            json!(["0 0 * * *", null, null, 600, 2]),
+        ),
+    ];
+    for (resources, expected) in cases {
+        let outcome = piped("import -", format!("{DEFINITION}{resources}")).exits(0).prints("kind: EcsCronJob");
+        let spec = outcome.never_says("to mend").spec();
+        let job = &spec["jobTemplate"]["spec"];
+        let found = [
+            &spec["schedule"],
+            &spec["timeZone"],
+            &spec["suspend"],
+            &job["activeDeadlineSeconds"],
+            &job["backoffLimit"],
+        ];
+        assert_eq!(json!(found), expected);
+        assert_eq!(job["network"]["securityGroupIds"], json!(["sg-1"]));
+    }
+
+    let unclear =
+        "  Rule: {Type: AWS::Events::Rule, Properties: {ScheduleExpression: rate(1 day), Targets: [{Arn: function}]}}";
+    piped("import -", format!("{DEFINITION}{unclear}")).exits(1).remarks("which task the schedule runs");
+}
+
+#[test]
+fn a_service_beside_its_definition_keeps_its_volume_provider_and_hooks() {
+    let function = "arn:aws:lambda:eu-west-1:123456789012:function:check";
+    let hook = json!({"hookTargetArn": function, "lifecycleStages": ["POST_SCALE_UP"], "hookDetails": {"a": [1]}});
+    let both = json!({
+        "taskDefinition": {
+            "family": "api", "memory": "512", "networkMode": "awsvpc", "requiresCompatibilities": ["MANAGED_INSTANCES"],
+            "containerDefinitions": [{"name": "api", "image": "api"}],
+            "volumes": [{"name": "data", "configuredAtLaunch": true}],
+        },
+        "services": [{
+            "serviceName": "api", "desiredCount": 3, "enableECSManagedTags": false,
+            "capacityProviderStrategy": [{"capacityProvider": "managed"}],
+            "volumeConfigurations": [{"name": "data", "managedEBSVolume": {"sizeInGiB": 30}}],
+            "deploymentConfiguration": {"strategy": "BLUE_GREEN", "lifecycleHooks": [hook, {"targetType": "PAUSE", "lifecycleStages": ["PRE_SCALE_UP"]}]},
+        }],
+    });
+
+    let spec =
+        piped("import -", both.to_string()).exits(0).remarks("deployment.promotion").never_says("to mend").spec();
+
+    assert_eq!(
+        json!([spec["replicas"], spec["launchType"], spec["enableECSManagedTags"]]),
+        json!([3, "MANAGED_INSTANCES", false])
+    );
+    assert_eq!(spec["volumes"], json!([{"name": "data", "managedEBSVolume": {"sizeInGiB": 30}}]));
+    assert_eq!(spec["deployment"]["lifecycleHooks"], json!([hook]));
+}
