@@ -177,6 +177,8 @@ fn adopt(service: &wire::Service, spec: &mut EcsServiceSpec) -> anyhow::Result<(
         bail!("cannot adopt {name}: {obstacle}");
     }
     spec.adopt = Some(Adopt { service_name: name.into() });
+    // Without the field, an adopted service keeps what it has.
+    spec.enable_ecs_managed_tags = None;
     // ECS lists variables in another order each time.
     for container in &mut spec.containers {
         container.env.sort_by(|a, b| a.name.cmp(&b.name));

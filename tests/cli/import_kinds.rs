@@ -108,7 +108,7 @@ fn a_service_beside_its_definition_keeps_its_volume_provider_and_hooks() {
     let both = json!({
         "taskDefinition": {
             "family": "api", "memory": "512", "networkMode": "awsvpc", "requiresCompatibilities": ["MANAGED_INSTANCES"],
-            "containerDefinitions": [{"name": "api", "image": "api"}],
+            "containerDefinitions": [{"name": "api", "image": "api", "mountPoints": [{"sourceVolume": "data", "containerPath": "/data"}]}],
             "volumes": [{"name": "data", "configuredAtLaunch": true}],
         },
         "services": [{
@@ -128,4 +128,16 @@ fn a_service_beside_its_definition_keeps_its_volume_provider_and_hooks() {
     );
     assert_eq!(spec["volumes"], json!([{"name": "data", "managedEBSVolume": {"sizeInGiB": 30}}]));
     assert_eq!(spec["deployment"]["lifecycleHooks"], json!([hook]));
+}
+
+#[test]
+fn tasks_with_no_room_for_a_group_of_their_own_are_reached_through_the_environments() {
+    let web = "{name: web, type: Load Balanced Web Service, image: {location: web, port: 80}, http: {path: /}";
+    for (groups, joins) in [("sg-1, sg-2, sg-3", false), ("sg-1, sg-2, sg-3, sg-4", true)] {
+        let folder =
+            Folder::new().with("web.yml", format!("{web}, network: {{vpc: {{security_groups: [{groups}]}}}}}}"));
+        let printed = folder.run("import web.yml --copilot-env test --copilot-app shop").exits(0).stdout;
+        assert_eq!(printed.contains("<ENVIRONMENT_SECURITY_GROUP_ID>"), joins, "{printed}");
+        assert_eq!(printed.contains("createSecurityGroup: false"), joins, "{printed}");
+    }
 }

@@ -76,7 +76,6 @@ async fn a_missing_service_and_one_under_code_deploy_are_refused() {
 #[test]
 fn a_service_needs_its_cluster_and_no_files() {
     Folder::new().run("import --service web").exits(2);
-    Folder::new().run("import --cluster prod").exits(2);
     Folder::new().run("import --cluster prod --service web a.json").exits(2);
     Folder::new().run("import --cluster prod a.json").exits(2);
 }

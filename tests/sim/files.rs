@@ -52,7 +52,7 @@ fn object(kind: &str, name: &str, fields: Value) -> Value {
 
 #[tokio::test(start_paused = true)]
 async fn any_bytes_arrive_unchanged_before_a_container_starts() {
-    let t = Test::start().await;
+    let t = Test::setup().values("readSecrets: true").start().await;
     let (every_byte, odd) = (Vec::from_iter(0..=255), "a\r\n\t'\"$(id) `id` \\n é\n\n");
     let fields = json!({"data": {"odd": odd, ".empty": ""}, "binaryData": {"blob": BASE64.encode(&every_byte)}});
     t.apply(object("ConfigMap", "conf", fields)).await;
@@ -83,7 +83,7 @@ async fn any_bytes_arrive_unchanged_before_a_container_starts() {
 
 #[tokio::test(start_paused = true)]
 async fn an_edit_rolls_the_tasks_once_and_a_rollback_restores_the_files() {
-    let t = Test::start().await;
+    let t = Test::setup().values("readSecrets: true").start().await;
     t.config_map("conf", "app.conf: one").await;
     t.secret("tls", "key: hunter1").await;
     let worker = t.worker("worker", SPEC).await;
@@ -110,7 +110,7 @@ async fn an_edit_rolls_the_tasks_once_and_a_rollback_restores_the_files() {
 
 #[tokio::test(start_paused = true)]
 async fn files_that_are_missing_or_too_large_leave_the_tasks_alone() {
-    let t = Test::start().await;
+    let t = Test::setup().values("readSecrets: true").start().await;
     let most = "x".repeat(32 * 1024);
     t.config_map("conf", json!({"big": most})).await;
     t.secret("tls", json!({"key": most})).await;

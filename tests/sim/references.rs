@@ -14,7 +14,11 @@ fn put_endpoint(t: &Test, endpoint: &str) {
 }
 
 fn with_endpoint() -> Value {
-    container("env: [{name: HOST, valueFrom: {stackOutput: {stack: db, key: Endpoint}}}]")
+    with_output("HOST", "{stack: db, key: Endpoint}")
+}
+
+fn with_output(variable: &str, output: &str) -> Value {
+    container(json!({"env": [{"name": variable, "valueFrom": {"stackOutput": output.into_value()}}]}))
 }
 
 async fn tagged_group(t: &Test, name: &str, role: &str) -> String {
@@ -189,9 +193,10 @@ async fn a_fleets_references_are_read_together() {
     }
     let mark = t.settle().await;
     t.drift_checks(3).await;
-    for action in ["DescribeStacks", "ListExports", "ListSecrets"] {
-        let count = t.calls_since(&mark).action(action).len();
-        assert!((2..=5).contains(&count), "{count} of {action}");
+    // The operator also lists its own secrets.
+    for (action, about) in [("DescribeStacks", ""), ("ListExports", ""), ("ListSecrets", "db0")] {
+        let count = t.calls_since(&mark).action(action).mentioning(about).len();
+        assert!((2..=4).contains(&count), "{count} of {action}");
     }
     assert!(t.calls_since(&mark).action("DescribeSecret").is_empty());
     t.finish().await;
@@ -224,5 +229,39 @@ async fn a_cron_jobs_jobs_run_with_its_references() {
     cron_job.wait_for("a job to succeed", |it| it["status"]["lastSuccessfulTime"].is_string()).await;
 
     assert_eq!(t.aws.calls().action("RegisterTaskDefinition").mentioning(r#""one""#).len(), 1);
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_update_of_a_stack_rolls_the_tasks_once_however_its_values_are_read() {
+    let t = Test::start().await;
+    t.unrestrict().await;
+    let put = |value: &str| {
+        let values = || pairs([("Value", value)]);
+        t.aws.put_stack("db", CloudFormationStack { outputs: values(), exports: values(), resources: values() });
+    };
+    put("one");
+    let worker = t.worker("worker", with_output("A", "{stack: db, key: Value}")).await;
+    worker.ready().await;
+    // Each kind of reference is first read at another time, and so is swept at another.
+    let mut spec = with_output("A", "{stack: db, key: Value}");
+    for (name, output) in [("B", "{export: Value}"), ("C", "{stack: db, resource: Value}")] {
+        tokio::time::sleep(std::time::Duration::from_secs(70)).await;
+        let variable = with_output(name, output)["containers"][0]["env"][0].take();
+        spec["containers"][0]["env"].as_array_mut().unwrap().push(variable);
+        worker.patch(spec.clone()).await;
+        worker.ready().await;
+    }
+
+    let state = rolls_once(&t, &worker, async { put("two") }).await;
+    assert_eq!(variables(&t, &state).await, json!({"A": "two", "B": "two", "C": "two"}));
+
+    // An edit that follows an update takes the new values along.
+    spec["containers"][0]["image"] = "example/worker:2".into();
+    let edit = async {
+        put("three");
+        worker.patch(spec).await;
+    };
+    assert_eq!(variables(&t, &rolls_once(&t, &worker, edit).await).await["C"], "three");
     t.finish().await;
 }

@@ -1,11 +1,14 @@
 //! From an environment's manifest, and from what its workloads need, to an EcsEnvironment.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::application::Application;
 use super::field::Field;
 use super::manifest::Manifest;
+use super::network::ENVIRONMENT_GROUP;
 use crate::api::{
     Cluster, Dns, EcsEnvironmentSpec, EnvironmentNetwork, LoadBalancer, Policy, StringMap, SubnetSelector,
 };
@@ -22,6 +25,8 @@ pub struct Needs {
     pub has_internal_https: bool,
     /// The id of each host's zone.
     pub zones: StringMap,
+    /// The load balancers of tasks that have no room for a security group that would admit them.
+    pub in_environment_group: BTreeSet<String>,
     /// Beside the public and the internal one.
     balancers: Vec<LoadBalancer>,
 }
@@ -60,6 +65,12 @@ pub fn convert(manifest: &Manifest, application: &Application, needs: Needs) -> 
     for balancer in needs.balancers {
         let subnets = if balancer.is_network() { vpc.public_subnets.clone() } else { None };
         load_balancers.push(LoadBalancer { subnets, ..balancer });
+    }
+    for balancer in load_balancers.iter_mut().filter(|balancer| balancer.existing.is_none()) {
+        if needs.in_environment_group.contains(&balancer.name) {
+            let meaning = format!("what {} prints", application.stack().command_for_output(ENVIRONMENT_GROUP));
+            balancer.security_group_ids.push(application.placeholder("environment security group id", meaning));
+        }
     }
     if load_balancers.iter().any(|balancer| balancer.ssl_policy.as_deref() == Some(DEFAULT_SSL_POLICY)) {
         note("spec.loadBalancers", "sslPolicy is Copilot's, which allows TLS 1.0; remove it to require TLS 1.2");

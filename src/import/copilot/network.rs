@@ -1,21 +1,23 @@
 //! `network.vpc`: the tasks' subnets and security groups.
 
+use super::environment::Needs;
 use super::field::Field;
 use super::variables::imported;
 use super::workload::Workload;
-use crate::api::{Network, SecurityGroupReference, StackOutput, StringMap, SubnetSelector};
+use crate::api::{Network, Route, SecurityGroupReference, StackOutput, StringMap, SubnetSelector};
 
 /// The most that ECS gives to a task.
 const MAX_SECURITY_GROUPS: usize = 5;
 /// The export of the group whose members may reach each other, and which databases and file systems admit.
 pub const ENVIRONMENT_GROUP: &str = "EnvironmentSecurityGroup";
 
-pub fn convert(workload: &Workload, has_routes: bool) -> Network {
+pub fn convert(workload: &Workload, routes: &[Route], needs: &mut Needs) -> Network {
     let vpc = workload.get("network").get("vpc");
     let mut network = placement(workload, &vpc.get("placement"));
     let groups = vpc.get("security_groups");
     let reference = |output: StackOutput| SecurityGroupReference { stack_output: Some(output), ..Default::default() };
-    if groups.option("deny_default").flag() != Some(true) {
+    let is_in_environment_group = groups.option("deny_default").flag() != Some(true);
+    if is_in_environment_group {
         network.security_groups.push(reference(workload.application.stack().export(ENVIRONMENT_GROUP)));
     }
     for group in groups.short_for("groups").items() {
@@ -29,7 +31,14 @@ pub fn convert(workload: &Workload, has_routes: bool) -> Network {
 
     if network.security_groups.len() + network.security_group_ids.len() >= MAX_SECURITY_GROUPS {
         network.create_security_group = Some(false);
-        let consequence = if has_routes { "; one of them has to admit the load balancer" } else { "" };
+        let consequence = if routes.is_empty() {
+            ""
+        } else if is_in_environment_group {
+            needs.in_environment_group.extend(routes.iter().filter_map(Route::load_balancer).map(Into::into));
+            "; a new load balancer reaches them as a member of the environment's group"
+        } else {
+            "; one of them has to admit the load balancer"
+        };
         groups.changed(format!("ECS allows five groups, so the tasks get none of their own{consequence}"));
     }
     network

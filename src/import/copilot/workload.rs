@@ -114,7 +114,7 @@ pub fn convert(manifest: &Manifest, application: &Application, needs: &mut Needs
         }
     }
     let spec = match r#type {
-        Type::Job => Spec::CronJob(Box::new(cron_job(&workload))),
+        Type::Job => Spec::CronJob(Box::new(cron_job(&workload, needs))),
         _ => Spec::Service(Box::new(service(&workload, needs))),
     };
     Ok((object_name, spec))
@@ -132,16 +132,16 @@ fn service(workload: &Workload, needs: &mut Needs) -> EcsServiceSpec {
     routes::finish(workload, &mut spec);
     discovery::apply(workload, port, &mut spec);
     scaling::apply(workload, &mut spec);
-    spec.network = Some(network::convert(workload, !spec.routes.is_empty()));
+    spec.network = Some(network::convert(workload, &spec.routes, needs));
     spec.deployment = deployment(workload);
     spec.enable_execute_command = workload.get("exec").short_for("enable").flag().filter(|is_on| *is_on);
     taskdef_overrides::apply(&workload.get("taskdef_overrides"), &mut spec);
     spec
 }
 
-fn cron_job(workload: &Workload) -> EcsCronJobSpec {
+fn cron_job(workload: &Workload, needs: &mut Needs) -> EcsCronJobSpec {
     let mut task = task(workload);
-    task.network = Some(network::convert(workload, false));
+    task.network = Some(network::convert(workload, &[], needs));
     taskdef_overrides::apply(&workload.get("taskdef_overrides"), &mut task);
     for unused in [workload.get("count"), workload.get("exec"), workload.get("network").get("connect")] {
         unused.not_carried("Copilot does not apply it to a job");

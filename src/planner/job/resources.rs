@@ -26,6 +26,7 @@ impl<'a, W: Workload<'a>> WorkloadPlanner<'a, W> {
     pub(in crate::planner) fn provide(&mut self, context: &WorkloadContext) -> Eventually<Provided> {
         let admitted = self.candidate(context).and_then(|candidate| {
             if context.history.newest().is_some_and(|entry| entry.attempt.hash == candidate.revision.hash()) {
+                self.admission.applicant = None;
                 return Ok(Some(candidate.copy));
             }
             self.admit_for_jobs(context, &candidate).map(|()| None)
@@ -53,14 +54,16 @@ impl<'a, W: Workload<'a>> WorkloadPlanner<'a, W> {
         if history.newest().is_none() {
             context.check_move(&revision.placement)?;
         }
+        let hash = revision.hash();
+        let applied_at = self.applied_at(&hash);
         let context = &self.for_checks(context);
+        context.reread_references(&self.decision.references, &revision.placement.vpc_id, applied_at)?;
         service::for_jobs(revision).map_err(invalid)?;
         let preflight = context.preflight_if_new(candidate);
         holder::check(&context.graph(&context.without_resources(&revision.placement)).cx)?;
         let preflight = preflight?;
         context.check_may_begin()?;
 
-        let hash = revision.hash();
         let in_use = history.active().into_iter().map(|(attempt, _)| attempt.hash.clone());
         let attempt = Attempt {
             supersedes: in_use.filter(|other| *other != hash).take(MOST_SUPERSEDED).collect(),

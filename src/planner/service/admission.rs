@@ -46,6 +46,7 @@ impl Planner<'_> {
         let hash = candidate.revision.hash();
         let applied_at = self.applied_at(&hash);
         let context = &self.for_checks(context);
+        context.reread_references(&self.decision.references, &candidate.revision.placement.vpc_id, applied_at)?;
         context.read_coverage()?;
         if self.note_what_served(context, applied_at)? {
             return Ok(());

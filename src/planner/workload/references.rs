@@ -1,10 +1,12 @@
 //! Putting values from AWS in the place of a spec's references.
 
+use tokio::time::Instant;
+
 use super::{Workload, WorkloadContext, WorkloadPlanner};
 use crate::api::{EcsServiceSpec, Reason};
 use crate::inventory::{Eventually, NotYet, all_found};
 use crate::model::Problems;
-use crate::model::lookups::{self, Lookup, Resolved};
+use crate::model::lookups::{self, Answer, Lookup, Resolved};
 use crate::preflight::Preflight;
 use crate::resources::lookups::{Outcome, find};
 
@@ -42,6 +44,14 @@ impl<'a, W: Workload<'a>> WorkloadPlanner<'a, W> {
 }
 
 impl WorkloadContext<'_> {
+    /// Waits until all of a new revision's references have been read since it was first asked for. One update of a
+    /// stack can change several, and readings of different ages would roll the tasks once for each.
+    pub fn reread_references(&self, answers: &[Answer], vpc: &str, since: Instant) -> Eventually<()> {
+        let snapshot = self.snapshot.since(since);
+        let of_revision = answers.iter().filter(|answer| !answer.field.starts_with("spec.autoscaling"));
+        all_found(of_revision.map(|answer| find(&answer.lookup, vpc, &snapshot).map(Some))).map(drop)
+    }
+
     /// In the wrong account or VPC every reference would be missing, which is not the cause to report.
     fn vpc_id(&self) -> Eventually<String> {
         let mut preflight = Preflight::new(self.snapshot.clone(), &self.owner, &self.environment.spec);

@@ -100,7 +100,7 @@ async fn a_queue_that_is_missing_or_not_granted_leaves_the_policies_as_they_are(
     assert!(worker.stalled("UnresolvedReference").await.mentions("the queue orders-typo does not exist"));
     worker.patch("autoscaling: {queue: {name: payroll}}").await;
     assert!(worker.stalled("PolicyDenied").await.mentions("spec.autoscaling.queue.name"));
-    worker.patch("autoscaling: {queue: {name: orders}, metrics: [{namespace: Payroll, name: N, target: 1}]}").await;
+    worker.patch("autoscaling: {queue: {name: orders}, metrics: [{namespace: Payroll, name: Total, target: 1}]}").await;
     worker.wait_for("a denial", |it| it.mentions("metrics/Payroll")).await;
 
     t.assert_no_aws_writes_since(&mark);

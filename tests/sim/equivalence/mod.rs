@@ -119,7 +119,7 @@ async fn with_route_options_and_service_connect() {
 
 #[tokio::test(start_paused = true)]
 async fn with_references_files_and_scaling() {
-    let t = Test::start().await;
+    let t = Test::setup().values("readSecrets: true").start().await;
     t.unrestrict().await;
     let vpc = t.default_vpc().await;
     for (name, key) in [("a", "A"), ("b", "B")] {

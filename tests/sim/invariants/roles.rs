@@ -10,6 +10,7 @@ use crate::harness::*;
 
 const ROLES: [&str; 2] = ["taskRole", "executionRole"];
 const SHIFTS_TRAFFIC: &str = "arn:aws:iam::aws:policy/AmazonECSInfrastructureRolePolicyForLoadBalancers";
+const MANAGES_VOLUMES: &str = "arn:aws:iam::aws:policy/service-role/AmazonECSInfrastructureRolePolicyForVolumes";
 
 pub fn grants<'a>(moment: &Moment<'a>, excuses: &Excuses) -> Vec<Grant<'a>> {
     let mut grants = Vec::new();
@@ -32,7 +33,8 @@ pub fn grants<'a>(moment: &Moment<'a>, excuses: &Excuses) -> Vec<Grant<'a>> {
         add(format!("has the boundary {:?}", role.boundary), Wanted::Now, false);
         for arn in role.attached {
             let wanted = Wanted::by_versions_of(service, |version| attaches(&version.spec, arn));
-            let is_forbidden = arn != SHIFTS_TRAFFIC && !policies.iter().any(|it| it.lets_name(arn));
+            let is_forbidden = ![SHIFTS_TRAFFIC, MANAGES_VOLUMES].contains(&arn.as_str())
+                && !policies.iter().any(|it| it.lets_name(arn));
             add(format!("has {arn}"), wanted, is_forbidden);
         }
         for (action, resource) in questions(&role, service) {
@@ -65,6 +67,10 @@ fn attaches(spec: &Value, arn: &str) -> bool {
     if arn == SHIFTS_TRAFFIC {
         return spec["deployment"]["strategy"].as_str().is_some_and(|strategy| strategy != "Rolling");
     }
+    if arn == MANAGES_VOLUMES {
+        let mut volumes = items(&spec["volumes"]).iter().map(|volume| &volume["managedEBSVolume"]);
+        return volumes.any(|volume| volume.is_object() && volume["roleArn"].is_null());
+    }
     ROLES.iter().any(|role| texts(&spec[role]["policyArns"]).contains(&arn))
 }
 
@@ -79,7 +85,7 @@ fn states(spec: &Value, action: &str, resource: &str) -> bool {
     })
 }
 
-/// Whether `docs/services.md` says that the operator adds this for a spec.
+/// Whether the manual says that the operator adds this for a spec.
 fn implies(spec: &Value, service: &str, action: &str, resource: &str) -> bool {
     if spec.is_null() {
         return false;
@@ -93,8 +99,18 @@ fn implies(spec: &Value, service: &str, action: &str, resource: &str) -> bool {
         }
         ("ecr", "GetAuthorizationToken") => true,
         ("ecr", _) => after(":repository/").is_some_and(|it| it == "aws-guardduty-agent-fargate" || mentions(it)),
-        ("secretsmanager", "GetSecretValue") if is_own => mentions("secretRef") || mentions("secretKeyRef"),
-        ("secretsmanager", "GetSecretValue") => mentions(resource.trim_end_matches("-??????")),
+        ("secretsmanager", "GetSecretValue") if is_own => {
+            ["secretRef", "secretKeyRef", "secretName"].into_iter().any(mentions)
+        }
+        ("secretsmanager", "GetSecretValue") => {
+            // Each of the scenery's stacks gives the secret of its own name.
+            let name = after(":secret:").and_then(|name| name.rsplit_once('-')).map_or("", |(name, _)| name);
+            let variables = items(&spec["containers"]).iter().flat_map(|container| items(&container["env"]));
+            let mut secrets = variables.map(|variable| &variable["valueFrom"]["awsSecret"]);
+            mentions(resource.trim_end_matches("-??????"))
+                || secrets.any(|secret| secret["name"] == name || secret["stackOutput"]["stack"] == name)
+        }
+        ("lambda", "InvokeFunction") | ("kms", _) => mentions(resource),
         ("ssm", "GetParameters") => after(":parameter").is_some_and(|name| mentions(&format!("{name}\""))),
         ("s3", "GetObject" | "GetBucketLocation") => spec["containers"].to_string().contains(resource),
         ("ssmmessages", _) => spec["enableExecuteCommand"] == true,

@@ -53,11 +53,10 @@ pub fn normalise(resources: &[Resource]) -> Value {
             _ => &resource.name,
         };
         config.unset("revision");
-        // Alarms, once set, can be turned off but not removed.
-        if let Some(deployment) =
-            config.get_mut("deploymentConfiguration").filter(|deployment| !deployment["alarms"].flag("enable"))
-        {
-            deployment.unset("alarms");
+        // These, once set, can be turned off but not removed.
+        for setting in ["alarms", "earlySuccessCriteria"] {
+            let deployment = config.get_mut("deploymentConfiguration");
+            deployment.into_iter().filter(|it| !it[setting].flag("enable")).for_each(|it| it.unset(setting));
         }
         let key = [resource.kind.as_str(), &resource.region, name]
             .into_iter()
