@@ -44,6 +44,10 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("volumes.efsVolumeConfiguration.transitEncryption", "DISABLED"),
 ];
 
+/// Objects that turn something on even when they are empty.
+const SWITCHES: [&str; 5] =
+    ["discovery", "dockerVolumeConfiguration", "managedEBSVolume", "serviceConnect", "stickiness"];
+
 pub fn without(spec: &EcsServiceSpec) -> Value {
     let unstated = EcsServiceSpec { launch_type: spec.launch_type, ..Default::default() };
     let mut defaults = DEFAULTS.to_vec();
@@ -68,13 +72,34 @@ fn prune(value: &mut Value, path: &str, defaults: &[(&str, &str)]) {
             let path = format!("{path}.{name}");
             prune(value, &path, defaults);
             match value {
-                // Even an empty one makes a volume Docker's.
-                Value::Object(fields) => !fields.is_empty() || name == "dockerVolumeConfiguration",
+                Value::Object(fields) => !fields.is_empty() || SWITCHES.contains(&name.as_str()),
                 Value::Array(_) => true,
                 Value::String(text) => !defaults.contains(&(&path[1..], text)),
                 other => !defaults.contains(&(&path[1..], &other.to_string())),
             }
         }),
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_empty_object_stays_only_if_it_turns_something_on() {
+        let mut given = json!({
+            "containers": [{"name": "web", "image": "web"}],
+            "discovery": {},
+            "serviceConnect": {},
+            "routes": [{"stickiness": {}}],
+            "volumes": [{"name": "a", "dockerVolumeConfiguration": {}}, {"name": "b", "managedEBSVolume": {}}],
+        });
+        let expected = given.clone();
+        given["deployment"] = json!({"onFailure": "Rollback"});
+        given["network"] = json!({});
+        assert_eq!(without(&serde_json::from_value(given).unwrap()), expected);
     }
 }

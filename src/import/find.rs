@@ -48,11 +48,14 @@ const DEPLOYMENT_FIELDS: [&str; 3] =
     ["serviceConnectConfiguration", "volumeConfigurations", "vpcLatticeConfigurations"];
 
 pub fn workloads(documents: &[Document]) -> anyhow::Result<Vec<Workload>> {
-    let mut search = Search::default();
+    // First, since this says more of a folder than what else is wrong in it, such as with a Copilot addon.
     for Document { file, root } in documents {
         if let Some(why) = root.items().iter().chain([root]).find_map(kinds::refusal) {
             bail!("{}: {why}", Finding::error(file, root.at, "").place());
         }
+    }
+    let mut search = Search::default();
+    for Document { file, root } in documents {
         search.visit(file, root, root)?;
     }
     search.pair()

@@ -222,7 +222,7 @@ fn note_remaining_problems(manifest: &Value, notes: &mut Notes) {
     for finding in Manifests::of("", Node::from(manifest)).check() {
         let field = finding.field.unwrap_or_default();
         let is_explained = placeholders.iter().any(|placeholder| {
-            let is_quoted = finding.message.contains(&placeholder.text);
+            let is_quoted = finding.message.to_lowercase().contains(&placeholder.text.to_lowercase());
             placeholder.field == field || (is_quoted && placeholders::is_in(&placeholder.text))
         });
         if !is_explained {

@@ -14,7 +14,7 @@ use kube::core::DeserializeGuard;
 use serde::de::DeserializeOwned;
 
 use super::admission::{self, Admission};
-use super::document::{self, Dialect, Node};
+use super::document::{self, Content, Dialect, Node};
 use super::{Finding, Severity, suggest};
 use crate::api::{EcsEnvironment, EcsService, EcsServiceSpec, StringMap};
 use crate::model::config::{self, Data, Source, SourceKind};
@@ -176,6 +176,10 @@ impl Manifests {
                 self.namespaces.insert(name.into(), labels);
                 self.passed_over += 1;
             }
+            (Some("v1"), "ConfigMap" | "Secret", _) if let Some(field) = misshapen_data(&origin.node) => {
+                self.checked += 1;
+                self.findings.push(origin.error(field, "must be a map from keys to values"));
+            }
             (Some("v1"), "ConfigMap", Some(name)) => {
                 let texts = texts(origin.node.get("data")).map(|(key, text)| (key, Some(text)));
                 let data = Data { binary: decoded(origin.node.get("binaryData")).collect(), ..texts.collect() };
@@ -262,6 +266,12 @@ fn mistyped_kind_or_version(origin: &Origin) -> Option<(&'static str, String)> {
         (false, known) if given_group == group || (known && meant) => Some(("apiVersion", format!("must be {wanted}"))),
         _ => None,
     }
+}
+
+/// A field that would be read as having no keys, and that the API server refuses.
+fn misshapen_data(source: &Node) -> Option<&'static str> {
+    let is_misshapen = |node: &Node| !matches!(node.content, Content::Map(_) | Content::Null);
+    ["data", "binaryData", "stringData"].into_iter().find(|field| source.get(field).is_some_and(is_misshapen))
 }
 
 fn texts(map: Option<&Node>) -> impl Iterator<Item = (String, String)> {

@@ -126,13 +126,14 @@ fn schedules(given: &api::Autoscaling) -> impl Iterator<Item = (&ScalingSchedule
     given.schedules.iter().filter_map(|it| Some((it, Schedule::new("", &it.schedule, it.time_zone.as_deref()).ok()?)))
 }
 
-/// Those of the schedule that came last. AWS never catches up with one, so the operator has to work this out.
-pub fn bounds_at(given: &api::Autoscaling, time: Timestamp) -> Bounds {
+/// The schedule that came last. AWS never catches up with one, so the operator has to work this out.
+pub fn schedule_at(given: &api::Autoscaling, time: Timestamp) -> Option<&ScalingSchedule> {
     let begun = schedules(given).filter_map(|(it, times)| Some((times.latest(Timestamp::UNIX_EPOCH, time)?, it)));
-    match begun.max_by_key(|(since, _)| *since) {
-        Some((_, schedule)) => given.bounds_of(schedule),
-        None => (given.min_replicas, given.max_replicas),
-    }
+    begun.max_by_key(|(since, _)| *since).map(|(_, schedule)| schedule)
+}
+
+pub fn bounds_at(given: &api::Autoscaling, time: Timestamp) -> Bounds {
+    schedule_at(given, time).map_or((given.min_replicas, given.max_replicas), |schedule| given.bounds_of(schedule))
 }
 
 /// When the next scheduled action should have taken effect. One that has not changes nothing that would wake anyone.

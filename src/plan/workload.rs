@@ -5,22 +5,23 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use itertools::Itertools;
+use jiff::Timestamp;
 use kube::ResourceExt;
 use kube::core::DeserializeGuard;
 
 use super::cluster::Candidate;
 use super::{Object, Preview, Reference, check_complete, replacements, steps};
-use crate::api::{EcsJobSpec, EcsServiceSpec, EcsServiceStatus, Ownership, Reason, annotation};
+use crate::api::{EcsJobSpec, EcsServiceSpec, EcsServiceStatus, Kind, Metadata, Ownership, Reason, annotation};
 use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::names::{Owner, WorkloadKind, WorkloadName};
-use crate::model::{config, dependencies, warnings};
+use crate::model::{config, dependencies, scaling, warnings};
 use crate::planner::cron_job::{self, CronJobInputs};
 use crate::planner::job::{self, JobInputs, JobMemory};
 use crate::planner::service::{self, ServiceInputs, ServiceMemory};
 use crate::planner::workload::{self, AdmissionMemory, WorkloadInputs};
 use crate::planner::{Decision, Memory, Peer, Report, ResourceReport, SharedProgress, Update, WorkloadObject};
 use crate::resources::secret;
-use crate::rollout::history::{Attempt, Outcome};
+use crate::rollout::history::{Attempt, Entry, History, Outcome};
 
 /// More than it takes to record what has served, admit a revision and note its deployment.
 const MOST_ROUNDS: usize = 12;
@@ -207,6 +208,9 @@ impl WorkloadPlan<'_> {
         }
         object.references = decision.references.iter().filter_map(Reference::of).collect();
         object.notes.extend(note(&peer.object, decision, &object));
+        if object.changes.iter().any(|step| step.kind == Kind::Autoscaling) {
+            object.notes.extend(scaling_note(&peer.object, self.preview.account.aws.clock.now()));
+        }
         let is_suspended =
             self.preview.is_suspended() || peer.object.task_spec().is_some_and(|spec| spec.suspend == Some(true));
         if is_suspended && !object.changes.is_empty() {
@@ -229,6 +233,13 @@ impl WorkloadPlan<'_> {
         if candidate.cluster_sources.is_none() && !workload::secret_versions(&peer.history).is_empty() {
             object.notes.push(
                 "Its Secrets in the cluster may not be read, so those in the files are taken to differ from them."
+                    .into(),
+            );
+        }
+        if may_restore_secrets(&candidate.peer.history, &newest) {
+            object.notes.push(
+                "A plan cannot read the Secrets' values that serve since the rollback. If the files restore them, \
+                 they restart nothing."
                     .into(),
             );
         }
@@ -255,6 +266,25 @@ impl WorkloadPlan<'_> {
         Arc::make_mut(&mut peer.history).put(newest);
         object
     }
+}
+
+/// Whether a failed revision had other values of Secrets than the one that serves, and `planned` has yet others.
+fn may_restore_secrets(history: &History, planned: &Entry) -> bool {
+    let version = |entry: &Entry| entry.content.as_ref()?.stored.revision.config.copy_version.clone();
+    let failed = history.newest().filter(|entry| entry.attempt.failed().is_some());
+    let versions = [failed, history.fallback(), Some(planned)].map(|entry| entry.and_then(version));
+    versions.iter().all(Option::is_some) && versions.iter().all_unique()
+}
+
+/// How the bounds that are in force change the count of a service.
+fn scaling_note(object: &WorkloadObject, now: Timestamp) -> Option<String> {
+    let service = object.service().filter(|service| service.metadata.annotation(annotation::REPLICAS).is_none())?;
+    let (given, tasks) = (service.spec.autoscaling.as_ref()?, service.status.as_ref()?.replicas?);
+    let (least, most) = scaling::bounds_at(given, now);
+    let count = tasks.max(least).min(most);
+    let why =
+        scaling::schedule_at(given, now).map(|schedule| format!(", since the schedule {} is in force", schedule.name));
+    (count != tasks).then(|| format!("Its tasks will go from {tasks} to {count}{}.", why.unwrap_or_default()))
 }
 
 /// What its changes do not show.

@@ -24,7 +24,10 @@ pub fn find(lookup: &Lookup, vpc: &str, snapshot: &Snapshot) -> Eventually<Outco
         Ok(match groups.as_ref().map_or(&[][..], |groups| &groups.0) {
             [id] => Ok(id.clone()),
             [] => Err(format!("{} in {vpc}", missing())),
-            several => Err(format!("{} groups have these tags; add a tag that only one has", several.len())),
+            several => Err(format!(
+                "{lookup} is ambiguous: {} groups have these tags; add a tag that only one has",
+                several.len()
+            )),
         })
     };
     match lookup {

@@ -21,6 +21,8 @@ impl Default for Timing {
 impl Timing {
     /// How long something that may be in the same `apply` can be missing before that stalls a service.
     pub const ARRIVAL_GRACE: Duration = Duration::from_secs(60);
+    /// How long a revision has to stay the same if it is made of several objects, which one `apply` writes in turn.
+    pub const SETTLING: Duration = Duration::from_secs(3);
     /// How long an object may wait for one and the same thing before that stalls it.
     pub const PATIENCE: Duration = Duration::from_secs(30 * 60);
     /// The oldest reading that a deletion or a change of weights may rest on.

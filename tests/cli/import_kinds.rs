@@ -26,6 +26,22 @@ fn a_file_of_another_kind_is_refused_by_name() {
 }
 
 #[test]
+fn a_copilot_folder_is_recognised_beside_its_addons() {
+    let addon = "Resources: {Table: {Type: AWS::DynamoDB::Table}}";
+    let folder = Folder::new().with("copilot/api/addons/db.yml", addon).with("copilot/api/manifest.yml", COPILOT);
+    folder.run("import .").exits(1).remarks("add --copilot-env");
+}
+
+#[test]
+fn what_is_printed_of_a_copilot_service_has_its_stickiness_and_no_false_problem() {
+    let manifest = "name: web\ntype: Load Balanced Web Service\nimage: {location: web, port: 80}\n\
+                    http: {path: /, stickiness: true, redirect_to_https: true}";
+    let folder = Folder::new().with("copilot/web/manifest.yml", manifest);
+    let outcome = folder.run("import . --copilot-env test --copilot-app shop").exits(0).prints("stickiness: {}");
+    assert!(!outcome.stderr.contains("<app_domain>"), "{}", outcome.stderr);
+}
+
+#[test]
 fn a_copilot_manifest_takes_its_variables_from_the_shell() {
     let folder =
         Folder::new().with("copilot/.workspace", "application: shop").with("copilot/api/manifest.yml", COPILOT);

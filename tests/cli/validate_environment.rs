@@ -106,6 +106,13 @@ fn an_unknown_namespace_is_a_warning() {
 }
 
 #[test]
+fn a_secret_whose_data_is_no_map_is_refused_without_its_value() {
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: hunter2}";
+    let outcome = piped("validate -", secret).exits(1).prints("stringData: must be a map");
+    assert!(!outcome.stdout.contains("hunter2"));
+}
+
+#[test]
 fn a_config_map_or_secret_among_the_files_must_have_the_key() {
     for (kind, reference) in [("ConfigMap", "configMapKeyRef"), ("Secret", "secretKeyRef")] {
         let user = service(&format!(

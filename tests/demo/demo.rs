@@ -120,7 +120,7 @@ async fn invite(cluster: &Cluster, aws: &Aws, operator: &Operator, binary: PathB
     step("The sandbox runs until you press Ctrl-C. In another terminal, try:");
     println!(
         "
-    source {script}    # points kubectl and AWS clients at the sandbox
+    source {script}    # sets the sandbox's addresses, and dummy keys
     ecs-operator status hello
     kubectl scale ecsservice hello --replicas 3
 

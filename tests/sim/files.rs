@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
+use std::time::Duration;
 
 use data_encoding::BASE64;
+use tokio::time::sleep;
 
 use crate::configuration::{assert_nothing_revealed, rolls_once, variables_of};
 use crate::harness::*;
@@ -105,6 +107,26 @@ async fn an_edit_rolls_the_tasks_once_and_a_rollback_restores_the_files() {
 
     worker.annotate("rollback-to", "1").await;
     assert_eq!(files(&t, &worker.reason("Pinned").await).await["conf/app.conf"].1, b"one");
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_apply_of_several_objects_rolls_the_tasks_once() {
+    let t = Test::setup().values("readSecrets: true").start().await;
+    t.config_map("conf", "app.conf: one").await;
+    t.secret("tls", "key: hunter1").await;
+    let worker = t.worker("worker", SPEC).await;
+
+    let apply = async {
+        t.config_map("conf", "app.conf: two").await;
+        sleep(Duration::from_secs(2)).await;
+        t.secret("tls", "key: hunter2").await;
+        sleep(Duration::from_secs(2)).await;
+        worker.patch(SPEC.replace("distroless:1", "distroless:2").as_str()).await;
+    };
+    let files = files(&t, &rolls_once(&t, &worker, apply).await).await;
+
+    assert_eq!([&files["conf/app.conf"].1, &files[KEY_PATH].1], [b"two".as_slice(), b"hunter2"]);
     t.finish().await;
 }
 

@@ -55,6 +55,25 @@ async fn nothing_is_handed_over_without_both_sides_or_to_a_successor_that_fails(
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_host_keeps_its_load_balancer_through_a_move() {
+    let simulation = Simulation::start().await;
+    simulation.service("shop/cart", SPEC).await;
+    simulation.rest().await;
+    simulation.service("shop/cart", spec("movedTo", "shop/basket")).await;
+
+    let elsewhere = json!({"routes": [{"hosts": ["shop.example.com"], "loadBalancer": "internal"}]});
+    simulation.service("shop/basket", merged(spec("movedFrom", "shop/cart"), elsewhere)).await;
+    simulation.rest().await;
+    assert!(simulation.state("shop/basket").mentions("is served on the load balancer public"));
+    assert!(simulation.state("shop/cart").is_ready());
+
+    simulation.service("shop/basket", spec("movedFrom", "shop/cart")).await;
+    simulation.rest().await;
+    assert_eq!(simulation.state("shop/cart").condition("Stalled").reason, "Moved");
+    simulation.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_successor_that_already_exists_has_to_serve_the_routes_and_keep_the_discovery_name() {
     let simulation = Simulation::start().await;
     simulation.service("shop/cart", SPEC).await;

@@ -127,7 +127,8 @@ async fn a_missing_ambiguous_or_unreadable_reference_takes_nothing_from_what_run
     worker.ready().await;
 
     let second = tagged_group(&t, "two", "cache").await;
-    assert!(worker.stalled("UnresolvedReference").await.mentions("securityGroups[0]: 2 groups have these tags"));
+    let why = r#"securityGroups[0]: the security group with the tags {"role": "cache"} is ambiguous: 2 groups"#;
+    assert!(worker.stalled("UnresolvedReference").await.mentions(why));
     t.assert_no_aws_writes_since(&mark);
 
     // A new revision waits, but the count does not.

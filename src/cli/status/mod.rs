@@ -114,7 +114,8 @@ impl Observer<'_> {
 
     async fn snapshot(&self) -> Snapshot {
         let has_seen_inputs = standing::has_seen_inputs(&self.target).await;
-        Snapshot::of(&self.target.object, has_seen_inputs, self.live().await.map_err(|error| format!("{error:#}")))
+        let live = self.live().await.map_err(|error| format!("{error:#}"));
+        Snapshot::of(&self.target.object, has_seen_inputs, live, self.time())
     }
 
     async fn live(&self) -> Result<Live> {

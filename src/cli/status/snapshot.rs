@@ -15,6 +15,7 @@ use crate::api::{
 };
 use crate::model::arn::last_part;
 use crate::model::names::WorkloadKind;
+use crate::model::scaling;
 use crate::planner::WorkloadObject;
 use crate::resources::common::ecs;
 use crate::rollout::evidence::{Deployment, DeploymentState};
@@ -49,6 +50,9 @@ pub struct Snapshot {
     pub preview_hosts: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schedule: Option<Schedule>,
+    /// The name of the autoscaling schedule that is in force.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scaling_schedule: Option<String>,
     pub load_balancers: Vec<LoadBalancerStatus>,
     pub last_failure: Option<Failure>,
     /// Why deployments, tasks and targets are left out.
@@ -109,7 +113,7 @@ impl Node {
 }
 
 impl Snapshot {
-    pub fn of(object: &WorkloadObject, has_seen_inputs: bool, live: Result<Live, String>) -> Self {
+    pub fn of(object: &WorkloadObject, has_seen_inputs: bool, live: Result<Live, String>, now: Timestamp) -> Self {
         let status = reported(object);
         let (live, aws_error) = live.map_or_else(|error| (Live::default(), Some(error)), |live| (live, None));
         let (standing, reason, message) = standing(object, &status, has_seen_inputs, live.service.as_ref());
@@ -132,7 +136,10 @@ impl Snapshot {
         let images = shifting.iter().flat_map(|spec| &spec.containers).map(|container| container.image.clone());
         let previews = shifting.iter().flat_map(|spec| &spec.routes).filter_map(|route| route.preview.as_ref());
         let warnings = status.conditions.iter().filter(|it| it.reason == Reason::Warning.to_string());
+        let is_scaled = object.meta().annotation(annotation::REPLICAS).is_none();
+        let autoscaling = object.service().and_then(|service| service.spec.autoscaling.as_ref()).filter(|_| is_scaled);
         Self {
+            scaling_schedule: autoscaling.and_then(|given| scaling::schedule_at(given, now)).map(|it| it.name.clone()),
             warnings: warnings.map(|it| it.message.clone()).collect(),
             new_images: images.filter(|image| !status.images.contains(image)).collect(),
             preview_hosts: previews.flat_map(|preview| preview.hosts.clone()).collect(),

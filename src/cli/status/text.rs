@@ -18,6 +18,7 @@ pub fn tree(snapshot: &Snapshot, time: Timestamp) -> String {
     }
     lines.extend(shift(snapshot, time));
     lines.extend(snapshot.schedule.iter().flat_map(schedule));
+    lines.extend(snapshot.scaling_schedule.iter().map(|name| format!("Scaling schedule in force: {}", escaped(name))));
     lines.extend(snapshot.url.iter().map(|url| escaped(url).to_string()));
     for balancer in &snapshot.load_balancers {
         lines.push(format!("Load balancer {}: {}", escaped(&balancer.name), escaped(&balancer.dns_name)));

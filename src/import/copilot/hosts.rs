@@ -5,9 +5,9 @@ use itertools::Itertools;
 use super::application::{Application, aws};
 use super::environment::Needs;
 use super::field::Field;
-use super::http;
 use super::manifest::Manifest;
 use super::workload::{Type, Workload};
+use super::{http, nlb};
 use crate::api::Route;
 
 /// How Copilot serves HTTPS in the environment.
@@ -27,7 +27,8 @@ impl Https {
         let mut has_domain = false;
         let mut paths = Vec::new();
         for manifest in workloads.iter().filter(|manifest| Type::of(manifest) == Some(Type::LoadBalanced)) {
-            has_domain |= has_alias(&manifest.root().get("nlb"));
+            let nlb = manifest.root().get("nlb");
+            has_domain |= has_alias(&nlb) || nlb::has_tls(&nlb);
             let rules = http::rules(&manifest.root(), Type::LoadBalanced);
             if rules.first().is_some_and(|main| !main.option("alb").is_set()) {
                 has_domain |= !has_public_certificates && rules.iter().any(needs_https);
@@ -107,12 +108,12 @@ pub fn on_imported(rule: &Field, route: &mut Route, needs: &mut Needs) -> bool {
 }
 
 /// The hosts of a Network load balancer, whose certificates always come from the application's domain.
-pub fn on_network(workload: &Workload, nlb: &Field, has_tls: bool, needs: &mut Needs) -> Vec<String> {
+pub fn on_network(workload: &Workload, nlb: &Field, needs: &mut Needs) -> Vec<String> {
     let aliases = aliases(nlb, needs);
-    if !has_tls && !workload.application.https.has_domain {
+    if !workload.application.https.has_domain {
         return aliases;
     }
-    needs.issues_certificates |= has_tls;
+    needs.issues_certificates |= nlb::has_tls(nlb);
     under_domain(workload.application, aliases, &format!("{}-nlb", workload.name), needs)
 }
 

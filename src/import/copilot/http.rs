@@ -45,6 +45,11 @@ pub fn add_routes(workload: &Workload, spec: &mut EcsServiceSpec, needs: &mut Ne
             None if workload.r#type == Type::Backend => hosts::on_internal(workload, rule, &mut route, needs),
             None => hosts::on_public(workload, rule, &mut route, needs),
         };
+        if !is_secure && route.protocol_version.is_some() {
+            let why =
+                "a load balancer serves HTTP/2 and gRPC only over HTTPS; give the route a host with a certificate";
+            rule.option("version").note(Kind::Problem, why);
+        }
         let redirects = rule.option("redirect_to_https").flag().unwrap_or(true);
         let variants = if is_secure && !redirects { without_redirect(route) } else { vec![route] };
         for route in variants.into_iter().flat_map(|route| for_sources(route, &rule.option("allowed_source_ips"))) {

@@ -1,6 +1,5 @@
 //! `nlb`: routes on a Network load balancer. Each service has its own, as in Copilot, so that ports cannot clash.
 
-use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::environment::Needs;
@@ -24,10 +23,8 @@ pub fn add_routes(workload: &Workload, spec: &mut EcsServiceSpec, needs: &mut Ne
     if !nlb.is_on() {
         return;
     }
-    let fields = [nlb.clone()].into_iter().chain(nlb.get("additional_listeners").items());
-    let listeners = fields.filter_map(listener).collect_vec();
-    let has_tls = listeners.iter().any(|listener| listener.protocol == Protocol::Tls);
-    let hosts = hosts::on_network(workload, &nlb, has_tls, needs);
+    let listeners = listeners(&nlb);
+    let hosts = hosts::on_network(workload, &nlb, needs);
     let balancer = label(&format!("{:.59}-nlb", workload.name)).unwrap_or_default();
     for listener in &listeners {
         let route = Route { load_balancer: Some(balancer.clone()), hosts: hosts.clone(), ..route(listener, spec) };
@@ -39,6 +36,15 @@ pub fn add_routes(workload: &Workload, spec: &mut EcsServiceSpec, needs: &mut Ne
         ssl_policy: ssl_policy(&listeners),
         ..Default::default()
     });
+}
+
+pub fn has_tls(nlb: &Field) -> bool {
+    nlb.is_on() && listeners(nlb).iter().any(|listener| listener.protocol == Protocol::Tls)
+}
+
+fn listeners<'a>(nlb: &Field<'a>) -> Vec<Listener<'a>> {
+    let fields = [nlb.clone()].into_iter().chain(nlb.get("additional_listeners").items());
+    fields.filter_map(listener).collect()
 }
 
 fn listener(field: Field) -> Option<Listener> {

@@ -185,6 +185,8 @@ fn volumes_of_files_and_ebs_volumes() {
         (items(&["a", "a"]), ".configMap.items: cannot both be files"),
         ("configMap: {name: a}, secret: {secretName: a}".into(), ": set only one"),
         (ebs("volumeType: io2"), ".managedEBSVolume.iops: io2 needs it"),
+        (ebs("iops: 5001"), ".managedEBSVolume.iops: at most 5000"),
+        (ebs("volumeType: io1, iops: 501"), ".managedEBSVolume.iops: at most 500"),
         (ebs("volumeType: st1"), ".managedEBSVolume.sizeInGiB: at least 125"),
         (ebs("volumeType: standard"), ".managedEBSVolume.volumeType: Fargate"),
         (ebs("volumeType: gp2, throughput: 200"), ".managedEBSVolume.throughput: only gp3"),

@@ -63,6 +63,15 @@ fn check_ebs(spec: &EcsServiceSpec, field: &str, volume: &EbsVolume, problems: &
     refuse("iops", kind.starts_with("io") && volume.iops.is_none(), &format!("{kind} needs it"));
     let takes_iops = ["gp3", "io1", "io2"].contains(&kind);
     refuse("iops", !takes_iops && volume.iops.is_some(), "only gp3, io1 and io2 take it");
+    let (least_iops, iops_per_gib) = match kind {
+        "gp3" => (3000, 500),
+        "io1" => (100, 50),
+        _ => (100, 1000),
+    };
+    if let Some(most) = volume.size_in_gib.map(|size| size.saturating_mul(iops_per_gib).max(least_iops)) {
+        let why = format!("{kind} of this size has at most {most}");
+        refuse("iops", takes_iops && volume.iops > Some(most), &why);
+    }
     refuse("throughput", kind != "gp3" && volume.throughput.is_some(), "only gp3 takes it");
     let has_rate = volume.volume_initialization_rate.is_some();
     refuse("volumeInitializationRate", has_rate && volume.snapshot_id.is_none(), "it needs a snapshotId");

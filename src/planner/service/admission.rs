@@ -22,7 +22,7 @@ use crate::planner::status::Readiness;
 use crate::planner::traffic::groups::{self, Existing};
 use crate::planner::traffic::{login, standby};
 use crate::planner::workload::{Candidate, WorkloadContext, limits};
-use crate::planner::{Inputs, Peer, holder, invalid};
+use crate::planner::{Inputs, Mode, Peer, holder, invalid};
 use crate::resources::certificate::LiveCertificate;
 use crate::resources::load_balancer::LiveBalancer;
 use crate::resources::rule::Rules;
@@ -84,8 +84,12 @@ impl Planner<'_> {
         if rehearsal.is_reading() {
             return Err(NotYet::Reading);
         }
-        // Warnings should come with the first write, but are not worth a long wait.
         let waited = context.snapshot.taken - applied_at;
+        if context.may_be_half_applied() && waited < Timing::SETTLING {
+            self.decision.wake_in(Timing::SETTLING - waited);
+            return Err(NotYet::Reading);
+        }
+        // Warnings should come with the first write, but are not worth a long wait.
         if self.findings.awaits_warnings && waited < Timing::FRESHNESS {
             self.decision.wake_in(Timing::FRESHNESS - waited);
             return Err(NotYet::Reading);
@@ -135,6 +139,13 @@ impl Planner<'_> {
 }
 
 impl WorkloadContext<'_> {
+    /// Whether this is an edit that may have reached only some of the service and its ConfigMaps and Secrets.
+    fn may_be_half_applied(&self) -> bool {
+        self.inputs.common.mode != Mode::Preview
+            && self.history.newest().is_some_and(|entry| entry.attempt.pin.is_none())
+            && self.inputs.sources.as_ref().is_ok_and(|sources| !sources.is_empty())
+    }
+
     /// Whether the revision, or the one that it stands in for, has been rolled out before.
     fn is_return(&self, revision: &Revision) -> bool {
         self.history.newest().is_some_and(|entry| entry.attempt.pin.is_some())

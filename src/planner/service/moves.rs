@@ -33,6 +33,17 @@ fn lost_discovery_name(
     (new.discovery.as_ref()?.name.is_none() && *known != new_name.name).then(|| known.clone())
 }
 
+/// A host whose record would have to change its load balancer, and the one that serves it. The record cannot leave
+/// while the old service wants it, and would lead nowhere from the moment that this gives it up.
+fn rerouted_host<'a>(served: &'a EcsServiceSpec, new: &EcsServiceSpec) -> Option<(&'a str, &'a str)> {
+    served.routes.iter().filter(|old| old.dns != Some(false)).find_map(|old| {
+        let is_elsewhere = |host: &&String| {
+            new.routes.iter().any(|route| route.hosts.contains(host) && route.load_balancer() != old.load_balancer())
+        };
+        Some((old.hosts.iter().find(is_elsewhere)?.as_str(), old.load_balancer()?))
+    })
+}
+
 impl WorkloadContext<'_> {
     /// Why one service may not hand over to another, if it may not.
     fn objection(&self, old: &Peer, new: &Peer) -> Option<String> {
@@ -40,6 +51,7 @@ impl WorkloadContext<'_> {
         let (Some(old_spec), Some(new_spec)) = (old.service().map(|service| &service.spec), new.intent()) else {
             return Some(format!("the EcsService {old_name} or {new_name} cannot be read, or is being deleted"));
         };
+        let served = old.history.serving().map(|(_, content)| &content.stored.revision.spec);
         let advice = if old_spec.moved_to.as_ref().is_none_or(|to| old_name.referring_to(to) != new_name) {
             format!("give it movedTo: {{namespace: {}, name: {}}}", new_name.namespace, new_name.name)
         } else if new_spec.moved_from.as_ref().is_none_or(|from| new_name.referring_to(from) != old_name) {
@@ -50,6 +62,8 @@ impl WorkloadContext<'_> {
             "a move removes its resources, so give it deletionPolicy: Delete".into()
         } else if let Some(name) = lost_discovery_name(old_spec, &old_name, new_spec, &new_name) {
             format!("its callers know it as {name}, so give {new_name} that discovery.name, or another on purpose")
+        } else if let Some((host, balancer)) = served.and_then(|served| rerouted_host(served, new_spec)) {
+            format!("{host} is served on the load balancer {balancer}, so keep it there until after the move")
         } else {
             return None;
         };

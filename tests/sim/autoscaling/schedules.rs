@@ -57,6 +57,21 @@ async fn a_service_starts_in_the_window_and_the_schedules_bounds_are_no_drift() 
 }
 
 #[tokio::test(start_paused = true)]
+async fn plan_and_status_name_the_schedule_that_stops_the_tasks() {
+    let t = Test::start().await;
+    t.worker("worker", "replicas: 2").await.ready().await;
+    t.settle().await;
+
+    let plan = t.run_plan("", &[Test::worker_manifest("worker", spec(&t))]).await.success();
+    assert_shows(&plan, &["Its tasks will go from 2 to 0, since the schedule night is in force."]);
+
+    t.start_operator().await;
+    t.worker("worker", spec(&t)).await.ready().await;
+    assert_shows(&t.cli("status worker").await.success(), &["Scaling schedule in force: night"]);
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn drift_is_repaired_to_the_window_and_a_missed_action_is_made_up_for() {
     let t = Test::start().await;
     let worker = t.worker("worker", spec(&t)).await;

@@ -39,6 +39,18 @@ fn a_rule_is_split_where_one_route_cannot_say_it() {
 }
 
 #[test]
+fn a_tls_listener_shows_that_every_service_has_a_domain() {
+    let game = "name: game\ntype: Load Balanced Web Service\nimage: {location: game, port: 80}\n";
+    let imported = try_import(&[(game, "http: false\nnlb: {port: 443/tls}"), (WEB, "http: {path: /}")]).unwrap();
+    assert_eq!(imported.at("/web/routes/0/hosts"), yaml("[web.prod.shop.<APP_DOMAIN>]"));
+}
+
+#[test]
+fn grpc_without_a_certificate_is_noted() {
+    import(BACKEND, "http: {path: /, version: grpc}").assert_note("only over HTTPS");
+}
+
+#[test]
 fn hosts_get_a_zone_and_a_certificate_but_no_record_yet() {
     let issued = |zone| format!("{{hostedZoneIds: [{zone}], issueCertificates: true}}");
     let cases = [
