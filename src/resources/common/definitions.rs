@@ -7,11 +7,13 @@ use aws_sdk_ecs::types::{self as sdk, TaskDefinitionField, TaskDefinitionStatus}
 use super::{ecs, read_keyed, tag_index};
 use crate::aws::{Aws, AwsError, Request, Result, Tolerate};
 use crate::inventory::{Expectations, Record};
+use crate::model::files;
 use crate::model::tags::{self, Retag, Tags};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Definition {
     pub tags: Tags,
+    /// Those of the user's containers.
     pub images: Vec<String>,
     /// Kept only for other people's, which have no digest to compare.
     pub content: Option<Arc<sdk::TaskDefinition>>,
@@ -40,6 +42,7 @@ impl Record for Definition {
                 images: definition
                     .container_definitions()
                     .iter()
+                    .filter(|container| container.name() != Some(files::WRITER))
                     .filter_map(|container| container.image.clone())
                     .collect(),
                 is_deregistered: definition.status().is_some_and(|status| *status != TaskDefinitionStatus::Active),
