@@ -5,6 +5,7 @@ mod api;
 mod aws;
 mod cli;
 mod controller;
+mod events;
 mod executor;
 mod import;
 mod inventory;

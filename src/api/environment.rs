@@ -1,5 +1,6 @@
 //! `EcsEnvironment`: where services run, what they share and what they may ask for.
 
+use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::CustomResource;
@@ -52,6 +53,8 @@ pub struct EcsEnvironmentSpec {
     pub dns: Option<Dns>,
     /// The Cloud Map namespace for services that set `discovery` or `serviceConnect`.
     pub discovery: Option<EnvironmentDiscovery>,
+    /// Events from AWS, with which a lost task or a change by someone else is noticed in seconds.
+    pub events: Option<Events>,
     /// The image that writes the files of `configMap` and `secret` volumes. It needs sh, base64, chmod, mkdir and
     /// printenv. Default: public.ecr.aws/docker/library/busybox:1.37.0.
     #[schemars(length(min = 1, max = 1024))]
@@ -249,6 +252,26 @@ pub struct Priorities {
     /// The last.
     #[schemars(range(min = 1, max = 50000))]
     pub to: i32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Events {
+    /// The SQS queue that `ecs-operator setup --events` has made in the environment's account and region.
+    /// The operator deletes the events that it reads, so nothing else may read this queue.
+    #[schemars(length(min = 1, max = 256))]
+    pub queue_url: String,
+}
+
+impl Events {
+    /// None unless the URL is that of a standard queue.
+    pub fn queue_name(&self) -> Option<&str> {
+        let path = self.queue_url.strip_prefix("https://").or(self.queue_url.strip_prefix("http://"))?;
+        let [_host, account, name] = path.split('/').collect_array()?;
+        let is_account = account.len() == 12 && account.chars().all(|letter| letter.is_ascii_digit());
+        let is_name = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
+        (is_account && is_name && (1..=80).contains(&name.len())).then_some(name)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -106,8 +106,8 @@ pub struct EcsEnvironmentStatus {
     pub last_handled_reconcile: Option<String>,
     /// The value of the take-over annotation that was last acted on.
     pub last_handled_take_over: Option<String>,
-    /// Ready, Reconciling, Stalled, PreflightPassed, IntervalsStretched, PruningHeld, and one for each
-    /// kind of resource.
+    /// Ready, Reconciling, Stalled, PreflightPassed, EventsArriving, IntervalsStretched, PruningHeld, and
+    /// one for each kind of resource.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     #[serde(default)]
     pub conditions: Vec<Condition>,
@@ -220,6 +220,7 @@ pub enum Reason {
     Passed,
     Complete,
     Pinned,
+    Receiving,
     // On the way.
     Pending,
     Creating,
@@ -262,4 +263,7 @@ pub enum Reason {
     // Worth knowing.
     Warning,
     RateLimited,
+    AwaitingEvents,
+    QueueUnreachable,
+    EventMissed,
 }

@@ -1,7 +1,7 @@
 //! One connection and one inventory for each set of credentials and region.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use aws_config::identity::IdentityCache;
@@ -19,7 +19,7 @@ use super::error::{AwsError, Result};
 use super::limits::Limits;
 use crate::api::{AssumeRole, EcsEnvironmentSpec, EcsEnvironmentStatus};
 use crate::inventory::Inventory;
-use crate::model::arn::Arn;
+use crate::model::arn::{Arn, Location};
 use crate::runtime::{Clock, Fence, Metrics, Timing};
 
 /// So that the services of one environment do not each try again.
@@ -44,6 +44,16 @@ pub struct Account {
     pub inventory: Arc<Inventory>,
 }
 
+/// Those that are open. An account and region has one for each role that reaches it.
+#[derive(Clone, Default)]
+pub struct Inventories(Arc<Mutex<Vec<Weak<Inventory>>>>);
+
+impl Inventories {
+    pub fn at(&self, location: &Location) -> Vec<Arc<Inventory>> {
+        self.0.lock().iter().filter_map(Weak::upgrade).filter(|inventory| inventory.location() == location).collect()
+    }
+}
+
 type Slot = tokio::sync::Mutex<Option<(Instant, Result<Account>)>>;
 
 pub struct Accounts {
@@ -51,12 +61,13 @@ pub struct Accounts {
     middleware: Arc<Middleware>,
     timing: Timing,
     slots: Mutex<HashMap<Access, Arc<Slot>>>,
+    pub inventories: Inventories,
 }
 
 impl Accounts {
     pub fn new(base: SdkConfig, rate_factor: f64, timing: Timing, metrics: Arc<Metrics>, fence: Fence) -> Self {
         let middleware = Arc::new(Middleware { limits: Limits::new(rate_factor), metrics, fence, timing });
-        Self { base, middleware, timing, slots: Mutex::default() }
+        Self { base, middleware, timing, slots: Mutex::default(), inventories: Inventories::default() }
     }
 
     /// For a command that only reads.
@@ -129,7 +140,9 @@ impl Accounts {
             Some(role) if error.message().contains("AccessDenied") => refused(role, &error),
             _ => error,
         })?;
-        Ok(Account { inventory: Arc::new(Inventory::new(aws.clone(), self.timing)), aws })
+        let inventory = Arc::new(Inventory::new(aws.clone(), self.timing));
+        self.inventories.0.lock().push(Arc::downgrade(&inventory));
+        Ok(Account { inventory, aws })
     }
 }
 

@@ -246,6 +246,8 @@ calls! {
     "sqs" in aws_sdk_sqs {
         get_queue_url::GetQueueUrlFluentBuilder -> GetQueueUrlOutput: Queues;
         get_queue_attributes::GetQueueAttributesFluentBuilder -> GetQueueAttributesOutput: Queues;
+        receive_message::ReceiveMessageFluentBuilder -> ReceiveMessageOutput: Messages;
+        delete_message_batch::DeleteMessageBatchFluentBuilder -> DeleteMessageBatchOutput: Messages;
     }
     "sts" in aws_sdk_sts {
         get_caller_identity::GetCallerIdentityFluentBuilder -> GetCallerIdentityOutput: Sts;

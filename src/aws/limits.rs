@@ -54,6 +54,7 @@ pub enum Limit {
     Alarms,
     Stacks,
     Queues,
+    Messages,
     Sts,
 }
 
@@ -80,6 +81,7 @@ impl Limit {
             Self::TagIndex => (15.0, 15.0),
             // AWS publishes no figure for these.
             Self::Iam | Self::Scaling | Self::CloudMap | Self::Queues => (20.0, 10.0),
+            Self::Messages => (200.0, 200.0),
             Self::Stacks => (10.0, 5.0),
             Self::Parameters => (3.0, 3.0),
         }

@@ -11,7 +11,7 @@ mod limits;
 pub mod permissions;
 pub mod raw;
 
-pub use accounts::{Access, Account, Accounts};
+pub use accounts::{Access, Account, Accounts, Inventories};
 pub use class::Class;
 pub use client::{Aws, Caller, Paged, Request};
 pub use error::{AwsError, Result, Tolerate};

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::calls;
+use crate::events::rules::queue_name;
 use crate::model::arn::Location;
 use crate::model::{roles, tags};
 
@@ -14,7 +15,7 @@ pub type Actions = (&'static str, Scope);
 /// Actions with equal scopes share a statement, which keeps the policy within IAM's limit.
 #[derive(Clone, Copy)]
 pub struct Scope {
-    /// ARNs without `arn:PARTITION:`, with `{region}`, `{account}` and `{installation}`. None stands for any.
+    /// ARNs without `arn:PARTITION:`, with `{region}`, `{account}`, `{installation}` and `{queue}`. None stands for any.
     resources: &'static [&'static str],
     /// It is given the installation's id.
     condition: Option<fn(&str) -> Value>,
@@ -109,13 +110,15 @@ impl Scope {
         }
         let arn = |resource: &&str| {
             let placed = resource.replace("{region}", &location.region).replace("{account}", &location.account);
-            format!("arn:{}:{}", location.partition, placed.replace("{installation}", installation))
+            let named = placed.replace("{installation}", installation).replace("{queue}", &queue_name(installation));
+            format!("arn:{}:{named}", location.partition)
         };
         self.resources.iter().map(arn).collect()
     }
 }
 
-/// What belongs to no kind of resource: references, the checks before a first write, and roles that AWS makes for itself.
+/// What belongs to no kind of resource: references, events, the checks before a first write, and
+/// roles that AWS makes for itself.
 const GENERAL: &[Actions] = &[
     ("acm:DescribeCertificate", Scope::ANY),
     ("cloudformation:DescribeStacks ListExports ListStackResources ListStacks", Scope::ANY),
@@ -123,6 +126,7 @@ const GENERAL: &[Actions] = &[
     ("ec2:DescribeRouteTables DescribeSubnets DescribeVpcEndpoints DescribeVpcs", Scope::ANY),
     ("iam:GetPolicy GetRole SimulatePrincipalPolicy", Scope::ANY),
     ("sqs:GetQueueAttributes GetQueueUrl", Scope::ANY),
+    ("sqs:DeleteMessage ReceiveMessage", Scope::of(&["sqs:{region}:{account}:{queue}"])),
     ("ssm:DescribeParameters", Scope::ANY),
     (
         "iam:CreateServiceLinkedRole",
@@ -263,7 +267,7 @@ mod tests {
             .collect();
         let called = calls::ALL
             .iter()
-            .map(|call| format!("{}:{}", call.service, call.action()))
+            .map(|call| format!("{}:{}", call.service, call.action().replace("DeleteMessageBatch", "DeleteMessage")))
             .filter(|call| !NOT_THE_OPERATORS.contains(&call.as_str()));
         assert_eq!(allowed, called.chain(ON_THE_SIDE.iter().map(ToString::to_string)).collect());
     }

@@ -15,7 +15,7 @@ use crate::setup::{ServiceAccount, Setup, Trust, cloudformation, terraform};
 /// make the association yourself. The command needs no credentials, and changes nothing.
 #[derive(clap::Args)]
 #[command(after_long_help = "Examples:
-  ecs-operator setup --installation-id prod --eks-cluster main > setup.yaml
+  ecs-operator setup --installation-id prod --eks-cluster main --events > setup.yaml
   ecs-operator setup --installation-id prod --oidc-provider ARN -o terraform > ecs-operator.tf
   ecs-operator setup --installation-id prod --trust arn:aws:iam::123456789012:role/ecs-operator-prod")]
 pub struct Args {
@@ -54,6 +54,12 @@ pub struct Args {
     /// Also let environments name this boundary of yours; may be repeated
     #[arg(long, value_name = "ARN", value_parser = flags::policy_arn)]
     allow_boundary: Vec<String>,
+    /// Add an SQS queue and the EventBridge rules that fill it, for an environment's events.queueUrl
+    #[arg(long)]
+    events: bool,
+    /// Print only that queue and those rules, for a further region of an account that has the role
+    #[arg(long, conflicts_with_all = ["trusted", "pass_role", "assume_role", "permissions_boundary", "allow_boundary"])]
+    events_only: bool,
     /// What to print
     #[arg(short, long, value_name = "FORMAT", default_value = "cloudformation")]
     output: Format,
@@ -113,13 +119,15 @@ pub fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
         passed_roles: args.pass_role.clone(),
         own_boundary: args.permissions_boundary.clone(),
         other_boundaries: args.allow_boundary.clone(),
+        has_role: !args.events_only,
+        has_events: args.events || args.events_only,
     };
     setup.check_sizes()?;
     match args.output {
         Format::Cloudformation => host.print(crate::import::yaml::document(&cloudformation::template(&setup)))?,
         Format::Terraform => host.print(terraform::file(&setup))?,
     }
-    if matches!(setup.trust, Trust::PodIdentity { cluster: None, .. }) {
+    if setup.has_role && matches!(setup.trust, Trust::PodIdentity { cluster: None, .. }) {
         host.remark(format_args!(
             "{}: the role is for EKS Pod Identity, and no Pod has it until it is associated; --eks-cluster does that",
             styled(STRONG, "note")

@@ -11,8 +11,10 @@ use tokio::time::Instant;
 use super::context::Context;
 use super::queue::WorkQueue;
 use super::reconcile::{Pass, Reconciler};
-use crate::api::{EcsEnvironment, EcsEnvironmentStatus, Metadata};
+use crate::api::{Events, ResourceStatus, EcsEnvironment, EcsEnvironmentStatus, Metadata};
 use crate::aws::{Access, Caller};
+use crate::events::Consumer;
+use crate::inventory::Feed;
 use crate::planner::environment::{self, EnvironmentInputs, EnvironmentMemory};
 use crate::planner::{Decision, EnvironmentObject, Inputs, Memory, RetryTracker, SharedProgress, Verb, Write};
 
@@ -20,6 +22,8 @@ use crate::planner::{Decision, EnvironmentObject, Inputs, Memory, RetryTracker, 
 pub struct EnvironmentReconciler {
     name: String,
     is_definition_going: bool,
+    /// Reads its events, if it names a queue.
+    consumer: Option<Consumer>,
 }
 
 impl Reconciler for EnvironmentReconciler {
@@ -45,6 +49,10 @@ impl Reconciler for EnvironmentReconciler {
         &status.conditions
     }
 
+    fn resources(status: &EcsEnvironmentStatus) -> &[ResourceStatus] {
+        &status.resources
+    }
+
     fn environment(&self) -> &str {
         &self.name
     }
@@ -59,6 +67,23 @@ impl Reconciler for EnvironmentReconciler {
         self.is_definition_going =
             pass.handle.meta.is_deleted() && pass.context.api.is_definition_going(&pass.handle).await?;
         Ok(pass.object.0.as_ref().ok().map(|environment| Access::of(&environment.spec)))
+    }
+
+    fn note_account(&mut self, pass: &Pass<Self>) {
+        let Context { options, accounts, .. } = pass.context;
+        let events = pass.object.0.as_ref().ok().and_then(|environment| environment.spec.events.as_ref());
+        let is_ours = pass.status.installation_id.as_ref() == Some(&options.installation);
+        let usable = events.filter(|events| is_ours && events.queue_name().is_some());
+        let (Some(Events { queue_url }), Some(cluster), Ok(account)) = (usable, &pass.status.cluster_name, &pass.account)
+        else {
+            self.consumer = None;
+            return;
+        };
+        if !self.consumer.as_ref().is_some_and(|consumer| consumer.is_for(queue_url, cluster, account)) {
+            let was_arriving = environment::were_events_arriving(&pass.status, pass.handle.meta.generation());
+            let feed = Feed::new(cluster, was_arriving, options.timing);
+            self.consumer = Some(Consumer::start(queue_url, feed, account, accounts.inventories.clone()));
+        }
     }
 
     fn decide(
@@ -78,6 +103,7 @@ impl Reconciler for EnvironmentReconciler {
             default_boundary: pass.context.options.permissions_boundary.as_deref(),
             namespace_labels: &|namespace| pass.context.objects.namespace_labels(namespace),
             stretched: pass.account.as_ref().ok().and_then(|account| account.inventory.stretched()),
+            feed: self.consumer.as_ref().and_then(Consumer::state),
             is_definition_going: self.is_definition_going,
             sees_all: true,
             going: &BTreeSet::new(),

@@ -13,7 +13,7 @@ use super::context::Context;
 use super::queue::WorkQueue;
 use super::reconcile::{Pass, Reconciler};
 use super::workload::{self, Gathered};
-use crate::api::{EcsCronJob, EcsCronJobStatus, EcsJob, EcsJobStatus, EcsServiceSpec, Metadata};
+use crate::api::{ResourceStatus, EcsCronJob, EcsCronJobStatus, EcsJob, EcsJobStatus, EcsServiceSpec, Metadata};
 use crate::aws::{Access, Caller};
 use crate::model::names::{WorkloadKind, WorkloadName};
 use crate::planner::cron_job::{self, CronJobInputs};
@@ -99,6 +99,10 @@ impl Reconciler for JobReconciler {
         &status.conditions
     }
 
+    fn resources(status: &EcsJobStatus) -> &[ResourceStatus] {
+        &status.resources
+    }
+
     fn environment(&self) -> &str {
         &self.0.gathered.environment_name
     }
@@ -153,6 +157,10 @@ impl Reconciler for CronJobReconciler {
 
     fn conditions(status: &EcsCronJobStatus) -> &[Condition] {
         &status.conditions
+    }
+
+    fn resources(status: &EcsCronJobStatus) -> &[ResourceStatus] {
+        &status.resources
     }
 
     fn environment(&self) -> &str {

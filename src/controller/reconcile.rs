@@ -21,10 +21,10 @@ use tracing::Instrument;
 use super::api_server::{ApiServer, ObjectHandle, is_status};
 use super::context::Context;
 use super::queue::WorkQueue;
-use crate::api::{Metadata, Reason, annotation, compact};
+use crate::api::{Kind, Metadata, Reason, ResourceStatus, annotation, compact};
 use crate::aws::{Access, Account, Caller};
 use crate::executor;
-use crate::inventory::{Eventually, NotYet, Snapshot, Subscription};
+use crate::inventory::{Eventually, Inventory, NotYet, OutsideCall, Snapshot, Subscription};
 use crate::planner::{Decision, Inputs, Memory, Mode, RetryTracker, Update, Write, status};
 use crate::runtime::Counted;
 
@@ -44,6 +44,8 @@ pub trait Reconciler: Default + Send + Sync + 'static {
 
     fn conditions(status: &Self::Status) -> &[Condition];
 
+    fn resources(status: &Self::Status) -> &[ResourceStatus];
+
     /// The name of its environment, once that has been gathered.
     fn environment(&self) -> &str;
 
@@ -52,6 +54,9 @@ pub trait Reconciler: Default + Send + Sync + 'static {
 
     /// Asks Kubernetes for what the decision needs, and says how to reach its account.
     fn gather(&mut self, pass: &Pass<Self>) -> impl Future<Output = Result<Option<Access>>> + Send;
+
+    /// Called once it is known whether its account can be reached.
+    fn note_account(&mut self, _pass: &Pass<Self>) {}
 
     fn decide(&self, pass: &Pass<Self>, common: Inputs, memory: &mut Memory<Self::Memory>) -> Decision<Self::Status>;
 
@@ -193,6 +198,7 @@ impl<R: Reconciler> ObjectState<R> {
                 false => NotYet::stalled(Reason::PreflightFailed, format!("credentials: {error}")),
             });
         }
+        self.reconciler.note_account(pass);
 
         let mut decision = self.decide(pass);
         let mut lock = None;
@@ -217,12 +223,9 @@ impl<R: Reconciler> ObjectState<R> {
             && !writes.is_empty()
         {
             let (aws, retries) = (aws.on_behalf_of(R::caller(pass.name)), self.memory.retries.get_mut());
-            events.extend(
-                executor::execute(writes, &aws, inventory, retries, context.options.timing)
-                    .await
-                    .iter()
-                    .map(Write::event),
-            );
+            for write in executor::execute(writes, &aws, inventory, retries, context.options.timing).await {
+                events.push(write.event(cause_of(&write, R::resources(&pass.status), inventory).as_deref()));
+            }
             self.reconciler.note_writes(context, &[], retries);
             wake = Some(Duration::ZERO);
         }
@@ -317,4 +320,11 @@ impl<R: Reconciler> ObjectState<R> {
         }
         Ok(())
     }
+}
+
+/// The call of someone else's that a write undoes, if CloudTrail has told of one.
+fn cause_of(write: &Write, resources: &[ResourceStatus], inventory: &Inventory) -> Option<Arc<OutsideCall>> {
+    let resource = resources.iter().find(|it| it.kind == write.id.kind && it.name == write.id.name)?;
+    // Calls name a scalable target by its service.
+    inventory.take_call_that_changed(if resource.kind == Kind::Autoscaling { &resource.name } else { &resource.id })
 }

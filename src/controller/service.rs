@@ -10,7 +10,7 @@ use super::queue::WorkQueue;
 use super::reconcile::{Pass, Reconciler};
 use super::revisions;
 use super::workload::{self, Gathered};
-use crate::api::{EcsService, EcsServiceStatus, Metadata};
+use crate::api::{ResourceStatus, EcsService, EcsServiceStatus, Metadata};
 use crate::aws::{Access, Caller};
 use crate::model::config::{self, SourceKind};
 use crate::model::names::{WorkloadKind, WorkloadName};
@@ -46,6 +46,10 @@ impl Reconciler for ServiceReconciler {
 
     fn conditions(status: &EcsServiceStatus) -> &[Condition] {
         &status.conditions
+    }
+
+    fn resources(status: &EcsServiceStatus) -> &[ResourceStatus] {
+        &status.resources
     }
 
     fn environment(&self) -> &str {

@@ -3,16 +3,20 @@
 //! A pass looks things up in a [`Snapshot`] and never waits: what is not known is [`NotYet::Reading`], and
 //! the pass's owner is woken when it is. Everything that someone has looked up is read again at intervals,
 //! and wakes them only if it changed. A write leaves [`Expectations`], which tell lagging reads from true ones.
+//! An event leaves a [`Hint`], which only brings a read forward.
 
 mod entry;
 mod expectations;
+mod feed;
+mod hint;
 mod queue;
 mod snapshot;
 mod subscription;
+mod sweep;
 mod table;
 
 use std::any::{Any, TypeId};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -20,11 +24,16 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 pub use self::expectations::Expectations;
+use self::feed::Feeds;
+pub use self::feed::{Feed, FeedState};
+use self::hint::ConfirmedCalls;
+pub use self::hint::{Hint, OutsideCall};
 pub use self::snapshot::Snapshot;
 pub use self::subscription::Subscription;
-use self::table::Table;
+use self::table::{AnyTable, Table};
 use crate::api::{ConditionDetail, Reason};
 use crate::aws::{Aws, AwsError, Class, Result};
+use crate::model::arn::Location;
 use crate::runtime::Timing;
 
 /// As [`Record::BATCH`]: one read lists everything, however many keys it is for.
@@ -52,6 +61,21 @@ pub trait Record: PartialEq + Send + Sync + Sized + 'static {
     /// The key of a listing that includes what this key finds. The two are read together, and share their objects.
     fn parent(_key: &Self::Key) -> Option<Self::Key> {
         None
+    }
+
+    /// Whether someone's call may have changed it. A wrong yes costs a few reads, and a wrong no a drift interval.
+    fn is_changed_by(_key: &Self::Key, _known: Option<&Self>, _call: &OutsideCall) -> bool {
+        false
+    }
+
+    /// The cluster and the service in the events that announce its changes, if ECS sends any.
+    fn announced_as(_key: &Self::Key) -> Option<(&str, &str)> {
+        None
+    }
+
+    /// Whether ECS must have sent an event for what differs.
+    fn is_announced_change_from(&self, _earlier: &Self) -> bool {
+        false
     }
 }
 
@@ -141,36 +165,77 @@ pub struct Inventory {
     aws: Aws,
     timing: Timing,
     started: Instant,
-    tables: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
-    /// The tables whose last sweep took longer than their interval.
-    overruns: Arc<Mutex<BTreeSet<&'static str>>>,
+    tables: Mutex<BTreeMap<TypeId, Arc<dyn AnyTable>>>,
+    shared: Arc<Shared>,
     /// Dropping the inventory stops its readers.
     readers: Mutex<JoinSet<()>>,
+}
+
+/// What the tables have in common.
+#[derive(Default)]
+struct Shared {
+    /// The tables whose last sweep took longer than their interval.
+    overruns: Mutex<BTreeSet<&'static str>>,
+    feeds: Feeds,
+    confirmed_calls: ConfirmedCalls,
 }
 
 impl Inventory {
     pub fn new(aws: Aws, timing: Timing) -> Self {
         let started = Instant::now();
-        Self { aws, timing, started, tables: Mutex::default(), overruns: Arc::default(), readers: Mutex::default() }
+        Self { aws, timing, started, tables: Mutex::default(), shared: Arc::default(), readers: Mutex::default() }
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.aws.location
     }
 
     /// The tables that the rate limits keep from being swept as often as they should be, or `None`
     /// while it is too early to tell.
     pub fn stretched(&self) -> Option<Vec<&'static str>> {
-        let tables = Vec::from_iter(self.overruns.lock().iter().copied());
+        let tables = Vec::from_iter(self.shared.overruns.lock().iter().copied());
         let is_early = self.started.elapsed() / INTERVALS_TO_FIRST_OVERRUN < self.timing.status;
         (!is_early || !tables.is_empty()).then_some(tables)
     }
 
+    /// Its cluster's services are polled rarely while it is kept and its events arrive.
+    pub fn add_feed(&self, feed: Feed) -> Arc<Feed> {
+        let feed = Arc::new(feed);
+        self.shared.feeds.add(&feed);
+        feed
+    }
+
+    pub fn feeds(&self) -> &Feeds {
+        &self.shared.feeds
+    }
+
+    /// Has a record read soon, and says whether anyone had looked it up.
+    pub fn hint<T: Record>(&self, key: &T::Key, hint: Hint) -> bool {
+        self.table::<T>().hint(key, hint)
+    }
+
+    /// The same for every record that a call may have changed.
+    pub fn hint_call(&self, call: &OutsideCall) -> bool {
+        let call = Arc::new(call.clone());
+        let tables = Vec::from_iter(self.tables.lock().values().cloned());
+        tables.iter().filter(|table| table.hint_call(&call)).count() > 0
+    }
+
+    /// The call of someone else's that has lately changed the resource with this name, id or ARN.
+    pub fn take_call_that_changed(&self, resource: &str) -> Option<Arc<OutsideCall>> {
+        self.shared.confirmed_calls.take(resource, Instant::now())
+    }
+
     fn table<T: Record>(&self) -> Arc<Table<T>> {
-        let start = || -> Arc<dyn Any + Send + Sync> {
-            let table = Arc::new(Table::<T>::new(self.aws.clone(), self.timing));
+        let start = || -> Arc<dyn AnyTable> {
+            let table = Arc::new(Table::<T>::new(self.aws.clone(), self.timing, self.shared.clone()));
             let mut readers = self.readers.lock();
             readers.spawn(table.clone().serve());
-            readers.spawn(table.clone().sweep(self.overruns.clone()));
+            readers.spawn(table.clone().sweep());
+            readers.spawn(table.clone().catch_up());
             table
         };
-        let table = self.tables.lock().entry(TypeId::of::<T>()).or_insert_with(start).clone();
+        let table: Arc<dyn Any + Send + Sync> = self.tables.lock().entry(TypeId::of::<T>()).or_insert_with(start).clone();
         table.downcast().expect("tables are keyed by their type")
     }
 }

@@ -1,4 +1,4 @@
-//! Which keys to read next: ahead of the sweep, and in it.
+//! Which keys to read next, ahead of the sweep.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -88,21 +88,6 @@ impl<K: Clone + Ord> ReadQueue<K> {
     }
 }
 
-/// The batches of a sweep over `entries`, which are sorted by key and have the time of their last
-/// reading. In any other order, what was read first could be read last and be two intervals old.
-pub fn oldest_first<K: Clone + Ord>(
-    mut entries: Vec<(Instant, K)>,
-    size: usize,
-    is_read_with: fn(&K, &K) -> bool,
-) -> Vec<Vec<K>> {
-    let groups = entries.chunk_by_mut(|one, next| is_read_with(&one.1, &next.1));
-    let batches = groups.flat_map(|group| {
-        group.sort_unstable();
-        group.chunks(size)
-    });
-    batches.sorted().map(|batch| batch.iter().map(|(_, key)| key.clone()).sorted().collect()).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -135,14 +120,5 @@ mod tests {
             assert_eq!(queue.take_batch(now).len(), keys.len());
         }
         assert_eq!(waits, [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 10.0, 10.0, 0.0]);
-    }
-
-    #[test]
-    fn a_sweep_begins_with_the_oldest_and_keeps_together_what_one_call_reads() {
-        let start = Instant::now();
-        let read = [(9, "a1"), (4, "a2"), (1, "a3"), (8, "a4"), (2, "b1")];
-        let entries = read.map(|(second, key)| (start + Duration::from_secs(second), key));
-        let batches = oldest_first(entries.into(), 2, |one, other| one[..1] == other[..1]);
-        assert_eq!(batches, [vec!["a2", "a3"], vec!["b1"], vec!["a1", "a4"]]);
     }
 }

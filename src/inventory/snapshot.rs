@@ -81,7 +81,7 @@ impl Snapshot {
     }
 
     pub fn of_any_age(&self) -> Self {
-        self.demanding(Demand { every: self.demand.every, ..Demand::default() })
+        self.demanding(Demand { since: None, current_at: None, ..self.demand })
     }
 
     /// Its lookups are repeated at this interval, for what is expected to change soon.
@@ -89,12 +89,23 @@ impl Snapshot {
         self.demanding(Demand { every: Some(interval), ..self.demand })
     }
 
+    /// Whether what has never been read may wait for others' lookups, as when a restart finds an object settled.
+    pub fn in_background(&self, is_background: bool) -> Self {
+        self.demanding(Demand { is_background, ..self.demand })
+    }
+
+    /// Whether a background pass is to go on without this record for now. It is woken once that has been read.
+    pub fn defers<T: Record>(&self, key: &T::Key) -> bool {
+        self.demand.can_wait()
+            && matches!(self.demanding(Demand { is_optional: true, ..self.demand }).get::<T>(key), Err(NotYet::Reading))
+    }
+
     fn demanding(&self, demand: Demand) -> Self {
         Self { demand, ..self.clone() }
     }
 
     pub fn wants_fresh(&self) -> bool {
-        self.demand.since.is_some() || self.demand.current_at.is_some()
+        self.demand.wants_fresh()
     }
 
     /// Before this, a read that finds nothing may lag behind a write that an earlier process made.

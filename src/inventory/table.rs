@@ -1,5 +1,6 @@
-//! The entries of one kind of record, and the two loops that read them.
+//! The entries of one kind of record, and the loop that reads those which someone waits for.
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,22 +12,24 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
-use super::entry::{Answer, Demand, Entry, Expectation, Read};
-use super::queue::{ReadQueue, Urgency, oldest_first};
-use super::{ALL, Cadence, NotYet, Record, Subscription};
+use super::entry::{Answer, Demand, Entry, Expectation, Read, Reading};
+use super::queue::{ReadQueue, Urgency};
+use super::{ALL, Cadence, Hint, NotYet, OutsideCall, Record, Shared, Subscription};
 use crate::aws::{Aws, AwsError, Caller, Class, Result};
 use crate::runtime::Timing;
 
-const READS_IN_FLIGHT: usize = 8;
-/// A sweep that overruns by no more is not blamed on the rate limits.
-const HICCUP: Duration = Duration::from_secs(5);
+pub const READS_IN_FLIGHT: usize = 8;
+/// The events of this long share their reads.
+const HINT_TICK: Duration = Duration::from_secs(1);
 
 pub struct Table<T: Record> {
-    aws: Aws,
-    timing: Timing,
+    pub aws: Aws,
+    pub timing: Timing,
+    pub(super) shared: Arc<Shared>,
     epoch: Instant,
     contents: Mutex<Contents<T>>,
     work: Notify,
+    pub has_unread: Notify,
 }
 
 struct Contents<T: Record> {
@@ -34,13 +37,39 @@ struct Contents<T: Record> {
     queue: ReadQueue<T::Key>,
     /// These are queued again, if need be, when their read ends.
     being_read: BTreeSet<T::Key>,
+    /// Those that only background lookups have asked for.
+    unread: BTreeSet<T::Key>,
+}
+
+/// A table of any kind of record.
+pub trait AnyTable: Any + Send + Sync {
+    /// Says whether the call may have changed any entry.
+    fn hint_call(&self, call: &Arc<OutsideCall>) -> bool;
+}
+
+impl<T: Record> AnyTable for Table<T> {
+    fn hint_call(&self, call: &Arc<OutsideCall>) -> bool {
+        let keys = {
+            let contents = self.contents.lock();
+            let concerned = contents.entries.iter().filter(|(key, entry)| T::is_changed_by(key, entry.value(), call));
+            concerned.map(|(key, _)| key.clone()).collect_vec()
+        };
+        for key in &keys {
+            self.hint(key, Hint::ChangedBy(call.clone()));
+        }
+        !keys.is_empty()
+    }
 }
 
 impl<T: Record> Table<T> {
-    pub fn new(aws: Aws, timing: Timing) -> Self {
-        let queue = ReadQueue::new(T::BATCH, timing.read_spacing());
-        let contents = Contents { entries: BTreeMap::new(), queue, being_read: BTreeSet::new() };
-        Self { aws, timing, epoch: Instant::now(), contents: Mutex::new(contents), work: Notify::new() }
+    pub(super) fn new(aws: Aws, timing: Timing, shared: Arc<Shared>) -> Self {
+        let contents = Mutex::new(Contents {
+            entries: BTreeMap::new(),
+            queue: ReadQueue::new(T::BATCH, timing.read_spacing()),
+            being_read: BTreeSet::new(),
+            unread: BTreeSet::new(),
+        });
+        Self { aws, timing, shared, epoch: Instant::now(), contents, work: Notify::new(), has_unread: Notify::new() }
     }
 
     /// Answers with `first` if there is one, and sees to it that a later snapshot can meet the demand.
@@ -53,8 +82,13 @@ impl<T: Record> Table<T> {
     ) -> Answer<T> {
         let mut contents = self.contents.lock();
         let entry = contents.entries.entry(key.clone()).or_default();
-        entry.subscribe(subscription, demand.every);
+        entry.subscribe(subscription, demand);
         let current = entry.answer();
+        if demand.can_wait() && entry.is_unread() {
+            contents.unread.insert(key.clone());
+            self.has_unread.notify_one();
+            return first.unwrap_or(current);
+        }
         let falls_short = |answer: &Answer<T>| matches!(demand.judge(answer), Err(NotYet::Reading));
         if falls_short(&current) {
             entry.is_awaited = true;
@@ -80,17 +114,29 @@ impl<T: Record> Table<T> {
         woken.iter().for_each(|subscription| subscription.wake());
     }
 
+    /// Says whether it has that entry.
+    pub fn hint(&self, key: &T::Key, hint: Hint) -> bool {
+        let mut contents = self.contents.lock();
+        let Some(entry) = contents.entries.get_mut(key) else {
+            return false;
+        };
+        entry.hint(hint, self.next_tick(HINT_TICK));
+        self.enqueue(&mut contents, key);
+        true
+    }
+
     /// Queues the next read that an entry needs, if it needs one before the next sweep.
     fn enqueue(&self, contents: &mut Contents<T>, key: &T::Key) {
         let Some(entry) = contents.entries.get(key).filter(|_| !contents.being_read.contains(key)) else {
             return;
         };
         let now = Instant::now();
-        let (urgency, at) = match (entry.retry_after(), entry.followed_every()) {
+        let next_poll = entry.followed_every().map(|every| self.next_tick(every));
+        let (urgency, at) = match (entry.retry_after(), next_poll.into_iter().chain(entry.hint_due()).min()) {
             (Some(wait), _) => (Urgency::Timed, now + wait.min(self.timing.status)),
             _ if entry.is_written() => (Urgency::Written, now),
             _ if entry.is_awaited => (Urgency::Asked, now),
-            (None, Some(every)) => (Urgency::Timed, self.next_tick(every)),
+            (None, Some(at)) => (Urgency::Timed, at),
             (None, None) => return,
         };
         contents.queue.push(key, urgency, at);
@@ -133,45 +179,22 @@ impl<T: Record> Table<T> {
         keys
     }
 
-    /// Reads everything that anyone still subscribes to, at the table's interval or as soon after as the
-    /// rate limits allow.
-    pub async fn sweep(self: Arc<Self>, overruns: Arc<Mutex<BTreeSet<&'static str>>>) {
-        let aws = self.aws.on_behalf_of(Caller::Sweep);
-        let interval = if T::CADENCE == Cadence::Status { self.timing.status } else { self.timing.drift };
-        let mut started = Instant::now();
-        let mut last_whole = started;
-        loop {
-            sleep_until(started + interval).await;
-            started = Instant::now();
-            let entries = {
-                let mut contents = self.contents.lock();
-                contents.entries.retain(|_, entry| entry.is_wanted(started));
-                let entries = contents.entries.iter();
-                entries.map(|(key, entry)| (entry.read_at().unwrap_or(started), key.clone())).collect_vec()
-            };
-            if T::CADENCE == Cadence::Never {
-                continue;
-            }
-            let count = entries.len();
-            let batches = oldest_first(entries, T::BATCH, T::is_read_with);
-            let reads = batches.iter().map(|keys| self.read(&aws, keys)).collect_vec();
-            let failures: Vec<_> = futures::stream::iter(reads).buffer_unordered(READS_IN_FLIGHT).collect().await;
-            // A sweep that AWS has throttled is soon over, but leaves entries as old as they were.
-            if !failures.contains(&Some(Class::Throttled)) {
-                last_whole = started;
-            }
-            let took = last_whole.elapsed();
-            aws.metrics().sweep(&aws.location, T::NAME, count, took.max(interval), interval);
-            if took > interval + HICCUP {
-                overruns.lock().insert(T::NAME);
-            } else {
-                overruns.lock().remove(T::NAME);
-            }
-        }
+    /// Forgets the entries that nobody wants any more, and returns the others with the time of their last reading.
+    pub fn wanted_entries(&self, now: Instant) -> Vec<(Instant, T::Key)> {
+        let mut contents = self.contents.lock();
+        contents.entries.retain(|_, entry| entry.is_wanted(now));
+        let read_at = |entry: &Entry<T>| entry.reading().map_or(now, |reading| reading.begun);
+        contents.entries.iter().map(|(key, entry)| (read_at(entry), key.clone())).collect()
+    }
+
+    pub fn take_unread(&self) -> Vec<T::Key> {
+        let mut contents = self.contents.lock();
+        let keys = std::mem::take(&mut contents.unread).into_iter();
+        keys.filter(|key| contents.entries.get(key).is_some_and(|entry| entry.is_unread())).collect()
     }
 
     /// Says how it failed, if it did.
-    async fn read(&self, aws: &Aws, keys: &[T::Key]) -> Option<Class> {
+    pub async fn read(&self, aws: &Aws, keys: &[T::Key]) -> Option<Class> {
         let mut batches = vec![keys];
         let mut failure = None;
         while let Some(keys @ [_, others @ ..]) = batches.pop() {
@@ -194,7 +217,6 @@ impl<T: Record> Table<T> {
         if let Err(error) = &found {
             tracing::warn!(table = T::NAME, %error, "could not read from AWS");
         }
-        let expects_no_change = is_sweep && T::CADENCE != Cadence::Status;
         let now = Instant::now();
         let current_at = if is_sweep { begun } else { now };
         let mut contents = self.contents.lock();
@@ -208,12 +230,18 @@ impl<T: Record> Table<T> {
             };
             let result = found.as_mut().map(|found| found.remove(key)).map_err(|error| error.clone());
             let read = Read { begun, current_at, result };
+            let expects_no_change = (is_sweep || entry.hint_due().is_some()) && T::CADENCE != Cadence::Status;
             if let Some(until) = entry.dispute(&read, expects_no_change, self.timing.second_look()) {
                 contents.queue.push(key, Urgency::Timed, until);
                 self.work.notify_one();
                 continue;
             }
+            let earlier = entry.reading().cloned();
             woken.extend(entry.record(read));
+            if let Some(earlier) = earlier {
+                self.note_any_change(key, &earlier, entry);
+            }
+            entry.note_hinted_read(begun);
             if entry.retry_after().is_some() && !entry.is_wanted(now) {
                 contents.entries.remove(key);
             }
@@ -221,5 +249,22 @@ impl<T: Record> Table<T> {
         }
         drop(contents);
         woken.iter().for_each(|subscription| subscription.wake());
+    }
+
+    /// Holds a change against the events that should have announced it.
+    fn note_any_change(&self, key: &T::Key, earlier: &Reading<T>, entry: &mut Entry<T>) {
+        let (before, after) = (earlier.value.as_deref(), entry.value());
+        // A reading that is equal to the last keeps its value.
+        if before.map(std::ptr::from_ref) == after.map(std::ptr::from_ref) {
+            return;
+        }
+        if let Some((cluster, service)) = T::announced_as(key)
+            && before.zip(after).is_some_and(|(before, after)| after.is_announced_change_from(before))
+        {
+            self.shared.feeds.note_change(cluster, service, earlier.begun);
+        }
+        for call in entry.confirm_hints() {
+            self.shared.confirmed_calls.add(call, Instant::now());
+        }
     }
 }

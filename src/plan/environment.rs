@@ -66,6 +66,7 @@ async fn decide(
             default_boundary: status.default_permissions_boundary_arn.as_deref(),
             namespace_labels: &|namespace| preview.labels_of(namespace),
             stretched: None,
+            feed: None,
             is_definition_going: false,
             sees_all: preview.cluster.sees_all,
             going: &going,

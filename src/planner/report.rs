@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Update;
 use crate::api::{ConditionDetail, Kind, Ownership, Reason};
 use crate::aws::AwsError;
-use crate::inventory::{Eventually, NotYet};
+use crate::inventory::{Eventually, NotYet, OutsideCall};
 use crate::model::stack::{Id, Output};
 use crate::resources::registry::AnyOperation;
 use crate::resources::{Change, restart_tasks};
@@ -120,8 +120,8 @@ pub struct Write {
 }
 
 impl Write {
-    /// The event that says it has been made.
-    pub fn event(&self) -> Update {
+    /// The event that says it has been made, and whose call has made it necessary.
+    pub fn event(&self, cause: Option<&OutsideCall>) -> Update {
         let done = self.action.verb.past_tense();
         let message = match self.action.verb {
             Verb::Update => format!(
@@ -131,7 +131,11 @@ impl Write {
             ),
             Verb::Create | Verb::Delete => format!("{done} {}", self.id),
         };
-        Update::Event { is_warning: false, reason: done.into(), message }
+        let message = match cause {
+            Some(OutsideCall { caller, action, .. }) => format!("{message}. CloudTrail says that {caller} called {action}"),
+            None => message,
+        };
+        Update::Event { is_warning: cause.is_some(), reason: done.into(), message }
     }
 }
 

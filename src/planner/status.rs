@@ -322,7 +322,8 @@ pub fn events(before: &[Condition], after: &[Condition]) -> Vec<Update> {
     let events = news.filter_map(|now| {
         let is_warning = match (now.type_.as_str(), now.status.as_str(), now.reason.as_str()) {
             ("Ready", "True", _) | ("Reconciling", _, "AwaitingPromotion") => false,
-            ("Stalled", ..) | ("Reconciling", _, "DeletionBlocked" | "Retrying") | (_, _, "Warning") => true,
+            ("Stalled", ..) | ("Reconciling", _, "DeletionBlocked" | "Retrying") => true,
+            (_, _, "Warning" | "QueueUnreachable" | "EventMissed") => true,
             _ => return None,
         };
         Some(Update::Event { is_warning, reason: now.reason.clone(), message: now.message.clone() })

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::{Preflight, Verdict};
-use crate::api::{ExistingLoadBalancer, LoadBalancer, Protocol};
+use crate::api::{Events, ExistingLoadBalancer, LoadBalancer, Protocol};
 use crate::model::environment::{ExistingBalancer, ExistingListener, PlacedBalancer, ResolvedEnvironment, Zone};
 use crate::model::network::Vpc;
 use crate::model::validate;
 use crate::resources::cluster::LiveCluster;
 use crate::resources::listener::Listeners;
 use crate::resources::load_balancer::LiveBalancer;
+use crate::resources::lookups::Queue;
 
 impl Preflight<'_> {
     /// Resolves the environment, as far as `balancers` and, if `with_zones`, its DNS need it.
@@ -135,6 +136,16 @@ impl Preflight<'_> {
         if let Some(arn) = self.environment.permissions_boundary() {
             let fix = "create it, or name one of this account in the environment's policy.permissionsBoundaryArn";
             self.managed_policy(&arn, fix);
+        }
+    }
+
+    /// Only `doctor` asks. The operator finds out by reading the queue, and can do without it.
+    pub fn event_queue(&mut self) {
+        if let Err(problems) = validate::events(self.environment) {
+            self.add("event queue", Verdict::Failed, problems);
+        } else if let Some(name) = self.environment.events.as_ref().and_then(Events::queue_name) {
+            let fix = "apply the template of `ecs-operator setup --events` there, or correct events.queueUrl";
+            self.exists(format!("event queue {name}"), self.snapshot.get::<Queue>(&name.to_owned()), fix);
         }
     }
 

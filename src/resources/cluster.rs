@@ -11,7 +11,7 @@ use super::{Diff, Keep, Live, Operation, OwnedBy, PlanContext, Progress, Resourc
 use crate::api::{Kind, Reason};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Request, Result, Tolerate};
-use crate::inventory::{Eventually, Expectations, NotYet, Record};
+use crate::inventory::{OutsideCall, Eventually, Expectations, NotYet, Record};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
 use crate::model::wanted::{Cluster, Insights};
@@ -63,6 +63,11 @@ impl Record for LiveCluster {
                 tags: ecs::from_tags(cluster.tags()),
             });
         Ok(found.map(|cluster| (cluster.name.clone(), cluster)).collect())
+    }
+
+    fn is_changed_by(name: &String, _: Option<&Self>, call: &OutsideCall) -> bool {
+        // Every call about a service names its cluster too.
+        !call.action.ends_with("Service") && call.mentions(name)
     }
 }
 

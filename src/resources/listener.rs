@@ -11,7 +11,7 @@ use super::{Diff, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::Kind;
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, AwsError, Class, Paged, Request, Result, Tolerate};
-use crate::inventory::{Eventually, Expectations, Record};
+use crate::inventory::{OutsideCall, Eventually, Expectations, Record};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
 use crate::model::wanted::Listener;
@@ -45,6 +45,10 @@ impl Record for Listeners {
             Ok(non_empty(listeners).map(Self))
         })
         .await
+    }
+
+    fn is_changed_by(balancer: &String, known: Option<&Self>, call: &OutsideCall) -> bool {
+        call.mentions(balancer) || known.is_some_and(|all| all.0.iter().any(|listener| call.mentions(&listener.arn)))
     }
 }
 

@@ -13,7 +13,7 @@ use super::{Diff, Live, Operation, OwnedBy, PlanContext, Progress, Resource};
 use crate::api::{BalancerType, IpAddressType, Kind, Reason, Scheme, StringMap};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, AwsError, Class, Paged, Request, Result, Tolerate};
-use crate::inventory::{ALL, Eventually, Expectations, NotYet, Record, Snapshot, all_found};
+use crate::inventory::{OutsideCall, ALL, Eventually, Expectations, NotYet, Record, Snapshot, all_found};
 use crate::model::claims::Quotas;
 use crate::model::environment::{Alias, PlacedBalancer};
 use crate::model::names::balancing_prefix_of;
@@ -106,6 +106,10 @@ impl Record for LiveBalancer {
         });
         Ok(found.collect())
     }
+
+    fn is_changed_by(_: &String, known: Option<&Self>, call: &OutsideCall) -> bool {
+        known.is_some_and(|balancer| call.mentions(&balancer.arn))
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -128,6 +132,10 @@ impl Record for Attributes {
             Ok(reply.map(|reply| Self(tags_of(reply.attributes().iter().map(|it| (it.key(), it.value()))))))
         })
         .await
+    }
+
+    fn is_changed_by(arn: &String, _: Option<&Self>, call: &OutsideCall) -> bool {
+        call.mentions(arn)
     }
 }
 

@@ -197,7 +197,7 @@ impl Record for Groups {
 /// A queue that nobody touches for six hours stops reporting, and its metrics can take 15 minutes to resume. Being
 /// read at every drift check keeps it active, so that a service without tasks learns of the first message in time.
 #[derive(Debug, PartialEq)]
-struct Queue;
+pub struct Queue;
 
 impl Record for Queue {
     type Key = String;

@@ -8,7 +8,7 @@ use super::{Diff, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::Kind;
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Request, Result};
-use crate::inventory::{Eventually, Expectations, Record};
+use crate::inventory::{OutsideCall, Eventually, Expectations, Record};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag};
 use crate::model::wanted::WebAcl;
@@ -28,6 +28,10 @@ impl Record for Association {
             Ok(reply.web_acl.map(|acl| Self(acl.arn)))
         })
         .await
+    }
+
+    fn is_changed_by(balancer: &String, _: Option<&Self>, call: &OutsideCall) -> bool {
+        call.mentions(balancer)
     }
 }
 

@@ -41,6 +41,7 @@ pub struct Metrics {
     reconcile_seconds: Histograms,
     rollouts: Family<Labels<1>, Counter>,
     jobs: Family<Labels<1>, Counter>,
+    events: Family<Labels<1>, Counter>,
     objects: Family<ObjectLabels, Gauge>,
     inventory_entries: Family<TableLabels, Gauge>,
     sweep_seconds: Family<TableLabels, Fraction>,
@@ -77,6 +78,7 @@ impl Default for Metrics {
             ),
             rollouts: add(to, "rollouts", "Rollouts that ended, by their outcome", Family::default()),
             jobs: add(to, "jobs", "Jobs that finished, by their outcome", jobs),
+            events: add(to, "events", "Messages from event queues, by what became of them", Family::default()),
             objects: add(to, "objects", "Services, jobs and environments, by state and reason", Family::default()),
             inventory_entries: add(to, "inventory_entries", "Entries that the last sweep read", Family::default()),
             sweep_seconds: add(to, "sweep_interval_seconds", "The time from one sweep to the next", Family::default()),
@@ -104,6 +106,10 @@ impl Metrics {
 
     pub fn job_ended(&self, outcome: &'static str) {
         self.jobs.get_or_create(&[("outcome", outcome)]).inc();
+    }
+
+    pub fn event(&self, result: &'static str) {
+        self.events.get_or_create(&[("result", result)]).inc();
     }
 
     pub fn sweep(

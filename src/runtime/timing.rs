@@ -28,6 +28,16 @@ impl Timing {
     /// The oldest reading that a deletion or a change of weights may rest on.
     pub const FRESHNESS: Duration = Duration::from_secs(30);
 
+    /// How often a settled service's health is read while events arrive. That read is its drift check too.
+    pub fn rare_status(&self) -> Duration {
+        (self.status * 10).min(self.drift).max(self.status)
+    }
+
+    /// How long after a read has found a change its event may still come.
+    pub fn event_delay(&self) -> Duration {
+        self.consistency / 4
+    }
+
     /// How often something is read while it is expected to change.
     pub fn poll(&self) -> Duration {
         (self.status / 6).clamp(Duration::from_millis(250), Duration::from_secs(5))

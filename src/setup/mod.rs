@@ -1,9 +1,11 @@
-//! What an installation needs in IAM before it starts: a role, its policies and a permissions boundary.
+//! What an installation needs in AWS before it starts: a role, its policies and a permissions boundary, and
+//! perhaps a queue of events.
 //!
 //! The documents are the same in every format. A format only says how to spell its [`References`].
 
 mod boundary;
 pub mod cloudformation;
+mod events;
 pub mod terraform;
 mod trust;
 
@@ -33,6 +35,9 @@ pub struct Setup {
     pub own_boundary: Option<String>,
     /// Further boundaries that environments may name.
     pub other_boundaries: Vec<String>,
+    /// A further region of an account needs only its events, since IAM is the same in all.
+    pub has_role: bool,
+    pub has_events: bool,
 }
 
 /// How a template writes, inside a string, what is known only once it is applied.
@@ -42,6 +47,7 @@ struct References<'a> {
     role_arn: &'a str,
     /// That of the boundary which the template makes.
     boundary_arn: &'a str,
+    queue_url: &'a str,
 }
 
 /// One of the role's managed policies. An action's policy follows from its service, so that an upgrade never
@@ -84,6 +90,7 @@ impl Setup {
             account,
             role_arn: &format!("arn:{partition}:iam::{account}:role/{}", self.role_name()),
             boundary_arn: &format!("arn:{partition}:iam::{account}:policy/{}", self.boundary_name()),
+            queue_url: "",
         };
         for part in Part::ALL {
             let characters = self.policy(part, &longest).to_string().len();
@@ -130,7 +137,16 @@ impl Setup {
     }
 
     fn outputs(&self, references: &References) -> Vec<Output> {
-        let References { account, role_arn, .. } = *references;
+        let mut outputs = if self.has_role { self.outputs_of_role(references) } else { Vec::new() };
+        if self.has_events {
+            let description = "For events.queueUrl of each EcsEnvironment in this account and region";
+            outputs.push(Output { name: "QueueUrl", description, value: references.queue_url.into() });
+        }
+        outputs
+    }
+
+    fn outputs_of_role(&self, references: &References) -> Vec<Output> {
+        let References { account, role_arn, queue_url, .. } = *references;
         let boundary_arn = self.boundary_arn(references);
         let output = |name, description, value| Output { name, description, value };
         let mut outputs = vec![
@@ -138,6 +154,10 @@ impl Setup {
             output("PermissionsBoundary", "The boundary of every role that it makes", boundary_arn.into()),
         ];
         let mut values = json!({"installationId": self.installation, "permissionsBoundary": boundary_arn});
+        let events = json!({"queueUrl": queue_url});
+        if self.has_events {
+            values["defaultEnvironment"] = json!({"spec": {"events": events}});
+        }
         match &self.trust {
             Trust::PodIdentity { .. } => {}
             Trust::Irsa { .. } => values["aws"] = json!({"roleArn": role_arn}),
@@ -149,6 +169,9 @@ impl Setup {
                 });
                 if let Some(id) = external_id {
                     spec["assumeRole"]["externalId"] = id.as_str().into();
+                }
+                if self.has_events {
+                    spec["events"] = events;
                 }
                 outputs.push(output("EnvironmentSpec", "The spec of an EcsEnvironment here", spec.to_string()));
                 values["defaultEnvironment"] = json!({"spec": spec});
@@ -176,6 +199,8 @@ mod tests {
             passed_roles: roles,
             own_boundary: None,
             other_boundaries: Vec::new(),
+            has_role: true,
+            has_events: true,
         }
     }
 

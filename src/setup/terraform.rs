@@ -5,16 +5,33 @@
 
 use serde_json::{Value, json};
 
-use super::{BOUNDARY_DESCRIPTION, Output, POLICY_DESCRIPTION, Part, References, Setup, boundary};
+use super::{BOUNDARY_DESCRIPTION, Output, POLICY_DESCRIPTION, Part, References, Setup, boundary, events};
+use crate::events::rules;
 
 const REFERENCES: References = References {
     partition: "${data.aws_partition.ecs_operator.partition}",
     account: "${data.aws_caller_identity.ecs_operator.account_id}",
     role_arn: "${aws_iam_role.ecs_operator.arn}",
     boundary_arn: "${aws_iam_policy.ecs_operator_boundary.arn}",
+    queue_url: "${aws_sqs_queue.ecs_operator.url}",
 };
 
 pub fn file(setup: &Setup) -> String {
+    let mut blocks = Vec::new();
+    if setup.has_role {
+        blocks.extend(role_blocks(setup));
+    }
+    if setup.has_events {
+        blocks.extend(event_blocks(setup));
+    }
+    for Output { name, description, value } in setup.outputs(&REFERENCES) {
+        let heading = format!(r#"output "{}""#, snake_case(name));
+        blocks.push(block(&heading, &[("description", string(description)), ("value", string(&value))]));
+    }
+    blocks.join("\n\n")
+}
+
+fn role_blocks(setup: &Setup) -> Vec<String> {
     let mut blocks = vec![
         r#"data "aws_partition" "ecs_operator" {}"#.to_owned(),
         r#"data "aws_caller_identity" "ecs_operator" {}"#.to_owned(),
@@ -50,11 +67,43 @@ pub fn file(setup: &Setup) -> String {
             &[("role", "aws_iam_role.ecs_operator.name".into()), ("policy_arn", format!("aws_iam_policy.{label}.arn"))],
         ));
     }
-    for Output { name, description, value } in setup.outputs(&REFERENCES) {
-        let heading = format!(r#"output "{}""#, snake_case(name));
-        blocks.push(block(&heading, &[("description", string(description)), ("value", string(&value))]));
+    blocks
+}
+
+fn event_blocks(setup: &Setup) -> Vec<String> {
+    let queue_arn = "${aws_sqs_queue.ecs_operator.arn}";
+    let mut blocks = vec![block(
+        r#"resource "aws_sqs_queue" "ecs_operator""#,
+        &[
+            ("name", string(&setup.queue_name())),
+            ("message_retention_seconds", events::RETENTION_SECONDS.to_string()),
+            ("visibility_timeout_seconds", events::VISIBILITY_SECONDS.to_string()),
+            ("sqs_managed_sse_enabled", "true".into()),
+        ],
+    )];
+    let mut rule_arns = Vec::new();
+    for rule in rules::all() {
+        let label = format!("ecs_operator_{}", rule.purpose.to_lowercase());
+        rule_arns.push(format!("${{aws_cloudwatch_event_rule.{label}.arn}}"));
+        blocks.push(block(
+            &format!(r#"resource "aws_cloudwatch_event_rule" "{label}""#),
+            &[
+                ("name", string(&setup.rule_name(&rule))),
+                ("description", string(rule.description)),
+                ("state", string(rule.state)),
+                ("event_pattern", encoded(&rule.pattern)),
+            ],
+        ));
+        blocks.push(block(
+            &format!(r#"resource "aws_cloudwatch_event_target" "{label}""#),
+            &[("rule", format!("aws_cloudwatch_event_rule.{label}.name")), ("arn", string(queue_arn))],
+        ));
     }
-    blocks.join("\n\n")
+    blocks.push(block(
+        r#"resource "aws_sqs_queue_policy" "ecs_operator""#,
+        &[("queue_url", string(REFERENCES.queue_url)), ("policy", encoded(&events::queue_policy(queue_arn, &rule_arns)))],
+    ));
+    blocks
 }
 
 fn policy(label: &str, name: &str, description: &str, document: &Value) -> String {

@@ -110,6 +110,7 @@ async fn preflight(
         resolved.as_ref().and_then(|resolved| preflight.subnets(resolved, None));
         if preflight.is_in_right_account() {
             preflight.boundary();
+            preflight.event_queue();
             preflight.shared(resolved.as_ref(), &spec.load_balancers());
             preflight.permissions(None);
         }

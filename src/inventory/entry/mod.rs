@@ -5,16 +5,17 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Eventually, NotYet, Record, Subscription};
+use super::hint::HintedReads;
+use super::{Eventually, Hint, NotYet, OutsideCall, Record, Subscription};
 use crate::aws::{AwsError, Class};
 
 /// A passing error is not worth a change of status.
 const FAILURES_BEFORE_REPORT: u32 = 3;
 
 pub struct Reading<T> {
-    value: Option<Arc<T>>,
+    pub value: Option<Arc<T>>,
     /// It shows nothing that happened later.
-    begun: Instant,
+    pub begun: Instant,
     /// The time that its age counts from. A read made on demand is as fresh as any can be when it ends.
     current_at: Instant,
 }
@@ -40,9 +41,21 @@ pub struct Demand {
     pub current_at: Option<Instant>,
     /// How often to read it from now on, beside the sweeps.
     pub every: Option<Duration>,
+    /// Whether its first reading may wait until those of others have been made.
+    pub is_background: bool,
+    /// Whether the pass goes on without it, so that its other lookups need not wait for this one.
+    pub is_optional: bool,
 }
 
 impl Demand {
+    pub fn wants_fresh(&self) -> bool {
+        self.since.is_some() || self.current_at.is_some()
+    }
+
+    pub fn can_wait(&self) -> bool {
+        self.is_background && !self.wants_fresh()
+    }
+
     pub fn judge<T>(&self, answer: &Answer<T>) -> Eventually<Option<Arc<T>>> {
         match answer {
             Ok(reading) if Some(reading.begun) >= self.since && Some(reading.current_at) >= self.current_at => {
@@ -114,6 +127,7 @@ pub struct Entry<T> {
     /// Someone was told to wait, and has to be woken even if nothing changes.
     pub is_awaited: bool,
     subscribers: Vec<Subscriber>,
+    hinted: Option<Box<HintedReads>>,
 }
 
 impl<T> Default for Entry<T> {
@@ -129,6 +143,7 @@ impl<T> Default for Entry<T> {
             misses: 0,
             is_awaited: false,
             subscribers: Vec::new(),
+            hinted: None,
         }
     }
 }
@@ -142,7 +157,8 @@ impl<T: Record> Entry<T> {
         }
     }
 
-    pub fn subscribe(&mut self, subscription: &Arc<Subscription>, every: Option<Duration>) {
+    pub fn subscribe(&mut self, subscription: &Arc<Subscription>, demand: Demand) {
+        let every = demand.every;
         let weak = Arc::downgrade(subscription);
         // Thousands share an entry such as the cluster's, so only the newest are searched.
         if let Some(known) = self.subscribers.iter_mut().rev().take(8).find(|known| known.subscription.ptr_eq(&weak)) {
@@ -153,7 +169,7 @@ impl<T: Record> Entry<T> {
             self.subscribers.retain(Subscriber::is_alive);
             self.subscribers.reserve_exact(self.subscribers.len() + 1);
         }
-        let awaits_first_reading = self.reading.is_none() && self.error.is_none() && !self.is_written;
+        let awaits_first_reading = self.is_unread() && !demand.is_optional;
         if awaits_first_reading {
             subscription.await_first_reading();
         }
@@ -184,8 +200,38 @@ impl<T: Record> Entry<T> {
             .min()
     }
 
-    pub fn read_at(&self) -> Option<Instant> {
-        self.reading.as_ref().map(|reading| reading.begun)
+    pub fn is_unread(&self) -> bool {
+        self.reading.is_none() && self.error.is_none() && !self.is_written
+    }
+
+    /// The last that was believed, however old it is.
+    pub fn reading(&self) -> Option<&Reading<T>> {
+        self.reading.as_ref()
+    }
+
+    pub fn value(&self) -> Option<&T> {
+        self.reading.as_ref()?.value.as_deref()
+    }
+
+    pub fn hint(&mut self, hint: Hint, due: Instant) {
+        self.hinted.get_or_insert_with(|| Box::new(HintedReads::new(due))).add(hint, due);
+    }
+
+    /// When an event next calls for a read.
+    pub fn hint_due(&self) -> Option<Instant> {
+        self.hinted.as_ref().map(|hinted| hinted.due)
+    }
+
+    /// A read has shown a change. It returns the calls that were said to have made one.
+    pub fn confirm_hints(&mut self) -> Vec<Arc<OutsideCall>> {
+        self.hinted.as_mut().map(|hinted| hinted.note_change()).unwrap_or_default()
+    }
+
+    pub fn note_hinted_read(&mut self, begun: Instant) {
+        // After a read that was of no use, another comes anyway.
+        if self.misses == 0 {
+            self.hinted.take_if(|hinted| !hinted.note_read(begun));
+        }
     }
 
     /// How long to wait before reading again, if the last read was of no use.

@@ -7,7 +7,19 @@ use crate::model::{Problems, firewall, policy, tags};
 pub fn environment(spec: &EcsEnvironmentSpec) -> Result<(), Problems> {
     let mut problems = environment_settings(spec).err().unwrap_or_default();
     check_balancers(spec, &mut problems);
+    problems.0.extend(events(spec).err().unwrap_or_default().0);
     problems.or(())
+}
+
+/// A mistake here holds up no service.
+pub fn events(spec: &EcsEnvironmentSpec) -> Result<(), Problems> {
+    match &spec.events {
+        Some(events) if events.queue_name().is_none() => Err(Problems::one(
+            "spec.events.queueUrl",
+            "give the URL of a standard queue, such as https://sqs.eu-west-1.amazonaws.com/123456789012/NAME",
+        )),
+        _ => Ok(()),
+    }
 }
 
 pub fn load_balancers(spec: &EcsEnvironmentSpec) -> Result<(), Problems> {
@@ -25,7 +37,7 @@ pub fn load_balancer(spec: &EcsEnvironmentSpec, name: &str) -> Result<(), Proble
     problems.or(())
 }
 
-/// What every service depends on, which is all of an environment but its load balancers.
+/// What every service depends on, which is all of an environment but its load balancers and events.
 pub fn environment_settings(spec: &EcsEnvironmentSpec) -> Result<(), Problems> {
     let mut problems = Problems::default();
     tags::validate(&spec.tags.clone().unwrap_or_default(), &mut problems);

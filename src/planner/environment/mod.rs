@@ -2,6 +2,7 @@
 
 mod certificates;
 mod dependents;
+mod events;
 mod in_use;
 mod redirects;
 mod shared;
@@ -16,6 +17,7 @@ use itertools::Itertools;
 use tokio::time::Instant;
 
 use self::dependents::Dependents;
+pub use self::events::were_events_arriving;
 use self::in_use::Users;
 use self::redirects::Redirects;
 use self::shared::SharedResources;
@@ -30,7 +32,7 @@ use super::{
 use crate::api::{
     ConditionDetail, EcsEnvironmentSpec, EcsEnvironmentStatus, Kind, Metadata, Reason, StringMap, annotation,
 };
-use crate::inventory::{Eventually, NotYet, Snapshot};
+use crate::inventory::{Eventually, FeedState, NotYet, Snapshot};
 use crate::model::environment::{Placement, ResolvedEnvironment};
 use crate::model::names::{Owner, WorkloadName, digest};
 use crate::model::needs::User;
@@ -53,6 +55,8 @@ pub struct EnvironmentInputs<'a> {
     pub namespace_labels: &'a dyn Fn(&str) -> StringMap,
     /// The tables that are read too slowly, once that is known.
     pub stretched: Option<Vec<&'static str>>,
+    /// What has become of its events, once their queue has answered.
+    pub feed: Option<FeedState>,
     /// For one that is being deleted: whether that is only because its CRD is.
     pub is_definition_going: bool,
     /// False if some of its services may be missing from the peers.

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::Planner;
+use super::{Planner, events};
 use crate::api::{
     ConditionDetail, EcsEnvironmentSpec, EcsEnvironmentStatus, Kind, LoadBalancerStatus, Metadata, Reason,
     ResourceStatus, annotation,
@@ -91,6 +91,7 @@ impl Planner<'_> {
             }
             None => drop(conditions.keep(|name| name == "PreflightPassed")),
         }
+        events::report(self.inputs, &mut conditions);
         match self.inputs.stretched.as_deref() {
             Some([]) => {}
             Some(tables) => {

@@ -19,13 +19,14 @@ mod warnings;
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use tokio::time::Instant;
 
 pub use self::pin::requested_revision;
 use self::status::Findings;
 use super::status::Readiness;
 use super::workload::{self, PassResult, Workload, WorkloadContext, WorkloadInputs, WorkloadPlanner};
-use super::{Decision, Memory, RetryTracker, invalid};
+use super::{Decision, Memory, Mode, RetryTracker, invalid};
 use crate::api::{Autoscaling, EcsServiceSpec, EcsServiceStatus, Metadata};
 use crate::inventory::{Eventually, NotYet, Snapshot, Subscription};
 use crate::model::revision::Overrides;
@@ -101,6 +102,7 @@ impl Planner<'_> {
         if overrides.is_ok() {
             self.findings.warnings = model::warnings::service(spec);
         }
+        let snapshot = snapshot.map(|snapshot| snapshot.in_background(self.is_settled()));
         let mut context = match (self.context(spec, snapshot, retries), &overrides) {
             (Err(_), Err(problems)) => return Err(invalid(problems.clone())),
             (context, _) => context?,
@@ -122,6 +124,19 @@ impl Planner<'_> {
         };
         self.observe_service(&context);
         Ok(outcome?.map(|readiness| if context.is_suspended { readiness.while_suspended() } else { readiness }))
+    }
+
+    /// Whether it is only being checked, as most services are after a restart. Their reads give way to an edit's.
+    fn is_settled(&self) -> bool {
+        let WorkloadInputs { common, conditions, history, .. } = self.inputs;
+        let is_ready = |condition: &Condition| {
+            condition.type_ == "Ready"
+                && condition.status == "True"
+                && condition.observed_generation == common.meta.generation
+        };
+        common.mode == Mode::Apply
+            && conditions.iter().any(is_ready)
+            && history.newest().is_some_and(|entry| entry.attempt.outcome.is_rolled_out())
     }
 
     /// It is part of no revision, so its references are resolved and held to the policy by themselves.

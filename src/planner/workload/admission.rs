@@ -21,7 +21,7 @@ impl<'a, W: Workload<'a>> WorkloadPlanner<'a, W> {
     /// The context for the checks. Under the pass's own subscription they would be repeated for as long as its
     /// writes wait at a rate limit.
     pub fn for_checks<'c>(&mut self, context: &WorkloadContext<'c>) -> WorkloadContext<'c> {
-        let (snapshot, checks) = context.snapshot.subscribed_apart();
+        let (snapshot, checks) = context.snapshot.in_background(false).subscribed_apart();
         self.admission.checks = Some(checks);
         let mut context = context.clone();
         context.snapshot = snapshot;

@@ -17,7 +17,7 @@ use super::{Diff, Keep, Live, OwnedBy, Phase, PlanContext, Resource};
 use crate::api::{Kind, Reason};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Paged, Request, Result};
-use crate::inventory::{Eventually, NotYet, Record};
+use crate::inventory::{OutsideCall, Eventually, NotYet, Record};
 use crate::model::arn::last_part;
 use crate::model::scaling::{Autoscaling, Bounds, Metric, ScheduledAction};
 use crate::model::stack::{Id, Output};
@@ -66,6 +66,10 @@ impl Record for LiveScaling {
         let pages = request.pages(aws, "scalable targets").await?;
         read_each(pages.into_iter().flat_map(|page| page.scalable_targets).flatten(), |target| complete(aws, target))
             .await
+    }
+
+    fn is_changed_by(_: &String, known: Option<&Self>, call: &OutsideCall) -> bool {
+        known.is_some_and(|target| call.mentions(&target.resource_id))
     }
 }
 

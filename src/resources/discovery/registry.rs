@@ -13,7 +13,7 @@ use super::{LiveNamespace, read_tags, retag, to_tags};
 use crate::api::{Kind, Reason};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
-use crate::inventory::{ALL, Eventually, Expectations, NotYet, Record};
+use crate::inventory::{OutsideCall, ALL, Eventually, Expectations, NotYet, Record};
 use crate::model::arn::last_part;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
@@ -65,6 +65,10 @@ impl Record for LiveRegistry {
             }
         }
         Ok(found)
+    }
+
+    fn is_changed_by(_: &Self::Key, known: Option<&Self>, call: &OutsideCall) -> bool {
+        known.is_some_and(|registry| call.mentions(&registry.arn))
     }
 }
 

@@ -8,7 +8,7 @@ use aws_sdk_route53::types::{ResourceRecordSet, RrType};
 use itertools::Itertools;
 
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
-use crate::inventory::{ALL, Record};
+use crate::inventory::{OutsideCall, ALL, Record};
 use crate::model::environment::Zone;
 use crate::model::names::Owner;
 use crate::model::tags::{self, Tags};
@@ -174,6 +174,10 @@ impl Record for HostRecords {
             found.extend(by_host(sets).into_iter().map(|(host, records)| ((zone.clone(), host), records)));
         }
         Ok(found)
+    }
+
+    fn is_changed_by((_, host): &Self::Key, _: Option<&Self>, call: &OutsideCall) -> bool {
+        call.mentions(host)
     }
 }
 

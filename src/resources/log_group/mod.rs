@@ -15,7 +15,7 @@ use super::{Diff, Keep, KeepLogs, Live, Operation, OwnedBy, PlanContext, Resourc
 use crate::api::Kind;
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
-use crate::inventory::{Eventually, Expectations, NotYet, Record};
+use crate::inventory::{OutsideCall, Eventually, Expectations, NotYet, Record};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag, Tags};
 use crate::model::wanted::LogGroup;
@@ -44,6 +44,10 @@ impl Record for ListedGroup {
             retention_days: group.retention_in_days(),
         });
         Ok(found.map(|group| (group.name.clone(), group)).collect())
+    }
+
+    fn is_changed_by(name: &String, _: Option<&Self>, call: &OutsideCall) -> bool {
+        call.mentions(name)
     }
 }
 

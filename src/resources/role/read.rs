@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 
 use super::listing::ListingHistory;
 use crate::aws::{Aws, Class, Paged, Request, Result, Tolerate};
-use crate::inventory::{ALL, Record};
+use crate::inventory::{OutsideCall, ALL, Record};
 use crate::model::tags::Tags;
 use crate::resources::common::{read_each, tags_of, text};
 
@@ -37,6 +37,10 @@ impl Record for LiveRole {
     async fn read(aws: &Aws, names: &[String]) -> Result<Vec<(String, Self)>> {
         let roles = read_named(aws, names).await?;
         Ok(roles.into_iter().map(|role| (role.name.clone(), role)).collect())
+    }
+
+    fn is_changed_by(name: &String, _: Option<&Self>, call: &OutsideCall) -> bool {
+        call.mentions(name)
     }
 }
 

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::priorities::Priorities;
 use super::{Conditions, Effect, actions, network};
 use crate::aws::{Aws, Caller, Paged, Result, Tolerate};
-use crate::inventory::{ALL, Eventually, Record, Snapshot};
+use crate::inventory::{OutsideCall, ALL, Eventually, Record, Snapshot};
 use crate::model::claims;
 use crate::model::filter::Filter;
 use crate::model::login::Login;
@@ -182,6 +182,11 @@ impl Record for Rules {
 
     fn parent((balancer, _): &Self::Key) -> Option<Self::Key> {
         Some((balancer.clone(), None))
+    }
+
+    fn is_changed_by(_: &Self::Key, known: Option<&Self>, call: &OutsideCall) -> bool {
+        let mut rules = known.into_iter().flat_map(|rules| &rules.0);
+        rules.any(|rule| [&rule.arn, &rule.listener, &rule.balancer].into_iter().any(|arn| call.mentions(arn)))
     }
 }
 

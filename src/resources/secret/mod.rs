@@ -17,7 +17,7 @@ use super::{Diff, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::{Kind, Reason};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, AwsError, Paged, Request, Result, Tolerate};
-use crate::inventory::{ALL, Eventually, Expectations, NotYet, Record};
+use crate::inventory::{OutsideCall, ALL, Eventually, Expectations, NotYet, Record};
 use crate::model::config::SecretCopy;
 use crate::model::names::Owner;
 use crate::model::secret_versions::{self, Relabel, Versions, label};
@@ -84,6 +84,10 @@ impl Record for LiveSecret {
             }
         };
         read_each(secrets, |secret| secret.with_versions(aws)).await
+    }
+
+    fn is_changed_by(_: &String, known: Option<&Self>, call: &OutsideCall) -> bool {
+        known.is_some_and(|secret| call.mentions(&secret.arn) || call.mentions(&secret.name))
     }
 }
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
 use crate::aws::{Aws, Paged, Result};
-use crate::inventory::Record;
+use crate::inventory::{OutsideCall, Record};
 use crate::model::tags::Tags;
 use crate::resources::common::ec2::PAGE;
 use crate::resources::common::ec2::{self, filter};
@@ -92,6 +92,10 @@ impl Record for LiveGroup {
 
     fn is_read_with((one, _): &Self::Key, (other, _): &Self::Key) -> bool {
         one == other
+    }
+
+    fn is_changed_by(_: &Self::Key, known: Option<&Self>, call: &OutsideCall) -> bool {
+        known.is_some_and(|group| call.mentions(&group.id))
     }
 }
 

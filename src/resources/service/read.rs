@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::{connect, hooks, settings};
 use crate::api::{CapacityProvider, PlacementConstraint, PlacementStrategy, Strategy};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
-use crate::inventory::{Cadence, Record};
+use crate::inventory::{OutsideCall, Cadence, Record};
 use crate::model::arn::last_part;
 use crate::model::service_config::{Attachment, Registration, Rollout, ServiceConfig, Shift, TaskNetwork};
 use crate::resources::common::{ebs, ecs, grouped, read_keyed, text};
@@ -43,6 +43,23 @@ impl Record for LiveService {
 
     fn is_read_with((one, _): &Self::Key, (other, _): &Self::Key) -> bool {
         one == other
+    }
+
+    fn is_changed_by((_, name): &Self::Key, _: Option<&Self>, call: &OutsideCall) -> bool {
+        call.mentions(name)
+    }
+
+    fn announced_as((cluster, name): &Self::Key) -> Option<(&str, &str)> {
+        Some((cluster, name))
+    }
+
+    /// Only a task that starts or ends is sure to have an event.
+    fn is_announced_change_from(&self, earlier: &Self) -> bool {
+        let running = |service: &Self| {
+            let with_tasks = service.state.deployments.iter().filter(|deployment| deployment.running > 0);
+            with_tasks.map(|deployment| (deployment.id.clone(), deployment.running)).sorted().collect_vec()
+        };
+        running(self) != running(earlier)
     }
 }
 

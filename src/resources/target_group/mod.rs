@@ -13,7 +13,7 @@ use super::{Diff, Keep, Live, OwnedBy, PlanContext, Resource};
 use crate::api::{Kind, StringMap};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
-use crate::inventory::{ALL, Eventually, Record};
+use crate::inventory::{OutsideCall, ALL, Eventually, Record};
 use crate::model::names::balancing_prefix_of;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag, Tags};
@@ -75,6 +75,10 @@ impl Record for TargetGroups {
         });
         Ok(found.into_group_map().into_iter().map(|(prefix, groups)| (prefix, Self(groups))).collect())
     }
+
+    fn is_changed_by(_: &String, known: Option<&Self>, call: &OutsideCall) -> bool {
+        known.is_some_and(|groups| groups.0.iter().any(|group| call.mentions(&group.arn)))
+    }
 }
 
 fn health_check(group: &sdk::TargetGroup) -> TargetHealthCheck {
@@ -120,6 +124,10 @@ impl Record for Attributes {
         })
         .await
     }
+
+    fn is_changed_by(arn: &String, _: Option<&Self>, call: &OutsideCall) -> bool {
+        call.action.ends_with("Attributes") && call.mentions(arn)
+    }
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -160,6 +168,21 @@ impl Record for TargetHealth {
     }
 }
 
+impl TargetGroup {
+    fn attributes_to_write(&self, live: &LiveTargetGroup, diff: &mut Diff, cx: &PlanContext) -> Eventually<StringMap> {
+        let mut current = cx.snapshot.get::<Attributes>(&live.arn)?.map(|it| it.0.clone()).unwrap_or_default();
+        let delay = current.get(DEREGISTRATION_DELAY).and_then(|seconds| seconds.parse().ok());
+        let dropped = DEFAULT_ATTRIBUTES.iter().filter(|(key, _)| tags::is_listed(&live.tags, tags::ATTRIBUTES, key));
+        let wanted: StringMap = tags_of(dropped.copied()).into_iter().chain(self.attributes.clone()).collect();
+        current.retain(|key, _| wanted.contains_key(key));
+        let mut attributes = diff.field("attributes", &current, &wanted).unwrap_or_default();
+        if diff.differs("deregistrationDelaySeconds", delay, Some(self.deregistration_delay)) {
+            attributes.insert(DEREGISTRATION_DELAY.into(), self.deregistration_delay.to_string());
+        }
+        Ok(attributes)
+    }
+}
+
 impl Resource for TargetGroup {
     type Live = LiveTargetGroup;
 
@@ -178,15 +201,11 @@ impl Resource for TargetGroup {
         diff: &mut Diff,
         cx: &PlanContext,
     ) -> Eventually<Option<TargetGroupOperation>> {
-        let mut current = cx.snapshot.get::<Attributes>(&live.arn)?.map(|it| it.0.clone()).unwrap_or_default();
-        let delay = current.get(DEREGISTRATION_DELAY).and_then(|seconds| seconds.parse().ok());
-        let dropped = DEFAULT_ATTRIBUTES.iter().filter(|(key, _)| tags::is_listed(&live.tags, tags::ATTRIBUTES, key));
-        let wanted: StringMap = tags_of(dropped.copied()).into_iter().chain(self.attributes.clone()).collect();
-        current.retain(|key, _| wanted.contains_key(key));
-        let mut attributes = diff.field("attributes", &current, &wanted).unwrap_or_default();
-        if diff.differs("deregistrationDelaySeconds", delay, Some(self.deregistration_delay)) {
-            attributes.insert(DEREGISTRATION_DELAY.into(), self.deregistration_delay.to_string());
-        }
+        // They take a call for each group, which after a restart would hold up a large fleet's status for minutes.
+        let attributes = match cx.snapshot.defers::<Attributes>(&live.arn) {
+            true => StringMap::new(),
+            false => self.attributes_to_write(live, diff, cx)?,
+        };
         let step = Step::Update {
             arn: live.arn.clone(),
             checked_as: diff.differs("healthCheck", &live.health_check, &self.health_check).then(|| self.clone()),

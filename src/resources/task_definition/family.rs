@@ -6,7 +6,7 @@ use aws_sdk_ecs::types::TaskDefinitionStatus;
 use itertools::Itertools;
 
 use crate::aws::{Aws, Paged, Result};
-use crate::inventory::{ALL, Record};
+use crate::inventory::{OutsideCall, ALL, Record};
 use crate::model::arn::last_part;
 use crate::resources::common::{index, read_each};
 
@@ -21,6 +21,10 @@ impl Record for Family {
 
     async fn read(aws: &Aws, families: &[String]) -> Result<Vec<(String, Self)>> {
         list(aws, families, TaskDefinitionStatus::Active, Self).await
+    }
+
+    fn is_changed_by(_: &String, known: Option<&Self>, call: &OutsideCall) -> bool {
+        known.is_some_and(|family| family.0.iter().any(|arn| call.mentions(arn)))
     }
 }
 
