@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::api::{EcsServiceSpec, compact};
+use crate::manifest::document::child;
 
 /// Each field's path, without list indexes, and the value that means the same as none.
 const DEFAULTS: &[(&str, &str)] = &[
@@ -44,9 +45,29 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("volumes.efsVolumeConfiguration.transitEncryption", "DISABLED"),
 ];
 
-/// Objects that turn something on even when they are empty.
-const SWITCHES: [&str; 5] =
-    ["discovery", "dockerVolumeConfiguration", "managedEBSVolume", "serviceConnect", "stickiness"];
+/// The objects that mean the same empty as absent. Any other may turn something on, as `discovery: {}` does.
+const NOTHING_IF_EMPTY: &[&str] = &[
+    "containers.dockerLabels",
+    "containers.firelensConfiguration.options",
+    "containers.healthCheck",
+    "containers.linuxParameters",
+    "containers.linuxParameters.capabilities",
+    "containers.logConfiguration.options",
+    "deployment",
+    "deployment.lifecycleHooks.hookDetails",
+    "logs",
+    "network",
+    "network.subnets",
+    "network.subnets.tags",
+    "runtimePlatform",
+    "serviceConnect.logConfiguration.options",
+    "tags",
+    "volumes.dockerVolumeConfiguration.driverOpts",
+    "volumes.dockerVolumeConfiguration.labels",
+    "volumes.efsVolumeConfiguration",
+    "volumes.efsVolumeConfiguration.authorizationConfig",
+    "volumes.host",
+];
 
 pub fn without(spec: &EcsServiceSpec) -> Value {
     let unstated = EcsServiceSpec { launch_type: spec.launch_type, ..Default::default() };
@@ -69,13 +90,13 @@ fn prune(value: &mut Value, path: &str, defaults: &[(&str, &str)]) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|it| prune(it, path, defaults)),
         Value::Object(fields) => fields.retain(|name, value| {
-            let path = format!("{path}.{name}");
+            let path = child(path, name);
             prune(value, &path, defaults);
             match value {
-                Value::Object(fields) => !fields.is_empty() || SWITCHES.contains(&name.as_str()),
+                Value::Object(fields) => !fields.is_empty() || !NOTHING_IF_EMPTY.contains(&path.as_str()),
                 Value::Array(_) => true,
-                Value::String(text) => !defaults.contains(&(&path[1..], text)),
-                other => !defaults.contains(&(&path[1..], &other.to_string())),
+                Value::String(text) => !defaults.contains(&(path.as_str(), text.as_str())),
+                other => !defaults.contains(&(path.as_str(), other.to_string().as_str())),
             }
         }),
         _ => {}
@@ -89,7 +110,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_empty_object_stays_only_if_it_turns_something_on() {
+    fn an_empty_object_goes_only_if_it_is_known_to_mean_nothing() {
         let mut given = json!({
             "containers": [{"name": "web", "image": "web"}],
             "discovery": {},
@@ -100,6 +121,15 @@ mod tests {
         let expected = given.clone();
         given["deployment"] = json!({"onFailure": "Rollback"});
         given["network"] = json!({});
+        given["containers"][0]["linuxParameters"] = json!({"capabilities": {}, "initProcessEnabled": false});
         assert_eq!(without(&serde_json::from_value(given).unwrap()), expected);
+    }
+
+    #[test]
+    fn an_empty_object_that_is_not_listed_stays() {
+        let mut value = json!({"newSwitch": {}, "deployment": {"lifecycleHooks": [{"hookDetails": {"network": {}}}]}});
+        let expected = value.clone();
+        prune(&mut value, "", DEFAULTS);
+        assert_eq!(value, expected);
     }
 }

@@ -31,20 +31,23 @@ pub fn convert(service: &wire::Service, spec: &EcsServiceSpec, notes: &mut Notes
         notes.not_carried("deploymentConfiguration.alarms", "they are turned off");
     }
     let usual = Rollout::of(spec);
+    let breaker = given.deployment_circuit_breaker.as_ref().map(|breaker| &breaker.rest);
     Deployment {
         strategy: is_blue_green.then_some(Strategy::BlueGreen),
         minimum_healthy_percent: (given.minimum_healthy_percent).filter(|it| *it != usual.minimum_percent),
         maximum_percent: (given.maximum_percent).filter(|it| *it != usual.maximum_percent),
-        bake_time_minutes: bake_minutes.filter(|_| is_blue_green),
-        alarm_names: Vec::from_iter(alarms.alarm_names.iter().filter(|_| alarms.enable).cloned()),
-        circuit_breaker: (given.deployment_circuit_breaker.as_ref())
-            .map(|breaker| breaker.rest.clone())
-            .filter(|breaker| breaker.clone().filled() != CircuitBreaker::default().filled()),
+        bake_time_minutes: if is_blue_green { bake_minutes } else { None },
+        alarm_names: if alarms.enable { alarms.alarm_names.clone() } else { Vec::new() },
+        circuit_breaker: breaker.filter(|breaker| !has_ecs_defaults(breaker)).cloned(),
         early_success_criteria: early_success(&given.early_success_criteria),
         lifecycle_hooks: hooks(&given.lifecycle_hooks, is_blue_green, notes),
         on_failure: Some(on_failure(given, notes)),
         ..Default::default()
     }
+}
+
+fn has_ecs_defaults(breaker: &CircuitBreaker) -> bool {
+    breaker.clone().filled() == CircuitBreaker::default().filled()
 }
 
 fn early_success(given: &wire::EarlySuccess) -> Option<EarlySuccess> {

@@ -7,8 +7,7 @@ use super::conform::{reads_as_container, same_name};
 use super::notes::Notes;
 use super::scheduled::{self, Scheduled};
 use super::{cloudformation, kinds};
-use crate::manifest::Finding;
-use crate::manifest::document::{Content, Document, Node};
+use crate::manifest::document::{self, Content, Document, Node};
 use crate::model::arn::last_part;
 
 /// What becomes one manifest.
@@ -51,7 +50,7 @@ pub fn workloads(documents: &[Document]) -> anyhow::Result<Vec<Workload>> {
     // First, since this says more of a folder than what else is wrong in it, such as with a Copilot addon.
     for Document { file, root } in documents {
         if let Some(why) = root.items().iter().chain([root]).find_map(kinds::refusal) {
-            bail!("{}: {why}", Finding::error(file, root.at, "").place());
+            bail!("{}: {why}", document::place(file, root.at));
         }
     }
     let mut search = Search::default();
@@ -158,7 +157,7 @@ impl Search {
         } else if !node.items().is_empty() {
             (node.items().iter()).try_for_each(|item| self.visit(file, item, root))?;
         } else {
-            let place = Finding::error(file, node.at, "").place();
+            let place = document::place(file, node.at);
             bail!("{place}: this is no task definition, container list, service or CloudFormation template");
         }
         Ok(())

@@ -25,7 +25,7 @@ mod template;
 mod wire;
 pub mod yaml;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
@@ -90,7 +90,7 @@ pub fn convert_each(services: Vec<(String, anyhow::Result<Vec<Workload>>)>, opti
 
 /// A Copilot application: its environment, and then its workloads.
 pub fn convert_copilot(paths: &[PathBuf], options: &copilot::Options) -> anyhow::Result<Vec<Imported>> {
-    let imported = |copilot::Converted { name, namespace, spec, mut notes }| {
+    let imported = |copilot::Converted { name, namespace, spec, mut notes, literals }| {
         let manifest = match spec {
             copilot::Spec::Environment(spec) => Some(manifest::<EcsEnvironment>(&name, None, compact(&spec))),
             copilot::Spec::Service(spec) => {
@@ -99,7 +99,9 @@ pub fn convert_copilot(paths: &[PathBuf], options: &copilot::Options) -> anyhow:
             copilot::Spec::CronJob(spec) => Some(cron_job_manifest(&name, namespace.as_deref(), &spec)),
             copilot::Spec::None => None,
         };
-        manifest.iter().for_each(|manifest| note_remaining_problems(manifest, &mut notes));
+        if let Some(manifest) = &manifest {
+            note_remaining_problems(manifest, &literals, &mut notes);
+        }
         Imported { name, manifest, notes: notes.into_list(), environment: None }
     };
     Ok(copilot::convert(paths, options)?.into_iter().map(imported).collect())
@@ -140,7 +142,7 @@ fn convert_one(workload: Workload, options: &Options, taken_names: &mut HashSet<
         Some(scheduled) => cron_job_manifest(&name, namespace, &scheduled.cron_job(&spec, &mut notes)),
         None => manifest::<EcsService>(&name, namespace, defaults::without(&spec)),
     };
-    note_remaining_problems(&manifest, &mut notes);
+    note_remaining_problems(&manifest, &BTreeSet::new(), &mut notes);
     let cluster = service.and_then(wire::Service::cluster).map(last_part);
     let environment = needs::environment(&spec, source_arn, cluster, options.namespace.as_deref());
     if let Some(cluster) = cluster.filter(|_| environment.as_ref().is_none_or(|it| it.get("cluster").is_none())) {
@@ -216,9 +218,10 @@ fn foreign_controller(who: &str) -> String {
     )
 }
 
-/// Notes the placeholders, and whatever else `validate` will say.
-fn note_remaining_problems(manifest: &Value, notes: &mut Notes) {
-    let placeholders = placeholders::all(manifest);
+/// Notes the placeholders, and whatever else `validate` will say. `literals` only look like placeholders.
+fn note_remaining_problems(manifest: &Value, literals: &BTreeSet<String>, notes: &mut Notes) {
+    let mut placeholders = placeholders::all(manifest);
+    placeholders.retain(|placeholder| !literals.contains(&placeholder.text));
     for finding in Manifests::of("", Node::from(manifest)).check() {
         let field = finding.field.unwrap_or_default();
         let is_explained = placeholders.iter().any(|placeholder| {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
-use super::document::Position;
+use super::document::{self, Position};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -44,11 +44,7 @@ impl Finding {
         self.severity == Severity::Error
     }
 
-    /// `file:line:column`, which editors and terminals can follow.
     pub fn place(&self) -> String {
-        match self.at {
-            Some(at) => format!("{}:{at}", self.file),
-            None => self.file.clone(),
-        }
+        document::place(&self.file, self.at)
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! It runs the operator's own planner on the objects as they would be. Nothing is written.
 
+mod autoscaler;
 mod cluster;
 mod environment;
 mod fields;
@@ -17,6 +18,7 @@ use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use serde::Serialize;
 
+pub use self::autoscaler::Autoscaler;
 use self::cluster::Cluster;
 pub use self::fields::Field;
 pub use self::steps::{Action, Step};

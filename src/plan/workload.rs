@@ -10,11 +10,11 @@ use kube::ResourceExt;
 use kube::core::DeserializeGuard;
 
 use super::cluster::Candidate;
-use super::{Object, Preview, Reference, check_complete, replacements, steps};
-use crate::api::{EcsJobSpec, EcsServiceSpec, EcsServiceStatus, Kind, Metadata, Ownership, Reason, annotation};
+use super::{Autoscaler, Object, Preview, Reference, check_complete, replacements, steps};
+use crate::api::{EcsJobSpec, EcsServiceSpec, EcsServiceStatus, Kind, Ownership, Reason, annotation};
 use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::names::{Owner, WorkloadKind, WorkloadName};
-use crate::model::{config, dependencies, scaling, warnings};
+use crate::model::{config, dependencies, warnings};
 use crate::planner::cron_job::{self, CronJobInputs};
 use crate::planner::job::{self, JobInputs, JobMemory};
 use crate::planner::service::{self, ServiceInputs, ServiceMemory};
@@ -278,13 +278,9 @@ fn may_restore_secrets(history: &History, planned: &Entry) -> bool {
 
 /// How the bounds that are in force change the count of a service.
 fn scaling_note(object: &WorkloadObject, now: Timestamp) -> Option<String> {
-    let service = object.service().filter(|service| service.metadata.annotation(annotation::REPLICAS).is_none())?;
-    let (given, tasks) = (service.spec.autoscaling.as_ref()?, service.status.as_ref()?.replicas?);
-    let (least, most) = scaling::bounds_at(given, now);
-    let count = tasks.max(least).min(most);
-    let why =
-        scaling::schedule_at(given, now).map(|schedule| format!(", since the schedule {} is in force", schedule.name));
-    (count != tasks).then(|| format!("Its tasks will go from {tasks} to {count}{}.", why.unwrap_or_default()))
+    let service = object.service()?;
+    let tasks = service.status.as_ref()?.replicas?;
+    Autoscaler::of(service, now)?.note(tasks)
 }
 
 /// What its changes do not show.

@@ -78,6 +78,18 @@ fn ecs_defaults_are_spelled_out_where_ours_differ() {
 }
 
 #[test]
+fn a_circuit_breaker_is_carried_only_where_it_differs_from_ecs_defaults() {
+    for (settings, expected) in [
+        ("resetOnHealthyTask: true, thresholdConfiguration: {type: BOUNDED_PERCENT, value: 50}", json!(null)),
+        ("resetOnHealthyTask: false", json!({"circuitBreaker": {"resetOnHealthyTask": false}})),
+    ] {
+        let breaker = format!("{{enable: true, rollback: true, {settings}}}");
+        let service = format!("deploymentConfiguration: {{deploymentCircuitBreaker: {breaker}}}");
+        assert_eq!(import(WEB, Some(&service)).spec()["deployment"], expected, "{settings}");
+    }
+}
+
+#[test]
 fn the_launch_type_comes_from_the_service_then_the_task_then_a_guess() {
     let both = format!("{WEB}, networkMode: awsvpc, cpu: 256, memory: 512, requiresCompatibilities: [EC2, FARGATE]");
     assert_eq!(import(&both, None).spec().get("launchType"), None);

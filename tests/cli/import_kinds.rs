@@ -54,6 +54,36 @@ fn a_copilot_manifest_takes_its_variables_from_the_shell() {
     assert_eq!(list["items"][1]["spec"]["containers"][0]["image"], "example/api:7");
 }
 
+#[test]
+fn an_escaped_copilot_variable_is_no_placeholder() {
+    let import = |variables: &str| {
+        let folder = Folder::new().with("api.yml", format!("{COPILOT}variables: {{{variables}}}"));
+        folder.run("import api.yml --copilot-env test --copilot-app shop").exits(0)
+    };
+    let outcome = import(r"A: '\${LITERAL}'").prints("${LITERAL}").remarks("${TAG} is not set");
+    assert!(!outcome.stderr.contains("LITERAL"), "{}", outcome.stderr);
+
+    import(r"A: '\${TAG}'").remarks("spec.containers[0].image: ${TAG}");
+}
+
+#[test]
+fn a_wrong_type_in_a_copilot_environment_is_named() {
+    for given in ["Enviroment", "environment", "Env"] {
+        Folder::new()
+            .with("copilot/api/manifest.yml", COPILOT)
+            .with("copilot/environments/test/manifest.yml", "name: test\ntype: Environment\n")
+            .with("copilot/environments/prod/manifest.yml", format!("name: prod\ntype: {given}\n"))
+            .run("import . --copilot-env prod --copilot-app shop")
+            .exits(1)
+            .remarks(&format!("prod/manifest.yml:2:1: type: {given:?} is not an environment's type"));
+    }
+    Folder::new()
+        .with("prod.yml", "name: prod\ntype: Enviroment\n")
+        .run("import prod.yml --copilot-env prod --copilot-app shop")
+        .exits(1)
+        .remarks("write Environment");
+}
+
 const DEFINITION: &str = "
 Resources:
   Task:

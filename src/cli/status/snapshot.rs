@@ -15,7 +15,7 @@ use crate::api::{
 };
 use crate::model::arn::last_part;
 use crate::model::names::WorkloadKind;
-use crate::model::scaling;
+use crate::plan::Autoscaler;
 use crate::planner::WorkloadObject;
 use crate::resources::common::ecs;
 use crate::rollout::evidence::{Deployment, DeploymentState};
@@ -136,10 +136,9 @@ impl Snapshot {
         let images = shifting.iter().flat_map(|spec| &spec.containers).map(|container| container.image.clone());
         let previews = shifting.iter().flat_map(|spec| &spec.routes).filter_map(|route| route.preview.as_ref());
         let warnings = status.conditions.iter().filter(|it| it.reason == Reason::Warning.to_string());
-        let is_scaled = object.meta().annotation(annotation::REPLICAS).is_none();
-        let autoscaling = object.service().and_then(|service| service.spec.autoscaling.as_ref()).filter(|_| is_scaled);
+        let autoscaler = object.service().and_then(|service| Autoscaler::of(service, now));
         Self {
-            scaling_schedule: autoscaling.and_then(|given| scaling::schedule_at(given, now)).map(|it| it.name.clone()),
+            scaling_schedule: autoscaler.and_then(|autoscaler| autoscaler.schedule()),
             warnings: warnings.map(|it| it.message.clone()).collect(),
             new_images: images.filter(|image| !status.images.contains(image)).collect(),
             preview_hosts: previews.flat_map(|preview| preview.hosts.clone()).collect(),

@@ -21,14 +21,13 @@ pub struct Https {
 
 impl Https {
     /// No file says whether there is a domain, but some manifests work only with one.
-    pub fn of(environment: &Manifest, workloads: &[Manifest]) -> Self {
+    pub fn of(environment: &Manifest, workloads: &[Manifest], has_tls_listener: bool) -> Self {
         let has_certificates = |key| !environment.root().get("http").get(key).get("certificates").texts().is_empty();
         let has_public_certificates = has_certificates("public");
-        let mut has_domain = false;
+        let mut has_domain = has_tls_listener;
         let mut paths = Vec::new();
         for manifest in workloads.iter().filter(|manifest| Type::of(manifest) == Some(Type::LoadBalanced)) {
-            let nlb = manifest.root().get("nlb");
-            has_domain |= has_alias(&nlb) || nlb::has_tls(&nlb);
+            has_domain |= has_alias(&manifest.root().get("nlb"));
             let rules = http::rules(&manifest.root(), Type::LoadBalanced);
             if rules.first().is_some_and(|main| !main.option("alb").is_set()) {
                 has_domain |= !has_public_certificates && rules.iter().any(needs_https);
@@ -113,7 +112,7 @@ pub fn on_network(workload: &Workload, nlb: &Field, needs: &mut Needs) -> Vec<St
     if !workload.application.https.has_domain {
         return aliases;
     }
-    needs.issues_certificates |= nlb::has_tls(nlb);
+    needs.issues_certificates |= nlb::has_tls(workload.listeners);
     under_domain(workload.application, aliases, &format!("{}-nlb", workload.name), needs)
 }
 

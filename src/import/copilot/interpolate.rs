@@ -10,9 +10,11 @@ use crate::manifest::document::{Content, Node, Position, child};
 
 pub struct Variables(BTreeMap<String, String>);
 
-/// A variable without a value, which is left as it was written.
-pub struct Unset {
-    pub name: String,
+/// A variable that stays in the text, because it has no value or is escaped.
+pub struct Unexpanded {
+    /// `${NAME}`.
+    pub text: String,
+    pub is_escaped: bool,
     pub path: String,
     pub at: Option<Position>,
 }
@@ -25,21 +27,23 @@ impl Variables {
         Self(values)
     }
 
-    pub fn substitute(&self, node: &mut Node, path: &str, unset: &mut Vec<Unset>) {
+    pub fn substitute(&self, node: &mut Node, path: &str, unexpanded: &mut Vec<Unexpanded>) {
         let at = node.at;
         match &mut node.content {
             Content::Map(fields) => {
                 for (key, value) in fields {
-                    self.substitute(value, &child(path, key), unset);
+                    self.substitute(value, &child(path, key), unexpanded);
                 }
             }
             Content::List(items) => {
                 for (index, item) in items.iter_mut().enumerate() {
-                    self.substitute(item, &format!("{path}[{index}]"), unset);
+                    self.substitute(item, &format!("{path}[{index}]"), unexpanded);
                 }
             }
             Content::Text(text) => {
-                let text = self.expand(text, |name| unset.push(Unset { name: name.into(), path: path.into(), at }));
+                let text = self.expand(text, |variable, is_escaped| {
+                    unexpanded.push(Unexpanded { text: variable.into(), is_escaped, path: path.into(), at });
+                });
                 // This is how one variable gives a whole list, such as that of the security groups.
                 node.content = match serde_json::from_str::<Vec<String>>(&text) {
                     Ok(items) if !items.is_empty() && !is_always_text(path) => {
@@ -52,18 +56,19 @@ impl Variables {
         }
     }
 
-    fn expand(&self, text: &str, mut on_unset: impl FnMut(&str)) -> String {
+    fn expand(&self, text: &str, mut on_unexpanded: impl FnMut(&str, bool)) -> String {
         static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?<escape>\\)?\$\{(?<name>[_a-zA-Z][_a-zA-Z0-9]*)\}").expect("the pattern is valid")
         });
         let replacement = |found: &Captures| {
             let name = &found["name"];
-            match (found.name("escape"), self.0.get(name)) {
-                (None, Some(value)) => return value.clone(),
-                (None, None) => on_unset(name),
-                (Some(_), _) => {}
+            let is_escaped = found.name("escape").is_some();
+            if !is_escaped && let Some(value) = self.0.get(name) {
+                return value.clone();
             }
-            format!("${{{name}}}")
+            let variable = format!("${{{name}}}");
+            on_unexpanded(&variable, is_escaped);
+            variable
         };
         VARIABLE.replace_all(text, replacement).into_owned()
     }

@@ -9,14 +9,16 @@ use anyhow::bail;
 use itertools::Itertools;
 
 use super::field::Field;
-use super::interpolate::{Unset, Variables};
+use super::interpolate::{Unexpanded, Variables};
 use super::merge::merge;
 use crate::import::notes::{Kind, Notes};
-use crate::manifest::document::{Content, Document, Node, Position, child};
+use crate::manifest::document::{self, Content, Document, Node, Position, child};
 use crate::manifest::suggest::nearest;
 
 pub struct Manifest {
     pub file: String,
+    /// Each `${VAR}` that is meant as it stands: it was written `\${VAR}`, and is nowhere an unset variable.
+    pub literals: BTreeSet<String>,
     root: Node,
     reading: RefCell<Reading>,
 }
@@ -35,19 +37,31 @@ struct Reading {
 impl Manifest {
     /// Stands in for the manifest of an environment that has none.
     pub fn absent() -> Self {
-        Self { file: String::new(), root: Node { at: None, content: Content::Null }, reading: RefCell::default() }
+        Self::new(String::new(), Node { at: None, content: Content::Null })
+    }
+
+    fn new(file: String, root: Node) -> Self {
+        Self { file, literals: BTreeSet::new(), root, reading: RefCell::default() }
     }
 
     pub fn resolve(Document { file, root }: Document, environment: &str, variables: &Variables) -> Self {
-        let mut manifest = Self { file, root, reading: RefCell::default() };
+        let mut manifest = Self::new(file, root);
         manifest.refuse_repeated_keys(&manifest.root, "");
         manifest.apply_overrides(environment);
-        let mut unset = Vec::new();
-        variables.substitute(&mut manifest.root, "", &mut unset);
-        for Unset { name, path, at } in unset {
-            manifest.note(Kind::Placeholder, &path, at, format!("${{{name}}} is not set; set it, and import again"));
-        }
+        manifest.substitute(variables);
         manifest
+    }
+
+    fn substitute(&mut self, variables: &Variables) {
+        let mut unexpanded = Vec::new();
+        variables.substitute(&mut self.root, "", &mut unexpanded);
+        let (escaped, unset): (Vec<Unexpanded>, Vec<Unexpanded>) =
+            unexpanded.into_iter().partition(|variable| variable.is_escaped);
+        self.literals = escaped.into_iter().map(|variable| variable.text).collect();
+        for Unexpanded { text, path, at, .. } in unset {
+            self.literals.remove(&text);
+            self.note(Kind::Placeholder, &path, at, format!("{text} is not set; set it, and import again"));
+        }
     }
 
     fn apply_overrides(&mut self, environment: &str) {
@@ -98,8 +112,8 @@ impl Manifest {
     }
 
     pub fn fail(&self, field: &str, at: Option<Position>, why: impl Display) {
-        let place = at.map(|at| format!(":{at}")).unwrap_or_default();
-        self.reading.borrow_mut().errors.push((field.into(), format!("{}{place}: {field}: {why}", self.file)));
+        let place = document::place(&self.file, at);
+        self.reading.borrow_mut().errors.push((field.into(), format!("{place}: {field}: {why}")));
     }
 
     /// The notes, with one for each key that was not read. Bad values make it an error, which lists them all.

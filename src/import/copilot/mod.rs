@@ -30,7 +30,7 @@ mod variables;
 mod workload;
 mod workspace;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
@@ -72,6 +72,8 @@ pub struct Converted {
     pub namespace: Option<String>,
     pub spec: Spec,
     pub notes: Notes,
+    /// What looks like a placeholder in the spec, and is meant as it stands.
+    pub literals: BTreeSet<String>,
 }
 
 /// The environment comes first.
@@ -85,14 +87,17 @@ pub fn convert(paths: &[PathBuf], options: &Options) -> anyhow::Result<Vec<Conve
     let resolve = |document| Manifest::resolve(document, &options.environment, &variables);
     let environment = workspace.environment.map_or_else(Manifest::absent, resolve);
     let workloads = workspace.workloads.into_iter().map(resolve).collect_vec();
-    application.https = hosts::Https::of(&environment, &workloads);
+    // One service's TLS listener tells how all are served, so these are read first.
+    let listeners = workloads.iter().map(nlb::listeners).collect_vec();
+    let has_tls_listener = listeners.iter().any(|listeners| nlb::has_tls(listeners));
+    application.https = hosts::Https::of(&environment, &workloads, has_tls_listener);
 
     let mut needs = Needs::default();
     let mut all = Vec::new();
-    for manifest in &workloads {
-        let (name, spec) = workload::convert(manifest, &application, &mut needs)?;
+    for (manifest, listeners) in workloads.iter().zip(&listeners) {
+        let (name, spec) = workload::convert(manifest, listeners, &application, &mut needs)?;
         let namespace = Some(application.namespace.clone());
-        all.push(Converted { name, namespace, spec, notes: manifest.finish()? });
+        all.push(Converted { name, namespace, spec, notes: manifest.finish()?, literals: manifest.literals.clone() });
     }
     if let Some(name) = all.iter().map(|converted| &converted.name).duplicates().next() {
         bail!("two of the manifests are for a workload called {name}; import one at a time");
@@ -102,7 +107,8 @@ pub fn convert(paths: &[PathBuf], options: &Options) -> anyhow::Result<Vec<Conve
     let spec = Spec::Environment(Box::new(environment::convert(&environment, &application, needs)));
     let mut notes = environment.finish()?;
     notes.append(&workspace.notes);
-    all.insert(0, Converted { name: application.environment_name.clone(), namespace: None, spec, notes });
+    let name = application.environment_name.clone();
+    all.insert(0, Converted { name, namespace: None, spec, notes, literals: environment.literals });
     for converted in &mut all {
         explain_placeholders(converted, &application);
     }

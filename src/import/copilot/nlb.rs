@@ -4,7 +4,8 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::environment::Needs;
 use super::field::Field;
-use super::workload::Workload;
+use super::manifest::Manifest;
+use super::workload::{Type, Workload};
 use super::{hosts, label, routes};
 use crate::api::{BalancerType, EcsServiceSpec, LoadBalancer, Protocol, Route};
 use crate::import::notes::Kind;
@@ -12,7 +13,7 @@ use crate::import::notes::Kind;
 /// How long AWS lets a check over TCP take.
 const TIMEOUT_SECONDS: i32 = 10;
 
-struct Listener<'a> {
+pub struct Listener<'a> {
     field: Field<'a>,
     port: i32,
     protocol: Protocol,
@@ -23,27 +24,35 @@ pub fn add_routes(workload: &Workload, spec: &mut EcsServiceSpec, needs: &mut Ne
     if !nlb.is_on() {
         return;
     }
-    let listeners = listeners(&nlb);
     let hosts = hosts::on_network(workload, &nlb, needs);
     let balancer = label(&format!("{:.59}-nlb", workload.name)).unwrap_or_default();
-    for listener in &listeners {
+    for listener in workload.listeners {
         let route = Route { load_balancer: Some(balancer.clone()), hosts: hosts.clone(), ..route(listener, spec) };
         routes::add(spec, route, &listener.field);
     }
     needs.add_balancer(LoadBalancer {
         name: balancer,
         r#type: Some(BalancerType::Network),
-        ssl_policy: ssl_policy(&listeners),
+        ssl_policy: ssl_policy(workload.listeners),
         ..Default::default()
     });
 }
 
-pub fn has_tls(nlb: &Field) -> bool {
-    nlb.is_on() && listeners(nlb).iter().any(|listener| listener.protocol == Protocol::Tls)
+pub fn has_tls(listeners: &[Listener]) -> bool {
+    listeners.iter().any(|listener| listener.protocol == Protocol::Tls)
 }
 
-fn listeners<'a>(nlb: &Field<'a>) -> Vec<Listener<'a>> {
-    let fields = [nlb.clone()].into_iter().chain(nlb.get("additional_listeners").items());
+/// The main listener and the additional ones.
+pub fn listeners(manifest: &Manifest) -> Vec<Listener<'_>> {
+    if Type::of(manifest) != Some(Type::LoadBalanced) {
+        return Vec::new();
+    }
+    let nlb = manifest.root().get("nlb");
+    if !nlb.is_on() {
+        return Vec::new();
+    }
+    let additional = nlb.get("additional_listeners").items();
+    let fields = [nlb].into_iter().chain(additional);
     fields.filter_map(listener).collect()
 }
 

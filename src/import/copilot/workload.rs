@@ -7,6 +7,7 @@ use super::application::{Application, Stack, is_name};
 use super::environment::Needs;
 use super::field::Field;
 use super::manifest::Manifest;
+use super::nlb::Listener;
 use super::workspace::folder_of;
 use super::{
     Spec, containers, discovery, http, label, messaging, network, nlb, roles, routes, scaling, schedule, storage,
@@ -63,6 +64,8 @@ pub struct Workload<'a> {
     pub r#type: Type,
     pub stack: Stack,
     pub addons: Addons,
+    /// Those of its Network load balancer.
+    pub listeners: &'a [Listener<'a>],
     /// Whether a CDK or YAML patch changes its stack, in ways that are not known here.
     pub is_patched: bool,
     /// The logical ids of the queues that single subscriptions have, by their keys in `COPILOT_TOPIC_QUEUE_URIS`.
@@ -80,7 +83,12 @@ impl Workload<'_> {
 }
 
 /// The object's name and its spec.
-pub fn convert(manifest: &Manifest, application: &Application, needs: &mut Needs) -> anyhow::Result<(String, Spec)> {
+pub fn convert(
+    manifest: &Manifest,
+    listeners: &[Listener],
+    application: &Application,
+    needs: &mut Needs,
+) -> anyhow::Result<(String, Spec)> {
     let root = manifest.root();
     let form = "a name of letters, digits and hyphens";
     let name = root.get("name").required().parse(form, |name| is_name(name).then_some(name)).unwrap_or_default();
@@ -98,6 +106,7 @@ pub fn convert(manifest: &Manifest, application: &Application, needs: &mut Needs
         r#type,
         stack: application.stack_of(name),
         addons: Addons::default(),
+        listeners,
         is_patched: false,
         topic_queues: if r#type == Type::Worker { messaging::topic_queues(&root.get("subscribe")) } else { Vec::new() },
         manifest: root,

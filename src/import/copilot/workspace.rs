@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use crate::import::notes::Notes;
 use crate::manifest::document::{self, Dialect, Document, Node};
+use crate::manifest::suggest::nearest;
 
 #[derive(Default)]
 pub struct Workspace {
@@ -85,6 +86,10 @@ impl Workspace {
         match (text("type"), text("name")) {
             (Some("Environment"), Some(name)) if name != environment => self.other_environments.push(name.into()),
             (Some("Environment"), _) => self.environment = Some(document),
+            (Some(given), _) if is_in_environments(&document.file) || nearest(given, ["Environment"]).is_some() => {
+                let place = document::place(&document.file, document.root.locate("type"));
+                bail!("{place}: type: {given:?} is not an environment's type; write Environment")
+            }
             (Some(_), _) => self.workloads.push(document),
             (None, _) if document.root.get("stages").is_some() => {
                 bail!("{}: this is a pipeline's manifest; name the folder that holds the workloads", document.file)
@@ -120,6 +125,12 @@ pub fn entries(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
 pub fn folder_of(manifest: &str) -> Option<&Path> {
     let path = Path::new(manifest);
     if path.file_stem()? == "manifest" { path.parent() } else { None }
+}
+
+/// Whether a manifest stands where Copilot looks for an environment's.
+fn is_in_environments(manifest: &str) -> bool {
+    let above = folder_of(manifest).and_then(Path::parent);
+    above.is_some_and(|folder| folder.ends_with("environments")) && root_of(Path::new(manifest)).is_some()
 }
 
 fn manifests_at(path: &Path) -> anyhow::Result<Vec<PathBuf>> {

@@ -211,6 +211,14 @@ impl From<&Value> for Node {
     }
 }
 
+/// `file:line:column`, which editors and terminals can follow.
+pub fn place(file: &str, at: Option<Position>) -> String {
+    match at {
+        Some(at) => format!("{file}:{at}"),
+        None => file.into(),
+    }
+}
+
 /// The path of the field `name` in `parent`.
 pub fn child(parent: &str, name: &str) -> String {
     match parent {

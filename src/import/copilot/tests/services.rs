@@ -46,6 +46,14 @@ fn a_tls_listener_shows_that_every_service_has_a_domain() {
 }
 
 #[test]
+fn an_additional_tls_listener_gets_a_host_and_a_certificate() {
+    let imported = import(WEB, "nlb: {port: 80, additional_listeners: [{port: 443/tls}]}");
+    assert_eq!(imported.each("/web/routes", "name"), yaml("[tcp-80, tls-443]"));
+    assert_eq!(imported.at("/web/routes/1/hosts"), yaml("[web-nlb.prod.shop.<APP_DOMAIN>]"));
+    assert_eq!(imported.at("/shop-prod/dns/issueCertificates"), true);
+}
+
+#[test]
 fn grpc_without_a_certificate_is_noted() {
     import(BACKEND, "http: {path: /, version: grpc}").assert_note("only over HTTPS");
 }
