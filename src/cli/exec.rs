@@ -45,9 +45,10 @@ pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
     let service = target.service()?;
     let container = container(&service.spec, args.container.as_deref())?;
     let plugin = host.find_program(PLUGIN);
-    let missing = missing(&service.spec, container, plugin.is_some());
-    let Some(plugin) = plugin.filter(|_| missing.is_empty()) else {
-        bail!("{}", missing.join("; "));
+    let obstacles = obstacles(&service.spec, container, plugin.is_some());
+    let plugin = match plugin {
+        Some(plugin) if obstacles.is_empty() => plugin,
+        _ => bail!("{}", obstacles.join("; ")),
     };
     let command = match args.command.as_slice() {
         [] => "/bin/sh".into(),
@@ -88,20 +89,19 @@ fn container<'a>(spec: &'a EcsServiceSpec, given: Option<&str>) -> Result<&'a ap
 }
 
 /// All that can be told without AWS, so that one round of edits mends it.
-fn missing(spec: &EcsServiceSpec, container: &api::Container, has_plugin: bool) -> Vec<String> {
-    let name = &container.name;
-    let problems = [
-        (
-            spec.enable_execute_command != Some(true),
-            "set spec.enableExecuteCommand: true, which restarts the tasks".into(),
-        ),
-        (
-            container.readonly_root_filesystem == Some(true),
-            format!("the container {name} has readonlyRootFilesystem, under which ECS Exec's agent cannot run"),
-        ),
-        (!has_plugin, format!("{PLUGIN} is not on the PATH, so install it: {PLUGIN_GUIDE}")),
-    ];
-    problems.into_iter().filter_map(|(applies, problem)| applies.then_some(problem)).collect()
+fn obstacles(spec: &EcsServiceSpec, container: &api::Container, has_plugin: bool) -> Vec<String> {
+    let mut found = Vec::new();
+    if spec.enable_execute_command != Some(true) {
+        found.push("set spec.enableExecuteCommand: true, which restarts the tasks".into());
+    }
+    if container.readonly_root_filesystem == Some(true) {
+        let name = &container.name;
+        found.push(format!("the container {name} has readonlyRootFilesystem, under which ECS Exec's agent cannot run"));
+    }
+    if !has_plugin {
+        found.push(format!("{PLUGIN} is not on the PATH, so install it: {PLUGIN_GUIDE}"));
+    }
+    found
 }
 
 /// Of the tasks that can be reached, a healthy one of the revision that serves comes first, and then the oldest.

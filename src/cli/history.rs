@@ -44,7 +44,8 @@ pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
         Format::Text if rows.is_empty() => host.remark(format_args!("The {} has no revision yet.", target.title()))?,
         Format::Text => {
             let cells = rows.into_iter().map(|row| {
-                let (number, started) = (row.revision.to_string(), format!("{:.0}", row.started));
+                let number = row.revision.to_string();
+                let started = format!("{:.0}", row.started);
                 [number, started, row.outcome.into(), row.images.join(", "), row.note.unwrap_or_default()]
             });
             host.print(output::table(["REVISION", "STARTED", "OUTCOME", "IMAGES", "NOTE"], cells))?;

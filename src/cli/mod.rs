@@ -76,7 +76,8 @@ pub async fn main() -> ExitCode {
 pub fn execute(arguments: Vec<OsString>, host: &dyn Host) -> LocalBoxFuture<'_, ExitCode> {
     Box::pin(async move {
         dispatch(arguments, host).await.unwrap_or_else(|error| {
-            let (label, cause) = (output::styled(output::BAD, "error"), format!("{error:#}"));
+            let label = output::styled(output::BAD, "error");
+            let cause = format!("{error:#}");
             // With standard error gone too, only the exit status is left to tell.
             let _ = host.remark(format_args!("{label}: {}", output::escaped(cause)));
             ExitCode::FAILURE

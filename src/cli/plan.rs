@@ -6,9 +6,9 @@ use anyhow::ensure;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::Host;
 use super::flags::{InstallationFlags, KubernetesFlags};
 use super::output::{self, BAD, FAINT, Format, FormatFlag, GOOD, STRONG, WARNING, count, escaped, styled};
+use super::{Host, validate};
 use crate::aws::Accounts;
 use crate::manifest::{Finding, Manifests};
 use crate::plan::{self, Action, Field, Object, Reference, Step};
@@ -50,15 +50,14 @@ pub async fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
     if !errors.is_empty() {
         match args.output.format {
             Format::Json => host.print_json(&json!({"hasChanges": false, "objects": [], "findings": errors}))?,
-            Format::Text => host.remark(
-                errors.iter().map(super::validate::line).chain(super::validate::grants(&errors)).format("\n"),
-            )?,
+            Format::Text => {
+                host.remark(errors.iter().map(validate::line).chain(validate::grants(&errors)).format("\n"))?
+            }
         }
         return Ok(ExitCode::FAILURE);
     }
-    manifests.findings.iter().map(super::validate::line).try_for_each(|line| host.remark(line))?;
-    // Most likely the command that should have filled the pipe has failed.
-    ensure!(manifests.checked + manifests.passed_over > 0, "the input holds no objects");
+    manifests.findings.iter().map(validate::line).try_for_each(|line| host.remark(line))?;
+    ensure!(!manifests.is_empty(), "the input holds no objects");
 
     let accounts = Accounts::read_only(host.sdk_config().await);
     let objects = plan::make(&manifests, client, &accounts, &args.installation.given()).await?;

@@ -1,5 +1,8 @@
 //! The service, job or cron job that a command is about.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use kube::api::{Patch, PatchParams};
@@ -17,6 +20,8 @@ use crate::planner::{Peer, WorkloadObject};
 /// In the order in which a name without a kind is looked up.
 pub const ANY_KIND: &[WorkloadKind] = &[WorkloadKind::Service, WorkloadKind::CronJob, WorkloadKind::Job];
 pub const SERVICES: &[WorkloadKind] = &[WorkloadKind::Service];
+
+const POLL: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct TargetFlags {
@@ -97,8 +102,27 @@ impl Target {
     /// Reads the object again. False if it is gone.
     pub async fn refresh(&mut self) -> Result<bool> {
         let found = self.other(&self.object.name()).await?;
-        let same = found.filter(|found| found.meta().uid() == self.object.meta().uid());
-        Ok(same.map(|object| self.object = object).is_some())
+        let Some(same) = found.filter(|found| found.meta().uid() == self.object.meta().uid()) else {
+            return Ok(false);
+        };
+        self.object = same;
+        Ok(true)
+    }
+
+    /// Reads the object again after a moment. A rollout outlasts a restart of the API server, and so does watching it.
+    pub async fn poll(&mut self, host: &dyn Host) -> Result<()> {
+        let mut has_warned = false;
+        loop {
+            tokio::time::sleep(POLL).await;
+            match self.refresh().await {
+                Ok(true) => return Ok(()),
+                Ok(false) => bail!("the {} has been deleted", self.object.kind()),
+                Err(error) if is_status(&error, &[401, 403]) => return Err(error),
+                Err(error) if !has_warned => host.warn(format_args!("{error:#}; trying again"))?,
+                Err(_) => {}
+            }
+            has_warned = true;
+        }
     }
 
     /// Another object in its namespace.
@@ -121,11 +145,12 @@ impl Target {
 
     pub async fn environment(&self) -> Result<EcsEnvironment> {
         let peer = |object| Peer::new(object, Default::default());
-        let mut peers = std::collections::BTreeMap::new();
+        let mut peers = BTreeMap::new();
         if let Some(service) = self.object.runs_from() {
             peers.extend(self.other(&service).await?.map(|object| (service, peer(object))));
         }
-        let (api, name) = (Api::all(self.client.clone()), peer(self.object.clone()).environment_among(&peers));
+        let name = peer(self.object.clone()).environment_among(&peers);
+        let api = Api::all(self.client.clone());
         let found = read(api.get_opt(&name)).await.with_context(|| format!("reading the EcsEnvironment {name}"))?;
         found.with_context(|| format!("the EcsEnvironment {name} does not exist"))
     }

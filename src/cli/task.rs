@@ -10,7 +10,6 @@ use kube::api::{DeleteParams, ObjectMeta, PostParams};
 use super::Host;
 use super::logs::{self, Reader};
 use super::output::{self, FAINT, styled};
-use super::status;
 use super::target::{Target, TargetFlags};
 use crate::api::{DeletionPolicy, EcsJob, EcsJobSpec, FromService, Metadata, compact};
 use crate::controller::api_server::{create_job, read};
@@ -53,7 +52,8 @@ pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
         let namesake = target.other(&WorkloadName::new(WorkloadKind::CronJob, &namespace, &name)).await?;
         ensure!(namesake.is_none(), "a service and a cron job have that name; give service/{name} or cronjob/{name}");
     }
-    let (job, params) = (job(args, &target)?, PostParams::default());
+    let job = job(args, &target)?;
+    let params = PostParams::default();
     let job = read(create_job(&target.client, &job, &params)).await.context("creating an EcsJob")?;
     let name = job.metadata.name();
     host.remark(styled(
@@ -80,8 +80,12 @@ fn job(args: &Args, target: &Target) -> Result<EcsJob> {
             if args.container.is_none() && validate::deciding_container(spec, None).is_err() {
                 bail!("choose a container with -c: {}", spec.containers.iter().map(|it| &it.name).join(", "));
             }
-            let (container, args) = (args.container.clone(), args.args.clone());
-            let from_service = Some(FromService { name: name.into(), container, args, env: Vec::new() });
+            let from_service = Some(FromService {
+                name: name.into(),
+                container: args.container.clone(),
+                args: args.args.clone(),
+                env: Vec::new(),
+            });
             let spec =
                 EcsJobSpec { from_service, ttl_seconds_after_finished: Some(KEPT_SECONDS), ..Default::default() };
             EcsJob { metadata: ObjectMeta::default(), spec, status: None }
@@ -100,7 +104,7 @@ async fn follow(host: &dyn Host, mut job: Target) -> Result<ExitCode> {
     let mut printer = Printer { host, reader: None, has_warned: false };
     let mut said = String::new();
     loop {
-        status::poll(host, &mut job).await?;
+        job.poll(host).await?;
         printer.print_new_lines(&job).await?;
         if job.object.holds("Complete").or(job.object.holds("Failed")).is_some() {
             break;
@@ -148,8 +152,9 @@ struct Printer<'a> {
 impl Printer<'_> {
     async fn print_new_lines(&mut self, job: &Target) -> Result<()> {
         if let Err(error) = self.try_to_print(job).await
-            && !std::mem::replace(&mut self.has_warned, true)
+            && !self.has_warned
         {
+            self.has_warned = true;
             self.host.warn(format_args!("its output cannot be read: {error:#}"))?;
         }
         Ok(())

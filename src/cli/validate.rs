@@ -35,8 +35,7 @@ pub struct Args {
 pub fn run(args: &Args, host: &dyn Host) -> anyhow::Result<ExitCode> {
     let manifests = Manifests::read(&args.files, &mut host.stdin(), args.namespace.as_deref());
     let mut findings = manifests.check();
-    // Most likely the command that should have filled the pipe has failed.
-    if findings.is_empty() && manifests.checked + manifests.passed_over == 0 {
+    if findings.is_empty() && manifests.is_empty() {
         bail!("the input holds no objects");
     }
     if findings.is_empty() && manifests.checked == 0 {

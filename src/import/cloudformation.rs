@@ -20,6 +20,11 @@ pub fn resolve(node: &Node, root: &Node, notes: &mut Notes) -> Option<Node> {
     (template.work < MAX_WORK).then_some(resolved)
 }
 
+/// Whether a map's key calls a function.
+pub fn is_function(key: &str) -> bool {
+    key == "Ref" || key.starts_with("Fn::")
+}
+
 struct Template<'a> {
     root: &'a Node,
     notes: &'a mut Notes,
@@ -58,7 +63,7 @@ impl Template<'_> {
 
     fn content(&mut self, node: &Node) -> Content {
         match (&node.content, node.fields()) {
-            (_, [(name, argument)]) if name == "Ref" || name.starts_with("Fn::") => {
+            (_, [(name, argument)]) if is_function(name) => {
                 let called = self.call(name.trim_start_matches("Fn::"), argument);
                 called.unwrap_or_else(|| placeholder(name))
             }
@@ -79,7 +84,8 @@ impl Template<'_> {
             ("Sub", []) => self.substitute(argument.text()?, None),
             ("Sub", [text, variables @ ..]) => self.substitute(text.text()?, variables.first()),
             ("Join", [separator, list]) => {
-                let (separator, list) = (separator.text()?, self.resolve(list));
+                let separator = separator.text()?;
+                let list = self.resolve(list);
                 let parts = list.items().iter().filter_map(Node::text).collect_vec();
                 self.work += separator.len() * parts.len();
                 let joined = (self.work < MAX_WORK).then(|| parts.join(separator));
@@ -95,7 +101,8 @@ impl Template<'_> {
                 let path = [self.text(map)?, self.text(key)?, self.text(name)?];
                 let mappings = self.root.get("Mappings")?;
                 let found = path.iter().try_fold(mappings, |node, key| node.get(key));
-                let fallback = fallback.first().filter(|_| !path.iter().any(|it| has_placeholder(it)));
+                let is_known = !path.iter().any(|key| has_placeholder(key));
+                let fallback = if is_known { fallback.first() } else { None };
                 match found.or(fallback.and_then(|it| it.get("DefaultValue"))) {
                     Some(found) => self.resolve(found).content,
                     None => placeholder(&path.join(".").replace(['$', '{', '}'], "")),
@@ -124,7 +131,7 @@ impl Template<'_> {
         let kind = entry("Parameters", "Type").and_then(Node::text);
         let kind = kind.unwrap_or_default();
         // The default of a parameter from Parameter Store is only where to look its value up.
-        let default = entry("Parameters", "Default").filter(|_| !kind.starts_with("AWS::SSM::"));
+        let default = if kind.starts_with("AWS::SSM::") { None } else { entry("Parameters", "Default") };
         let group = entry("Resources", "Properties").and_then(|it| it.get("LogGroupName"));
         match (default.and_then(Node::text), group) {
             _ if name == "AWS::NoValue" => Content::Null,
@@ -174,11 +181,15 @@ impl Template<'_> {
                 (!has_placeholder(&a) && !has_placeholder(&b)).then(|| a == b)
             }
             ("Fn::And" | "Fn::Or", parts) => {
-                let deciding = Some(function == "Fn::Or");
+                // One part that is true decides an Or, and one that is false an And.
+                let deciding = function == "Fn::Or";
                 let parts = parts.iter().map(|part| template.test(part)).collect_vec();
-                match parts.contains(&deciding) {
-                    true => deciding,
-                    false => deciding.map(|it| !it).filter(|_| !parts.contains(&None)),
+                if parts.contains(&Some(deciding)) {
+                    Some(deciding)
+                } else if parts.contains(&None) {
+                    None
+                } else {
+                    Some(!deciding)
                 }
             }
             _ => None,
@@ -187,6 +198,9 @@ impl Template<'_> {
 }
 
 fn split(text: &str, separator: &str) -> Content {
+    if text.is_empty() {
+        return Content::List(Vec::new());
+    }
     let part = |part: &str| Node { at: None, content: Content::Text(part.into()) };
-    Content::List(text.split(separator).filter(|_| !text.is_empty()).map(part).collect())
+    Content::List(text.split(separator).map(part).collect())
 }

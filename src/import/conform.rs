@@ -184,10 +184,8 @@ fn pairs(node: &Node, item: &Value) -> Option<Vec<Node>> {
     }
     let pair = |(name, given): &(String, Node)| {
         let at = given.at;
-        let content = Content::Text(name.clone());
-        let fields = vec![(key.clone(), Node { at, content }), (value.clone(), given.clone())];
-        let content = Content::Map(fields);
-        Node { at, content }
+        let name = Node { at, content: Content::Text(name.clone()) };
+        Node { at, content: Content::Map(vec![(key.clone(), name), (value.clone(), given.clone())]) }
     };
     Some(node.fields().iter().map(pair).collect())
 }

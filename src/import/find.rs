@@ -63,7 +63,9 @@ pub fn workloads(documents: &[Document]) -> anyhow::Result<Vec<Workload>> {
 impl Workload {
     fn new(definition: &Found, service: Option<&Found>) -> Self {
         let mut notes = definition.notes.clone();
-        service.inspect(|service| notes.append(&service.notes));
+        if let Some(service) = service {
+            notes.append(&service.notes);
+        }
         Self { definition: definition.clone(), service: service.cloned(), scheduled: None, notes }
     }
 }
@@ -178,7 +180,8 @@ impl Search {
     }
 
     fn add_resources(&mut self, file: &str, resources: &[(String, Node)], root: &Node) -> anyhow::Result<()> {
-        let (first, mut others) = (self.definitions.len(), Vec::new());
+        let first = self.definitions.len();
+        let mut others = Vec::new();
         for (id, resource) in resources {
             let (list, properties) = match (text(resource, "Type"), field(resource, "Properties")) {
                 (Some("AWS::ECS::TaskDefinition"), Some(it)) => (&mut self.definitions, it),
@@ -195,7 +198,9 @@ impl Search {
         }
         let read = self.add_schedules(file, resources, root, first)?;
         others.retain(|id| !read.contains(id));
-        if let Some(definition) = self.definitions.get_mut(first).filter(|_| !others.is_empty()) {
+        if !others.is_empty()
+            && let Some(definition) = self.definitions.get_mut(first)
+        {
             let why =
                 format!("only task definitions, services and schedules are read, not {}", others.iter().join(", "));
             definition.notes.not_carried("Resources", why);
@@ -211,7 +216,8 @@ impl Search {
         root: &Node,
         first: usize,
     ) -> anyhow::Result<Vec<String>> {
-        let (mut resolved, mut notes, mut used) = (Vec::new(), Notes::default(), Vec::new());
+        let mut resolved = Vec::new();
+        let mut notes = Notes::default();
         for (id, resource) in resources {
             let kind = text(resource, "Type").filter(|kind| scheduled::TYPES.contains(kind));
             if let Some((kind, properties)) = kind.zip(field(resource, "Properties")) {
@@ -220,6 +226,7 @@ impl Search {
                 resolved.push(scheduled::Resource { id: id.clone(), kind: kind.into(), properties: found.node });
             }
         }
+        let mut used = Vec::new();
         for run in scheduled::find(&resolved) {
             if let Some(index) = self.definitions[first..].iter().position(|it| it.is_named(&run.definition)) {
                 let launch =
@@ -238,7 +245,8 @@ impl Search {
 
     fn pair(self) -> anyhow::Result<Vec<Workload>> {
         let Self { definitions, services, scheduled } = self;
-        let (mut workloads, mut used) = (Vec::new(), vec![false; definitions.len()]);
+        let mut workloads = Vec::new();
+        let mut used = vec![false; definitions.len()];
         for service in &services {
             let wanted = text(&service.node, "taskDefinition").unwrap_or_default();
             let exact = definitions.iter().position(|it| it.is_revision(wanted));
@@ -281,5 +289,5 @@ impl Search {
 
 /// Whether a service's `TaskDefinition` is a CloudFormation function, and not the definition itself.
 fn is_reference(node: &Node) -> bool {
-    matches!(node.fields(), [(name, _)] if name == "Ref" || name.starts_with("Fn::"))
+    matches!(node.fields(), [(name, _)] if cloudformation::is_function(name))
 }

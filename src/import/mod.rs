@@ -73,7 +73,8 @@ pub fn convert(workloads: Vec<Workload>, options: &Options) -> anyhow::Result<Ve
 
 /// For a whole cluster, where a service that cannot be adopted must not keep the others from being printed.
 pub fn convert_each(services: Vec<(String, anyhow::Result<Vec<Workload>>)>, options: &Options) -> Vec<Imported> {
-    let (mut names, mut imported) = (HashSet::new(), Vec::new());
+    let mut names = HashSet::new();
+    let mut imported = Vec::new();
     for (name, workloads) in services {
         let convert = |workload| convert_one(workload, options, &mut names);
         match workloads.and_then(|workloads| workloads.into_iter().map(convert).try_collect::<_, Vec<_>, _>()) {
@@ -145,7 +146,8 @@ fn convert_one(workload: Workload, options: &Options, taken_names: &mut HashSet<
     note_remaining_problems(&manifest, &BTreeSet::new(), &mut notes);
     let cluster = service.and_then(wire::Service::cluster).map(last_part);
     let environment = needs::environment(&spec, source_arn, cluster, options.namespace.as_deref());
-    if let Some(cluster) = cluster.filter(|_| environment.as_ref().is_none_or(|it| it.get("cluster").is_none())) {
+    let needs_cluster = environment.as_ref().is_some_and(|needs| needs.get("cluster").is_some());
+    if !needs_cluster && let Some(cluster) = cluster {
         let fix = format!("to stay in {cluster}, set the environment's cluster.existingName");
         notes.not_carried("cluster", format!("a service runs in its environment's cluster; {fix}"));
     }
@@ -244,7 +246,8 @@ fn unused_name(names: [Option<&str>; 3], taken: &mut HashSet<String>) -> String 
     let names = names.into_iter().flatten();
     let first = names.filter(|it| !placeholders::is_in(it)).find_map(label);
     let first = first.unwrap_or("imported".into());
-    let (mut name, mut number) = (first.clone(), 1);
+    let mut name = first.clone();
+    let mut number = 1;
     while !taken.insert(name.clone()) {
         number += 1;
         name = format!("{first:.56}-{number}");

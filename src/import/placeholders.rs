@@ -76,7 +76,8 @@ fn within<'a>(text: &'a str, field: &str, in_command: bool) -> impl Iterator<Ite
         !is_shells && !is_dockers
     };
     let region = field.ends_with(".awslogs-region").then_some(text);
-    let arn = Arn::parse(text).filter(|_| !field.ends_with(".value") && !in_command);
+    let is_free_text = field.ends_with(".value") || in_command;
+    let arn = if is_free_text { None } else { Arn::parse(text) };
     // Samples also put plain words, such as aws_account_id, where only one form is possible.
     let regions = (region.into_iter().chain(arn.map(|it| it.region))).filter(|it| !is_region(it));
     let accounts = arn.map(|it| it.account).filter(|it| !is_account(it));

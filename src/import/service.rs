@@ -11,7 +11,7 @@ use crate::model::service_config::Rollout;
 pub fn apply(service: &wire::Service, spec: &mut EcsServiceSpec, notes: &mut Notes) {
     spec.scheduling_strategy = service.scheduling_strategy;
     // ECS reports a daemon's count, but nobody sets it.
-    spec.replicas = service.desired_count.filter(|_| !spec.is_daemon());
+    spec.replicas = if spec.is_daemon() { None } else { service.desired_count };
     spec.platform_version = service.platform_version.clone();
     // To ECS none is 0, but with routes the operator has a default of its own.
     spec.health_check_grace_period_seconds = service.health_check_grace_period_seconds.or(Some(0));
@@ -74,9 +74,10 @@ fn routes(given: &[wire::LoadBalancer], spec: &EcsServiceSpec, notes: &mut Notes
         let endpoint = Endpoint { container: balancer.container_name.clone(), port: balancer.container_port };
         let group = arn.split('/').nth(1).and_then(label);
         let name = group.filter(|name| routes.iter().all(|route| route.name() != name));
+        let port = port_reference(spec, &endpoint, &field, notes);
         routes.push(Route {
             name: (given.len() > 1).then(|| name.unwrap_or(format!("route-{}", index + 1))),
-            port: port(spec, &endpoint, &field, notes).filter(|_| !is_only(spec, &endpoint)),
+            port: if is_only_port(spec, &endpoint) { None } else { Some(port) },
             target_group_arn: Some(arn.clone()),
             ..Default::default()
         });
@@ -93,19 +94,20 @@ fn discovery(given: &[wire::ServiceRegistry], spec: &EcsServiceSpec, notes: &mut
     let is_set = |port: &i32| *port > 0;
     let port = registry.container_port.filter(is_set).and_then(|number| {
         let endpoint = Endpoint { container: registry.container_name.clone().unwrap_or_default(), port: number };
-        let is_implied = spec.network_mode() != NetworkMode::Awsvpc && is_only(spec, &endpoint);
-        port(spec, &endpoint, "serviceRegistries[0]", notes).filter(|_| !is_implied)
+        let is_implied = spec.network_mode() != NetworkMode::Awsvpc && is_only_port(spec, &endpoint);
+        let port = port_reference(spec, &endpoint, "serviceRegistries[0]", notes);
+        if is_implied { None } else { Some(port) }
     });
     let srv_port = registry.port.filter(is_set);
     Some(Discovery { registry_arn: Some(registry.registry_arn.clone()), port, srv_port, ..Default::default() })
 }
 
-fn is_only(spec: &EcsServiceSpec, endpoint: &Endpoint) -> bool {
+fn is_only_port(spec: &EcsServiceSpec, endpoint: &Endpoint) -> bool {
     backend::endpoint(spec, None).as_ref() == Ok(endpoint)
 }
 
 /// The number that refers to `endpoint`, or its name if two containers have that number.
-fn port(spec: &EcsServiceSpec, endpoint: &Endpoint, field: &str, notes: &mut Notes) -> Option<IntOrString> {
+fn port_reference(spec: &EcsServiceSpec, endpoint: &Endpoint, field: &str, notes: &mut Notes) -> IntOrString {
     let Endpoint { container, port } = endpoint;
     let number = IntOrString::Int(*port);
     let ports = (spec.containers.iter().filter(|it| it.name == *container)).flat_map(|it| &it.ports);
@@ -116,5 +118,5 @@ fn port(spec: &EcsServiceSpec, endpoint: &Endpoint, field: &str, notes: &mut Not
         let how = format!("{container:?} has no port {port}, so that of {:?} is used", other.container);
         notes.changed(field, how);
     }
-    exact.or(Some(number))
+    exact.unwrap_or(number)
 }

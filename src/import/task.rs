@@ -21,7 +21,7 @@ pub fn spec(definition: &wire::TaskDefinition, service: Option<&wire::Service>, 
         ipc_mode: definition.ipc_mode.clone(),
         task_placement_constraints: definition.placement_constraints.clone(),
         proxy_configuration: definition.proxy_configuration.as_ref().map(wire::Proxy::configuration),
-        task_role: definition.task_role_arn.as_deref().map(existing),
+        task_role: definition.task_role_arn.as_deref().map(existing_role),
         ..Default::default()
     };
     let declared = set_declared_capacity(definition, service, &mut spec);
@@ -83,7 +83,7 @@ fn amount(text: Option<&str>, read: fn(&IntOrString) -> Option<u32>) -> Option<I
     Some(number.map_or(given, IntOrString::Int))
 }
 
-fn existing(arn: &str) -> Role {
+fn existing_role(arn: &str) -> Role {
     Role { arn: Some(arn.into()), ..Default::default() }
 }
 
@@ -106,7 +106,8 @@ fn set_declared_capacity(
         required.any(|name| name.eq_ignore_ascii_case(launch_type.into()))
     };
     if !providers.is_empty() {
-        spec.launch_type = Some(LaunchType::ManagedInstances).filter(|it| is_required(it) && !spec.on_fargate());
+        let is_managed = is_required(&LaunchType::ManagedInstances) && !spec.on_fargate();
+        spec.launch_type = is_managed.then_some(LaunchType::ManagedInstances);
         return true;
     }
     if service.is_none() && definition.requires_compatibilities == ["MANAGED_INSTANCES"] {
@@ -141,7 +142,7 @@ fn guess_capacity(spec: &mut EcsServiceSpec, notes: &mut Notes) {
 
 fn execution_role(definition: &wire::TaskDefinition, spec: &EcsServiceSpec, notes: &mut Notes) -> Option<Role> {
     if let Some(arn) = &definition.execution_role_arn {
-        return Some(existing(arn));
+        return Some(existing_role(arn));
     }
     // On an instance, the instance's own role pulls images and writes logs.
     let needs_one = |container: &Container| {

@@ -26,7 +26,7 @@ pub enum Certificates {
     Absent,
 }
 
-pub fn setting(
+pub fn resolved_environment(
     spec: &EcsServiceSpec,
     environment: Option<&EcsEnvironment>,
     certificates: Certificates,
@@ -60,10 +60,13 @@ pub fn setting(
 
 /// Where certificates are issued, each host is taken to be in a public zone.
 fn zones(spec: &EcsServiceSpec, environment: &EcsEnvironmentSpec) -> Vec<Zone> {
+    if !environment.issues_certificates() {
+        return Vec::new();
+    }
     let hosts = spec.routes_with_previews().flat_map(|(_, route)| routing::hosts(&route).collect_vec());
     let zone =
         |host: String| Zone { id: "zone".into(), domain: host.trim_start_matches("*.").into(), is_private: false };
-    hosts.filter(|_| environment.issues_certificates()).map(zone).collect()
+    hosts.map(zone).collect()
 }
 
 pub fn location(environment: &EcsEnvironmentSpec) -> Location {

@@ -61,7 +61,7 @@ impl Manifests {
         let errors = match (valid, Overrides::of(spec, &annotations)) {
             (Ok(()), Ok(_)) if object.runs_from().is_some() => self.check_source(object).under(path),
             (Ok(()), Ok(overrides)) => self.check_tasks(object, spec, &overrides, &mut warnings).under(path),
-            (a, b) => merged([a.err(), b.err()]),
+            (valid, overrides) => merged([valid.err(), overrides.err()]),
         };
         let waits_for = |name: &WorkloadName| {
             let service = self.workload(name).and_then(WorkloadObject::service);
@@ -70,14 +70,17 @@ impl Manifests {
         let cycle =
             dependencies::cycle(&object.name(), waits_for).map(|cycle| Problems::one("spec.deployment.after", cycle));
         let mut warnings = warnings.under(path);
-        warnings.0.extend(object.job().map(|job| warnings::job(&job.metadata)).unwrap_or_default().0);
+        if let Some(job) = object.job() {
+            warnings.0.extend(warnings::job(&job.metadata).0);
+        }
         (merged([Some(errors), cycle]), warnings)
     }
 
     /// For a job with `fromService`, if that service is among the files.
     fn check_source(&self, object: &WorkloadObject) -> Problems {
         let service = object.runs_from().and_then(|name| self.workload(&name)?.service());
-        let (mut problems, job) = (Problems::default(), object.job_spec());
+        let job = object.job_spec();
+        let mut problems = Problems::default();
         if let (Some(service), Some(EcsJobSpec { from_service: Some(from), task, .. })) = (service, job) {
             let container = validate::deciding_container(&service.spec, from.container.as_deref());
             problems.take("spec.fromService.container", container);
@@ -106,8 +109,8 @@ impl Manifests {
         let with_valid_balancers = environment.filter(|found| validate::load_balancers(&found.spec).is_ok());
         let resolved = lookups::assume_anywhere(spec);
         let build = |certificates| {
-            let setting = assumed::setting(&resolved, with_valid_balancers, certificates);
-            self.build(object, &resolved, &setting, overrides).err()
+            let environment = assumed::resolved_environment(&resolved, with_valid_balancers, certificates);
+            self.build(object, &resolved, &environment, overrides).err()
         };
         // Only what is wrong either way is certain.
         let unbuildable = build(Certificates::Present).map(|Problems(mut problems)| {
@@ -123,24 +126,24 @@ impl Manifests {
         &self,
         object: &WorkloadObject,
         spec: &EcsServiceSpec,
-        setting: &ResolvedEnvironment,
+        environment: &ResolvedEnvironment,
         overrides: &Overrides,
     ) -> Result<(), Problems> {
         let namespace = object.meta().namespace.as_deref();
         let name = WorkloadName::new(object.kind(), namespace.unwrap_or("default"), object.meta().name());
-        let owner = setting.owner.with_workload(name);
+        let owner = environment.owner.with_workload(name);
         let mut sources = assumed_sources(spec);
         sources.extend(self.sources(namespace, spec));
         let (config, _) = config::resolve(&owner, spec, &sources)?;
-        let revision = Revision::new(owner, spec, setting, config)?;
+        let revision = Revision::new(owner, spec, environment, config)?;
         service::stack(&revision, overrides, Steps::Run)?;
         let usage = Usage::of(overrides.most_tasks().unwrap_or(1), [(&revision, &Needs::of(&revision))]);
-        tenancy::check_limits(usage, &setting.spec, self.namespace_of(object))
+        tenancy::check_limits(usage, &environment.spec, self.namespace_of(object))
     }
 
     fn namespace_of<'a>(&'a self, object: &'a WorkloadObject) -> Namespace<'a> {
         let name = object.meta().namespace.as_deref();
-        let labels = name.and_then(|name| self.namespace_labels(name)).filter(|_| !self.is_beside_a_cluster);
+        let labels = if self.is_beside_a_cluster { None } else { name.and_then(|name| self.namespace_labels(name)) };
         Namespace { name, labels }
     }
 

@@ -94,6 +94,11 @@ impl Manifests {
         Self { is_beside_a_cluster: true, ..self }
     }
 
+    /// Whether the input held no object at all. Most likely the command that should have filled a pipe has failed.
+    pub fn is_empty(&self) -> bool {
+        self.checked + self.passed_over == 0
+    }
+
     /// Those of its services, jobs, ConfigMaps and Secrets.
     pub fn named_namespaces(&self) -> Vec<String> {
         let of_workloads = self.workloads.iter().map(|it| &it.object.meta().namespace);
@@ -149,11 +154,15 @@ impl Manifests {
             _ => Some(&origin.node).filter(|node| !node.items().is_empty()),
         };
         if let Some(items) = items {
-            return (items.items().iter()).for_each(|item| self.add(file, item.clone()));
+            for item in items.items() {
+                self.add(file, item.clone());
+            }
+            return;
         }
         if let Some((field, message)) = mistyped_kind_or_version(&origin) {
             self.checked += 1;
-            return self.findings.push(origin.error(field, message));
+            self.findings.push(origin.error(field, message));
+            return;
         }
         let namespace = origin.metadata("namespace").map(String::from);
         let namespace = namespace.or(self.default_namespace.clone());
@@ -239,7 +248,9 @@ impl Manifests {
     fn warn_of_duplicate(&mut self, namespace: &Option<String>, origin: &Origin) {
         let Some(label) = origin.label() else { return };
         match self.seen.entry((namespace.clone(), label)) {
-            Entry::Vacant(entry) => drop(entry.insert(origin.error("", "").place())),
+            Entry::Vacant(entry) => {
+                entry.insert(origin.error("", "").place());
+            }
             Entry::Occupied(entry) => {
                 let first = entry.get();
                 let why = format!("this object replaces the one of the same name at {first}");
@@ -253,7 +264,8 @@ impl Manifests {
 /// Catches a document that is meant to be one of ours, and would be passed over for a typo.
 fn mistyped_kind_or_version(origin: &Origin) -> Option<(&'static str, String)> {
     const KINDS: [&str; 4] = ["EcsService", "EcsJob", "EcsCronJob", "EcsEnvironment"];
-    let (group, wanted) = (EcsService::group(&()), EcsService::api_version(&()));
+    let group = EcsService::group(&());
+    let wanted = EcsService::api_version(&());
     let kind = origin.text("kind").unwrap_or_default();
     let version = origin.text("apiVersion").unwrap_or_default();
     let given_group = version.split('/').next().unwrap_or_default();

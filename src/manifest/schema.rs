@@ -50,7 +50,7 @@ impl Checker<'_> {
         };
         match (wanted, &node.content, node.scalar()) {
             _ if schema["x-kubernetes-preserve-unknown-fields"] == true && matches!(node.content, Content::Map(_)) => {
-                as_written(node)
+                node.to_json()
             }
             ("object", Content::Map(_), _) => self.object(node, schema, field).into(),
             ("array", Content::List(items), _) => self.list(items, schema, field).into(),
@@ -73,7 +73,9 @@ impl Checker<'_> {
     }
 
     fn object(&mut self, node: &Node, schema: &Value, field: &str) -> Map<String, Value> {
-        let (mut object, mut seen, mut meant) = (Map::new(), HashSet::new(), Vec::new());
+        let mut object = Map::new();
+        let mut seen = HashSet::new();
+        let mut meant = Vec::new();
         let properties = || schema["properties"].as_object().into_iter().flatten();
         for (name, value) in node.fields() {
             let path = child(field, name);
@@ -87,7 +89,9 @@ impl Checker<'_> {
                     self.problems.add(path, format!("unknown field; {advice}"));
                 }
                 Some(inner) if value.is_null() || *inner == Value::Object(Map::new()) => {}
-                Some(inner) => drop(object.insert(name.clone(), self.value(value, inner, &path))),
+                Some(inner) => {
+                    object.insert(name.clone(), self.value(value, inner, &path));
+                }
             }
         }
         for (name, inner) in properties() {
@@ -106,7 +110,8 @@ impl Checker<'_> {
 
     fn list(&mut self, items: &[Node], schema: &Value, field: &str) -> Vec<Value> {
         self.size(items.len(), schema, ["minItems", "maxItems"], "item", field);
-        let (mut values, mut names) = (Vec::new(), HashSet::new());
+        let mut values = Vec::new();
+        let mut names = HashSet::new();
         for (index, item) in items.iter().enumerate() {
             let field = format!("{field}[{index}]");
             let value = self.value(item, &schema["items"], &field);
@@ -163,14 +168,6 @@ fn strings(list: &Value) -> impl Iterator<Item = &str> {
     (list.as_array().into_iter().flatten()).filter_map(Value::as_str)
 }
 
-fn as_written(node: &Node) -> Value {
-    match &node.content {
-        Content::List(items) => items.iter().map(as_written).collect(),
-        Content::Map(fields) => (fields.iter()).map(|(name, value)| (name.clone(), as_written(value))).collect(),
-        _ => node.scalar().unwrap_or_default(),
-    }
-}
-
 /// It does not quote a text, which could be a variable's secret value.
 fn mismatch(wanted: &str, schema: &Value, node: &Node) -> String {
     let found = match (&node.content, node.scalar()) {
@@ -182,7 +179,8 @@ fn mismatch(wanted: &str, schema: &Value, node: &Node) -> String {
         (_, Some(Value::Number(_))) => "a fraction",
         _ => "text",
     };
-    let (choices, required) = (strings(&schema["enum"]).collect_vec(), strings(&schema["required"]).join(", "));
+    let choices = strings(&schema["enum"]).collect_vec();
+    let required = strings(&schema["required"]).join(", ");
     let advice = match (wanted, &node.content) {
         ("string", _) if !choices.is_empty() => &format!("; {}", suggest::choice("", &choices)),
         ("object", _) if !required.is_empty() => &format!("; it needs {required}"),

@@ -54,9 +54,9 @@ const OTHER_SPELLINGS: &[(&str, &str, &str)] = &[
 pub fn field(parent: &str, name: &str, known: &[&str]) -> String {
     let parent = parent.rsplit('.').next().unwrap_or_default();
     let parent = parent.split('[').next().unwrap_or_default();
-    let here = || OTHER_SPELLINGS.iter().filter(|it| it.0 == parent);
-    let meant = nearest(name, known.iter().copied().chain(here().map(|it| it.1)));
-    match here().find(|it| Some(it.1) == meant && !known.contains(&it.1)) {
+    let here = || OTHER_SPELLINGS.iter().filter(|(under, ..)| *under == parent);
+    let meant = nearest(name, known.iter().copied().chain(here().map(|(_, theirs, _)| *theirs)));
+    match here().find(|(_, theirs, _)| Some(*theirs) == meant && !known.contains(theirs)) {
         Some((.., ours)) => format!("use {ours}"),
         None => choice(name, known),
     }

@@ -58,7 +58,8 @@ pub struct Candidate {
 
 /// With whether that is all. Someone who plans only services need not be allowed to list jobs.
 async fn list(client: &Client, scope: &Scope, manifests: &Manifests) -> Result<(Vec<WorkloadObject>, bool)> {
-    let (mut all, mut is_all) = (Vec::new(), true);
+    let mut all = Vec::new();
+    let mut is_all = true;
     let plans_jobs = manifests.workloads.iter().any(|it| !it.object.kind().is_service());
     for kind in WorkloadKind::ALL {
         match lookup::list(client, kind, scope).await {
@@ -109,7 +110,8 @@ impl Cluster {
     }
 
     pub fn environment(&self, name: &str, manifests: &Manifests) -> Option<Environment> {
-        let (given, live) = (manifests.environment(name).map(|it| &it.object), self.environments.get(name));
+        let given = manifests.environment(name).map(|found| &found.object);
+        let live = self.environments.get(name);
         let mut object = live.or(given)?.clone();
         object.spec.clone_from(&given.or(live)?.spec);
         let is_edited = live.is_none_or(|live| live.spec != object.spec);
@@ -123,9 +125,10 @@ impl Cluster {
         let servers = manifests.workloads.iter().filter_map(|given| self.changed_server(&given.object));
         let with_new_endpoints: BTreeSet<_> = servers.map(EcsServiceSpec::environment_name).collect();
         let is_affected = |peer: &&Peer| {
-            let (meta, Some(spec)) = (peer.object.meta(), peer.object.task_spec()) else {
+            let Some(spec) = peer.object.task_spec() else {
                 return false;
             };
+            let meta = peer.object.meta();
             let is_edited = self.environment(spec.environment_name(), manifests).is_some_and(|it| it.is_edited);
             let is_client = spec.service_connect.is_some() && with_new_endpoints.contains(spec.environment_name());
             // A job that exists is not run again for either.
@@ -150,12 +153,13 @@ impl Cluster {
     }
 
     async fn candidate(&self, given: &WorkloadObject, in_files: bool, manifests: &Manifests) -> Result<Candidate> {
-        let (name, spec) = (given.name(), given.task_spec().context("a manifest cannot be read")?);
-        let (namespace, peer) = (name.namespace.as_str(), self.workloads.get(&name));
+        let spec = given.task_spec().context("a manifest cannot be read")?;
+        let name = given.name();
+        let namespace = name.namespace.as_str();
+        let peer = self.workloads.get(&name);
         let mut sources = manifests.sources(Some(namespace), spec);
         for source in config::sources(spec).into_iter().filter(|source| !sources.contains_key(source)).collect_vec() {
-            let data = sources::fetch(&self.client, namespace, &source).await;
-            let data = data.with_context(|| format!("reading the {} {namespace}/{}", source.0, source.1))?;
+            let data = self.fetch(namespace, &source).await?;
             sources.extend(data.map(|data| (source, data)));
         }
         let live = peer.map(|peer| &peer.object).filter(|live| live.task_spec().is_some());
@@ -169,7 +173,7 @@ impl Cluster {
                 data.clone_from(live);
             }
         }
-        let refusal = live.filter(|_| in_files).and_then(|live| check_update(given, live).err());
+        let refusal = if in_files { live.and_then(|live| check_update(given, live).err()) } else { None };
         let requested = match requested_revision(object.meta()) {
             Some(number) => revisions::stored(&self.client, object.meta(), &history, number).await?,
             None => None,
@@ -194,20 +198,27 @@ impl Cluster {
         futures::stream::iter(labels).buffered(READS_IN_FLIGHT).try_collect().await
     }
 
+    async fn fetch(&self, namespace: &str, source: &Source) -> Result<Option<Arc<Data>>> {
+        let (kind, name) = source;
+        let data = sources::fetch(&self.client, namespace, source).await;
+        data.with_context(|| format!("reading the {kind} {namespace}/{name}"))
+    }
+
     /// With the ConfigMaps, which decide which of a Secret's keys are used.
     async fn secret_sources(
         &self,
         namespace: &str,
         spec: &EcsServiceSpec,
     ) -> Result<Option<BTreeMap<Source, Arc<Data>>>> {
-        let (named, mut found) = (config::sources(spec), BTreeMap::new());
+        let named = config::sources(spec);
+        let mut found = BTreeMap::new();
         if !named.iter().any(|(kind, _)| *kind == SourceKind::Secret) {
             return Ok(Some(found));
         }
         for source in named {
-            let data = match sources::fetch(&self.client, namespace, &source).await {
+            let data = match self.fetch(namespace, &source).await {
                 Err(error) if is_status(&error, &[403]) => return Ok(None),
-                data => data.with_context(|| format!("reading the {} {namespace}/{}", source.0, source.1))?,
+                data => data?,
             };
             found.extend(data.map(|data| (source, data)));
         }
@@ -218,12 +229,14 @@ impl Cluster {
 /// The object that applying `given` would leave.
 fn as_applied(given: &WorkloadObject, live: Option<&WorkloadObject>) -> Result<WorkloadObject> {
     let mut meta = live.unwrap_or(given).meta().clone();
-    let (mut object, spec) = (live.unwrap_or(given).to_json(), given.to_json()["spec"].take());
+    let mut object = live.unwrap_or(given).to_json();
+    let spec = given.to_json()["spec"].take();
     meta.uid.get_or_insert("(the new object's UID)".into());
     meta.generation = Some(meta.generation() + i64::from(live.is_none() || object["spec"] != spec));
     let by_hand = live.map(|live| annotations_set_by_hand(live.meta())).into_iter().flatten();
     meta.annotations = Some(by_hand.chain(given.meta().annotations.clone().into_iter().flatten()).collect());
-    (object["metadata"], object["spec"]) = (serde_json::to_value(meta)?, spec);
+    object["metadata"] = serde_json::to_value(meta)?;
+    object["spec"] = spec;
     Ok(WorkloadObject::from_json(given.kind(), object)?)
 }
 

@@ -41,7 +41,9 @@ impl Step {
     }
 
     pub(super) fn replace(&mut self, old: &str, differences: Vec<Field>) {
-        (self.action, self.replaces, self.fields) = (Action::Replace, Some(old.into()), differences);
+        self.action = Action::Replace;
+        self.replaces = Some(old.into());
+        self.fields = differences;
     }
 }
 

@@ -161,16 +161,15 @@ impl WorkloadPlan<'_> {
         }
         let owner = Owner::environment(self.preview.installation, spec.environment_name())
             .with_workload(self.candidate.peer.name());
-        let (recorded, stored) = (workload::secret_versions(history), secret::stored_versions(snapshot, &owner)?);
+        let recorded = workload::secret_versions(history);
+        let stored = secret::stored_versions(snapshot, &owner)?;
         let current = stored.iter().find(|(_, labels)| labels.contains("AWSCURRENT")).map(|(id, _)| id);
         let spec = history.latest_revision().map_or(spec, |revision| &revision.spec);
         let copied = cluster_sources.as_ref().and_then(|sources| config::resolve(&owner, spec, sources).ok()?.1);
         for version in recorded.iter().chain(stored.keys()) {
             let is_in_use = Some(version) == recorded.first().or(current);
-            self.memory
-                .admission(object.kind())
-                .fingerprints
-                .assume(version, if is_in_use { copied.as_ref() } else { None });
+            let values = if is_in_use { copied.as_ref() } else { None };
+            self.memory.admission(object.kind()).fingerprints.assume(version, values);
         }
         Ok(())
     }
@@ -182,7 +181,9 @@ impl WorkloadPlan<'_> {
         for update in self.decision.iter().flat_map(|decision| &decision.updates) {
             if let Update::SaveRevision(entry) = update {
                 Arc::make_mut(&mut peer.history).put((**entry).clone());
-            } else if let Some(mut service) = peer.service().filter(|_| *update == UNPIN).cloned() {
+            } else if *update == UNPIN
+                && let Some(mut service) = peer.service().cloned()
+            {
                 service.annotations_mut().remove(annotation::ROLLBACK_TO);
                 peer.object = WorkloadObject::Service(Arc::new(DeserializeGuard(Ok(service))));
             }
@@ -207,7 +208,7 @@ impl WorkloadPlan<'_> {
             object.notes.extend(steps::notes(report));
         }
         object.references = decision.references.iter().filter_map(Reference::of).collect();
-        object.notes.extend(note(&peer.object, decision, &object));
+        object.notes.extend(delay_note(&peer.object, decision, &object));
         if object.changes.iter().any(|step| step.kind == Kind::Autoscaling) {
             object.notes.extend(scaling_note(&peer.object, self.preview.account.aws.clock.now()));
         }
@@ -222,14 +223,11 @@ impl WorkloadPlan<'_> {
         if let Some(warnings) = &decision.warnings {
             object.warnings = warnings.0.iter().map(ToString::to_string).collect();
         }
-        object.warnings.extend(
-            newest
-                .attempt
-                .preflight
-                .clone()
-                .filter(|passed| passed.reason == Reason::Warning)
-                .map(|passed| passed.message),
-        );
+        if let Some(passed) = &newest.attempt.preflight
+            && passed.reason == Reason::Warning
+        {
+            object.warnings.push(passed.message.clone());
+        }
         if candidate.cluster_sources.is_none() && !workload::secret_versions(&peer.history).is_empty() {
             object.notes.push(
                 "Its Secrets in the cluster may not be read, so those in the files are taken to differ from them."
@@ -244,7 +242,8 @@ impl WorkloadPlan<'_> {
             );
         }
         if let Some(failed) = newest.attempt.failed() {
-            let (cause, retry) = (&failed.failure.reason, annotation::RECONCILE);
+            let cause = &failed.failure.reason;
+            let retry = annotation::RECONCILE;
             object.notes.push(format!(
                 "This revision has failed ({cause}). To try it again, give the annotation {retry} a new value."
             ));
@@ -283,8 +282,8 @@ fn scaling_note(object: &WorkloadObject, now: Timestamp) -> Option<String> {
     Autoscaler::of(service, now)?.note(tasks)
 }
 
-/// What its changes do not show.
-fn note(object: &WorkloadObject, decision: &Decision<bool>, planned: &Object) -> Option<String> {
+/// Why the spec would not be carried out at once, which its changes do not show.
+fn delay_note(object: &WorkloadObject, decision: &Decision<bool>, planned: &Object) -> Option<String> {
     let detail = decision.readiness.as_ref()?.detail();
     let after = object.service().map(|service| dependencies::of(&service.spec, "")).unwrap_or_default();
     if decision.is_final {

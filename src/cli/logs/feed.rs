@@ -43,15 +43,14 @@ pub struct Feed {
 
 impl Feed {
     pub fn new(aws: Aws, container: &str, streams: LogStreams, start: Timestamp) -> Self {
-        let (container, start) = (container.into(), start.as_millisecond());
         let mut feed = Self {
             aws,
-            container,
+            container: container.into(),
             streams,
-            start,
+            start: start.as_millisecond(),
             seen: BTreeSet::new(),
             next_page: None,
-            lines: [].into(),
+            lines: VecDeque::new(),
             lacks_group: false,
         };
         feed.look_again();
@@ -72,7 +71,9 @@ impl Feed {
 
     /// A page may be empty although more follow.
     async fn fill(&mut self) -> Result<()> {
-        while let Some(request) = self.next_page.clone().filter(|_| self.lines.is_empty()) {
+        while self.lines.is_empty()
+            && let Some(request) = self.next_page.clone()
+        {
             let page = request.clone().send_with(&self.aws, &self.streams.group).await.unless_gone()?;
             self.lacks_group = page.is_none();
             let Some(page) = page else {
@@ -98,10 +99,11 @@ impl Feed {
                 self.start = self.start.max(self.aws.clock.now().as_millisecond().min(*newest) - LATENESS_MILLIS);
             }
             // Later pages of this look may repeat anything after this one, but nothing before it.
-            let reached = self
-                .next_page
-                .as_ref()
-                .map_or(Some(self.start), |_| self.lines.back().map(|it| it.time.as_millisecond()));
+            let reached = if self.next_page.is_some() {
+                self.lines.back().map(|line| line.time.as_millisecond())
+            } else {
+                Some(self.start)
+            };
             if let Some(reached) = reached {
                 self.seen = self.seen.split_off(&(reached.min(self.start), String::new()));
             }

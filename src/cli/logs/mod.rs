@@ -73,7 +73,8 @@ pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
         Some(count) => tail(&mut reader, count).await?,
         None => VecDeque::new(),
     };
-    let (mut is_empty, mut warned) = (args.tail != Some(0), Vec::<String>::new());
+    let mut is_empty = args.tail != Some(0);
+    let mut warned = Vec::<String>::new();
     loop {
         let next = if last_lines.is_empty() { reader.next().await } else { Ok(last_lines.pop_front()) };
         let warnings: Vec<String> = match next {

@@ -93,27 +93,33 @@ impl Reader {
     /// Asks for what is new, also in the streams of jobs that have started since.
     pub async fn look_again(&mut self, host: &dyn Host, target: &Target) -> Result<()> {
         self.feeds.iter_mut().for_each(Feed::look_again);
-        let (object, name) = (&target.object, target.object.name());
+        let object = &target.object;
+        let name = object.name();
         let jobs = match name.kind {
             WorkloadKind::Job => vec![object.clone()],
             WorkloadKind::CronJob => target.jobs().await?,
             // They only mark lines here, and a user may be allowed to read services alone.
             WorkloadKind::Service => target.jobs().await.unwrap_or_default(),
         };
-        for job in jobs.iter().filter(|_| name.kind != WorkloadKind::Job) {
-            let tasks = job.job_record(self.now()).attempts.into_iter().filter_map(|attempt| attempt.task_arn);
-            self.jobs.extend(tasks.map(|arn| (last_part(&arn).into(), job.meta().name().into())));
+        let is_job = name.kind == WorkloadKind::Job;
+        if !is_job {
+            for job in &jobs {
+                let tasks = job.job_record(self.now()).attempts.into_iter().filter_map(|attempt| attempt.task_arn);
+                self.jobs.extend(tasks.map(|arn| (last_part(&arn).into(), job.meta().name().into())));
+            }
         }
         let steps = object.service().and_then(|service| service.status.as_ref()).into_iter().flat_map(|it| &it.steps);
         self.steps.extend(steps.map(|step| (last_part(&step.task_arn).into(), step.name.clone())));
 
-        let mut streams = Vec::new();
-        match object.task_spec().filter(|_| name.kind != WorkloadKind::Job && object.runs_from().is_none()) {
-            Some(spec) => streams = self.of_all_tasks(host, spec, &name)?,
-            None => {
-                for job in &jobs {
-                    streams.extend(self.of_job(target, job).await?);
-                }
+        let mut streams: Vec<(String, LogStreams)> = Vec::new();
+        if !is_job
+            && object.runs_from().is_none()
+            && let Some(spec) = object.task_spec()
+        {
+            streams.extend(self.of_all_tasks(host, spec, &name)?);
+        } else {
+            for job in &jobs {
+                streams.extend(self.of_job(target, job).await?);
             }
         }
         for (container, streams) in streams {
@@ -150,7 +156,10 @@ impl Reader {
                 )),
                 Some(_) => None,
             };
-            if let Some(warning) = warning.filter(|it| self.is_chosen(container) && self.warned.insert(it.clone())) {
+            if let Some(warning) = warning
+                && self.is_chosen(container)
+                && self.warned.insert(warning.clone())
+            {
                 host.warn(warning)?;
             }
             all.extend(own.get(container).map(|streams| (container.clone(), streams.clone())));
@@ -182,7 +191,10 @@ impl Reader {
                 continue;
             };
             let mut streams = of_spec.clone().unwrap_or_default();
-            streams.retain(|_, streams| streams.prefix.as_mut().map(|prefix| prefix.push_str(id)).is_some());
+            streams.retain(|_, streams| streams.prefix.is_some());
+            for prefix in streams.values_mut().filter_map(|streams| streams.prefix.as_mut()) {
+                prefix.push_str(id);
+            }
             // The service may have changed or gone since.
             if let Some((group, stream)) = attempt.log_group.zip(attempt.log_stream) {
                 let region = streams.remove(&attempt.container).and_then(|streams| streams.region);

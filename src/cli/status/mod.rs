@@ -1,26 +1,23 @@
 mod live;
+mod phase;
 mod snapshot;
-mod standing;
 mod text;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
 use self::live::Live;
+use self::phase::Phase;
 use self::snapshot::Snapshot;
-use self::standing::Standing;
 use super::Host;
 use super::output::{self, Format, FormatFlag};
 use super::target::{ANY_KIND, Target, TargetFlags};
 use crate::api::Kind;
 use crate::aws::{Accounts, Aws};
-use crate::controller::api_server::is_status;
-
-const POLL: Duration = Duration::from_secs(2);
 
 /// Show the resources, tasks and target health of a service, or how a job is doing
 ///
@@ -65,7 +62,7 @@ async fn watch(observer: &mut Observer<'_>, args: &Args) -> Result<ExitCode> {
     loop {
         let now = observer.snapshot().await;
         let time = observer.time();
-        let is_over = now.standing != Standing::Reconciling;
+        let is_over = now.phase != Phase::Reconciling;
         match args.output.format {
             Format::Json if last.as_ref() != Some(&now) => host.print(output::json_line(&now)?)?,
             Format::Json => {}
@@ -77,26 +74,10 @@ async fn watch(observer: &mut Observer<'_>, args: &Args) -> Result<ExitCode> {
             }
         }
         if is_over {
-            return Ok(ExitCode::from(u8::from(now.standing == Standing::Stalled)));
+            return Ok(ExitCode::from(u8::from(now.phase == Phase::Stalled)));
         }
         last = Some(now);
-        poll(host, &mut observer.target).await?;
-    }
-}
-
-/// Reads the object again after a moment. A rollout outlasts a restart of the API server, and so does watching it.
-pub async fn poll(host: &dyn Host, target: &mut Target) -> Result<()> {
-    let mut has_warned = false;
-    loop {
-        tokio::time::sleep(POLL).await;
-        match target.refresh().await {
-            Ok(true) => return Ok(()),
-            Ok(false) => bail!("the {} has been deleted", target.object.kind()),
-            Err(error) if is_status(&error, &[401, 403]) => return Err(error),
-            Err(error) if !has_warned => host.warn(format_args!("{error:#}; trying again"))?,
-            Err(_) => {}
-        }
-        has_warned = true;
+        observer.target.poll(host).await?;
     }
 }
 
@@ -113,7 +94,7 @@ impl Observer<'_> {
     }
 
     async fn snapshot(&self) -> Snapshot {
-        let has_seen_inputs = standing::has_seen_inputs(&self.target).await;
+        let has_seen_inputs = phase::has_seen_inputs(&self.target).await;
         let live = self.live().await.map_err(|error| format!("{error:#}"));
         Snapshot::of(&self.target.object, has_seen_inputs, live, self.time())
     }

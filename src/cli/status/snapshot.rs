@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use serde::Serialize;
 
 use super::live::Live;
-use super::standing::{Standing, standing};
+use super::phase::{Phase, phase};
 use crate::api::{
     EcsServiceStatus, Failure, JobAttempt, Kind, LoadBalancerStatus, Metadata, Ownership, Reason, ResourceStatus,
     ShiftStatus, annotation,
@@ -30,7 +30,7 @@ pub struct Snapshot {
     pub kind: WorkloadKind,
     pub name: String,
     #[serde(rename = "state")]
-    pub standing: Standing,
+    pub phase: Phase,
     pub reason: String,
     pub message: String,
     pub warnings: Vec<String>,
@@ -115,9 +115,10 @@ impl Node {
 impl Snapshot {
     pub fn of(object: &WorkloadObject, has_seen_inputs: bool, live: Result<Live, String>, now: Timestamp) -> Self {
         let status = reported(object);
-        let (live, aws_error) = live.map_or_else(|error| (Live::default(), Some(error)), |live| (live, None));
-        let (standing, reason, message) = standing(object, &status, has_seen_inputs, live.service.as_ref());
-        let tree = Tree { status: &status, live: &live, is_stalled: standing == Standing::Stalled };
+        let aws_error = live.as_ref().err().cloned();
+        let live = live.unwrap_or_default();
+        let (phase, reason, message) = phase(object, &status, has_seen_inputs, live.service.as_ref());
+        let tree = Tree { status: &status, live: &live, is_stalled: phase == Phase::Stalled };
         let attempts = object.job().and_then(|job| job.status.as_ref()).into_iter().flat_map(|it| &it.attempts);
         let resources = attempts.map(attempt).chain(tree.under(None)).chain(tree.missing()).collect();
         let schedule = object.cron_job().map(|cron_job| {
@@ -132,7 +133,8 @@ impl Snapshot {
             }
         });
         let is_pinned = object.meta().annotation(annotation::ROLLBACK_TO).is_some();
-        let shifting = object.service().map(|service| &service.spec).filter(|_| status.shift.is_some() && !is_pinned);
+        let shifts_to_spec = status.shift.is_some() && !is_pinned;
+        let shifting = if shifts_to_spec { object.service().map(|service| &service.spec) } else { None };
         let images = shifting.iter().flat_map(|spec| &spec.containers).map(|container| container.image.clone());
         let previews = shifting.iter().flat_map(|spec| &spec.routes).filter_map(|route| route.preview.as_ref());
         let warnings = status.conditions.iter().filter(|it| it.reason == Reason::Warning.to_string());
@@ -152,7 +154,7 @@ impl Snapshot {
             images: status.images,
             load_balancers: status.load_balancers,
             last_failure: status.last_failure,
-            standing,
+            phase,
             reason,
             message,
             aws_error,
@@ -306,7 +308,8 @@ fn is_stopped(task: &Task) -> bool {
 }
 
 fn task(task: &Task) -> Node {
-    let (arn, phase) = (task.task_arn().unwrap_or_default(), task.last_status().unwrap_or_default().to_lowercase());
+    let arn = task.task_arn().unwrap_or_default();
+    let status = task.last_status().unwrap_or_default().to_lowercase();
     let (health, text) = match task.health_status() {
         _ if is_stopped(task) => {
             let exits =
@@ -314,12 +317,12 @@ fn task(task: &Task) -> Node {
             let exits = exits.map(|(name, code)| format!("; {name} exited with {code}")).join("");
             let was_asked = task.stop_code().is_some_and(|code| code.as_str().ends_with("Initiated"));
             let health = if was_asked { Health::Busy } else { Health::Bad };
-            (health, format!("{phase}: {}{exits}", task.stopped_reason().unwrap_or("no reason given")))
+            (health, format!("{status}: {}{exits}", task.stopped_reason().unwrap_or("no reason given")))
         }
-        Some(HealthStatus::Unhealthy) => (Health::Bad, format!("{phase}, unhealthy")),
-        _ if task.last_status() != Some("RUNNING") => (Health::Busy, phase),
-        Some(HealthStatus::Healthy) => (Health::Good, format!("{phase}, healthy")),
-        _ => (Health::Good, phase),
+        Some(HealthStatus::Unhealthy) => (Health::Bad, format!("{status}, unhealthy")),
+        _ if task.last_status() != Some("RUNNING") => (Health::Busy, status),
+        Some(HealthStatus::Healthy) => (Health::Good, format!("{status}, healthy")),
+        _ => (Health::Good, status),
     };
     let address =
         task.containers().iter().flat_map(|it| it.network_interfaces()).find_map(|it| it.private_ipv4_address());

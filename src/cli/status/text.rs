@@ -4,8 +4,8 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use super::phase::Phase;
 use super::snapshot::{Health, Node, Schedule, Snapshot, State};
-use super::standing::Standing;
 use crate::api::{Kind, Ownership};
 use crate::cli::output::{self, BAD, FAINT, GOOD, STRONG, WARNING, escaped, styled};
 
@@ -13,7 +13,9 @@ pub fn tree(snapshot: &Snapshot, time: Timestamp) -> String {
     let title = styled(STRONG, format!("{} {}", snapshot.kind, snapshot.name));
     let mut lines = vec![format!("{title}: {}", verdict(snapshot)), escaped(&snapshot.message).to_string()];
     lines.extend(output::grants(&snapshot.message));
-    if let Some(is_available) = snapshot.available.filter(|_| snapshot.standing != Standing::Ready) {
+    if snapshot.phase != Phase::Ready
+        && let Some(is_available) = snapshot.available
+    {
         lines.push(format!("Available: {}", if is_available { styled(GOOD, "yes") } else { styled(BAD, "no") }));
     }
     lines.extend(shift(snapshot, time));
@@ -69,14 +71,14 @@ fn left_out(error: &str) -> String {
 }
 
 fn verdict(snapshot: &Snapshot) -> String {
-    let style = match snapshot.standing {
-        Standing::Ready => GOOD,
-        Standing::Reconciling => WARNING,
-        Standing::Stalled => BAD,
+    let style = match snapshot.phase {
+        Phase::Ready => GOOD,
+        Phase::Reconciling => WARNING,
+        Phase::Stalled => BAD,
     };
-    match snapshot.reason == snapshot.standing.to_string() {
-        true => styled(style, snapshot.standing).to_string(),
-        false => styled(style, format!("{} ({})", snapshot.standing, snapshot.reason)).to_string(),
+    match snapshot.reason == snapshot.phase.to_string() {
+        true => styled(style, snapshot.phase).to_string(),
+        false => styled(style, format!("{} ({})", snapshot.phase, snapshot.reason)).to_string(),
     }
 }
 
@@ -132,15 +134,20 @@ pub fn progress(last: Option<&Snapshot>, now: &Snapshot, time: Timestamp) -> Vec
         lines.push(format!("{}: {}", verdict(now), escaped(&now.message)));
     }
     let step = |it: &Snapshot| it.shift.as_ref().map(|shift| (it.stage.clone(), shift.percent));
-    lines.extend(shift(now, time).filter(|_| last.and_then(step) != step(now)));
-    if let Some(error) = now.aws_error.as_ref().filter(|_| last.is_none_or(|last| last.aws_error.is_none())) {
+    if last.and_then(step) != step(now) {
+        lines.extend(shift(now, time));
+    }
+    if let Some(error) = &now.aws_error
+        && last.is_none_or(|last| last.aws_error.is_none())
+    {
         lines.push(left_out(error));
     }
     let before = last.map(|last| followed(&last.resources)).unwrap_or_default();
     for (node, new) in followed(&now.resources) {
         let was_so = before.iter().any(|(it, old)| (&it.name, &it.id, *old) == (&node.name, &node.id, new));
-        let is_news = !was_so && (last.is_some() || new.health != Health::Good);
-        lines.extend(is_news.then(|| format!("  {} {}  {}", node.kind, escaped(&node.name), state(new))));
+        if !was_so && (last.is_some() || new.health != Health::Good) {
+            lines.push(format!("  {} {}  {}", node.kind, escaped(&node.name), state(new)));
+        }
     }
     let time = time.to_zoned(TimeZone::system()).strftime("%H:%M:%S").to_string();
     lines.into_iter().map(|line| format!("{} {line}", styled(FAINT, &time))).collect()
@@ -151,7 +158,9 @@ fn followed(nodes: &[Node]) -> Vec<(&Node, &State)> {
     let mut found = Vec::new();
     for node in nodes {
         let is_followed = ["Deployment", "Task", "Target"].contains(&node.kind.as_str());
-        found.extend(node.state.as_ref().filter(|_| is_followed).map(|state| (node, state)));
+        if is_followed && let Some(state) = &node.state {
+            found.push((node, state));
+        }
         found.extend(followed(&node.children));
     }
     found

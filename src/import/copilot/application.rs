@@ -71,6 +71,11 @@ impl Application {
         text
     }
 
+    /// A placeholder for the value that `command` prints.
+    pub fn printed_by(&self, words: &str, command: &str) -> String {
+        self.placeholder(words, format!("what {command} prints"))
+    }
+
     pub fn meaning_of(&self, placeholder: &str) -> Option<String> {
         self.placeholders.borrow().get(placeholder).cloned()
     }
@@ -78,6 +83,11 @@ impl Application {
 
 pub fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+}
+
+/// A name as it stands in the logical ids of Copilot's stacks.
+pub fn alphanumeric(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric(), "")
 }
 
 /// The name of one of Copilot's CloudFormation stacks.

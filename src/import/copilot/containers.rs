@@ -1,6 +1,6 @@
 //! A workload's main container and its sidecars.
 
-use super::application::aws;
+use super::application::{alphanumeric, aws};
 use super::field::Field;
 use super::workload::Workload;
 use super::{logging, storage, variables};
@@ -42,7 +42,7 @@ fn sidecar(workload: &Workload, name: &str, field: &Field) -> Container {
         volume_mounts: storage::sidecar_mounts(&field.get("mount_points")),
         ..shared_fields(name, field, field)
     };
-    let parameter = format!("EnvFileARNFor{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), ""));
+    let parameter = format!("EnvFileARNFor{}", alphanumeric(name));
     variables::apply(workload, field, &parameter, &mut container);
     container
 }

@@ -68,8 +68,8 @@ pub fn convert(manifest: &Manifest, application: &Application, needs: Needs) -> 
     }
     for balancer in load_balancers.iter_mut().filter(|balancer| balancer.existing.is_none()) {
         if needs.in_environment_group.contains(&balancer.name) {
-            let meaning = format!("what {} prints", application.stack().command_for_output(ENVIRONMENT_GROUP));
-            balancer.security_group_ids.push(application.placeholder("environment security group id", meaning));
+            let command = application.stack().command_for_output(ENVIRONMENT_GROUP);
+            balancer.security_group_ids.push(application.printed_by("environment security group id", &command));
         }
     }
     if load_balancers.iter().any(|balancer| balancer.ssl_policy.as_deref() == Some(DEFAULT_SSL_POLICY)) {
@@ -127,7 +127,8 @@ fn vpc(field: &Field, application: &Application) -> Vpc {
         selector(field.get("subnets").get(key).items().iter().filter_map(id).collect())
     };
     let id = field.get("id").text().unwrap_or_else(|| {
-        application.placeholder("vpc id", format!("what {} prints", application.stack().command_for_output("VpcId")))
+        let command = application.stack().command_for_output("VpcId");
+        application.printed_by("vpc id", &command)
     });
     Vpc { id, public_subnets: subnets("public"), private_subnets: subnets("private") }
 }
@@ -167,7 +168,7 @@ fn access_logs(field: &Field, application: &Application) -> Option<StringMap> {
     }
     let bucket = field.option("bucket_name").text().unwrap_or_else(|| {
         let command = application.stack().command_for_resource("ELBAccessLogsBucket");
-        application.placeholder("access logs bucket", format!("what {command} prints"))
+        application.printed_by("access logs bucket", &command)
     });
     let settings =
         [("enabled", Some("true".into())), ("bucket", Some(bucket)), ("prefix", field.option("prefix").text())];

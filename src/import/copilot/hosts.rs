@@ -94,7 +94,7 @@ pub fn on_internal(workload: &Workload, rule: &Field, route: &mut Route, needs: 
     }
     let host = format!("{}.{}.internal", workload.name, application.subdomain()).to_lowercase();
     let command = application.stack().command_for_output("InternalWorkloadsHostedZone");
-    let zone = application.placeholder("internal hosted zone id", format!("what {command} prints"));
+    let zone = application.printed_by("internal hosted zone id", &command);
     needs.zones.insert(host.clone(), zone);
     route.hosts = vec![host];
     false
@@ -145,7 +145,7 @@ fn zone_of(application: &Application, host: &str) -> String {
     let is_under = |labels: &str| format!(".{host}").contains(&format!(".{labels}."));
     if is_under(&application.subdomain()) {
         let command = application.stack().command_for_output("EnvironmentHostedZone");
-        return application.placeholder("environment hosted zone id", format!("what {command} prints"));
+        return application.printed_by("environment hosted zone id", &command);
     }
     // In shop.com, the application's name is the domain's.
     let has_own_zone = host.rsplit('.').skip(2).any(|label| label == application.name);

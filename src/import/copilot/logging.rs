@@ -49,7 +49,7 @@ fn secret_option(workload: &Workload, name: &str, field: &Field) -> Option<Secre
         Secret::FromStack(output) => {
             let export = output.export?;
             let command = aws("cloudformation list-exports", &format!("Exports[?Name=='{export}'].Value"));
-            workload.application.placeholder(&format!("export {export}"), format!("what {command} prints"))
+            workload.application.printed_by(&format!("export {export}"), &command)
         }
     };
     Some(SecretOption { name: name.into(), value_from })

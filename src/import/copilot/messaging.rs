@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::application::alphanumeric;
 use super::field::Field;
 use super::variables::{from_stack, plain};
 use super::workload::{Type, Workload};
@@ -21,9 +22,9 @@ pub fn variables(workload: &Workload) -> Vec<EnvVar> {
     }
     if !workload.topic_queues.is_empty() {
         let urls = workload.topic_queues.iter().map(|(key, logical_id)| {
-            let meaning = format!("what {} prints", workload.stack.command_for_resource(logical_id));
+            let command = workload.stack.command_for_resource(logical_id);
             let words = format!("{} {} queue url", workload.name, logical_id.trim_end_matches(MAIN_QUEUE));
-            (key.clone(), workload.application.placeholder(&words, meaning))
+            (key.clone(), workload.application.printed_by(&words, &command))
         });
         all.push(plain("COPILOT_TOPIC_QUEUE_URIS", json!(StringMap::from_iter(urls)).to_string()));
     }
@@ -69,8 +70,4 @@ fn topic_name(topic: &Field, fifo: &Field) -> Option<String> {
     let name = topic.get("name").required().text()?;
     fifo.take();
     Some(if fifo.is_on() { format!("{name}.fifo") } else { name })
-}
-
-fn alphanumeric(text: &str) -> String {
-    text.replace(|c: char| !c.is_ascii_alphanumeric(), "")
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::field::Field;
 use crate::api::{EcsServiceSpec, compact};
+use crate::import::cloudformation::is_function;
 use crate::manifest::document::{Content, Node};
 
 /// The parts of a task definition that a rule may reach.
@@ -101,7 +102,7 @@ fn translate(name: &str, node: &Node, scalars: Scalars) -> Option<Value> {
         (Content::List(items), _) => items.iter().map(|item| translate(name, item, scalars)).collect::<Option<_>>()?,
         (Content::Map(fields), _) => {
             let field = |(key, value): &(String, Node)| {
-                if key == "Ref" || key.starts_with("Fn::") {
+                if is_function(key) {
                     return None;
                 }
                 let key = our_name(name, key);

@@ -12,7 +12,9 @@ use super::{Dialect, Node, Position, ReadError, too_deep, yaml};
 /// Several values may follow each other, as the replies of several commands do.
 pub fn parse(text: &str) -> Result<Vec<Node>, ReadError> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
-    let (mut roots, mut offset, mut start) = (Vec::new(), 0, Position::START);
+    let mut roots = Vec::new();
+    let mut offset = 0;
+    let mut start = Position::START;
     while let Some(value) = values.next() {
         value.map_err(|error| syntax_error(&error, text))?;
         let source = &text[offset..values.byte_offset()];
@@ -20,7 +22,8 @@ pub fn parse(text: &str) -> Result<Vec<Node>, ReadError> {
             return Err(ReadError::at(start.after(source), "expected an object or an array"));
         }
         roots.extend(yaml::parse(&as_yaml(source), start, Dialect::Strict)?);
-        (offset, start) = (values.byte_offset(), start.after(source));
+        offset = values.byte_offset();
+        start = start.after(source);
     }
     Ok(roots)
 }

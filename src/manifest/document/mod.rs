@@ -37,7 +37,8 @@ pub fn read(
     stdin: &mut dyn Read,
     parse: impl Fn(&str, Format) -> Result<Vec<Node>, ReadError>,
 ) -> (Vec<Document>, Vec<Finding>) {
-    let (mut documents, mut findings) = (Vec::new(), Vec::new());
+    let mut documents = Vec::new();
+    let mut findings = Vec::new();
     for (file, text) in input::read(paths, stdin) {
         match text.and_then(|text| parse(&text, Format::of(&file, &text))) {
             Ok(roots) => documents.extend(roots.into_iter().map(|root| Document { file: file.clone(), root })),

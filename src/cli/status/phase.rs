@@ -15,7 +15,7 @@ use crate::planner::WorkloadObject;
 use crate::rollout::evidence::LiveService;
 
 #[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
-pub enum Standing {
+pub enum Phase {
     Ready,
     Reconciling,
     Stalled,
@@ -39,35 +39,35 @@ pub async fn has_seen_inputs(target: &Target) -> bool {
 }
 
 /// What the conditions say, with their reason and message, unless they are about something older.
-pub fn standing(
+pub fn phase(
     object: &WorkloadObject,
     status: &EcsServiceStatus,
     has_seen_inputs: bool,
     live: Option<&LiveService>,
-) -> (Standing, String, String) {
-    let pending = |message: &str| (Standing::Reconciling, Reason::Pending.to_string(), message.into());
+) -> (Phase, String, String) {
+    let pending = |message: &str| (Phase::Reconciling, Reason::Pending.to_string(), message.into());
     let retry = object.meta().annotation(annotation::RECONCILE);
     let is_current = status.observed_generation == object.meta().generation
         && (retry.is_none() || retry == status.last_handled_reconcile);
     let holds = |name: &str| status.conditions.iter().find(|it| it.type_ == name && it.status == "True");
-    let found = [Standing::Stalled, Standing::Reconciling, Standing::Ready]
+    let found = [Phase::Stalled, Phase::Reconciling, Phase::Ready]
         .into_iter()
-        .find_map(|standing| Some((standing, holds(&standing.to_string())?)));
+        .find_map(|phase| Some((phase, holds(&phase.to_string())?)));
     // The operator reads no ConfigMap for a service that it may not or cannot work on.
     let is_about_inputs = |reason: &str| {
         [Reason::ConfigNotFound, Reason::RolledBack, Reason::RolloutFailed, Reason::PreflightFailed]
             .iter()
             .any(|it| it.to_string() == reason)
     };
-    let found = found.filter(|(standing, condition)| {
-        is_current && (has_seen_inputs || (*standing == Standing::Stalled && !is_about_inputs(&condition.reason)))
+    let found = found.filter(|(phase, condition)| {
+        is_current && (has_seen_inputs || (*phase == Phase::Stalled && !is_about_inputs(&condition.reason)))
     });
     match found {
         None => pending("The operator has yet to report on the latest change. If this lasts, check that it runs"),
-        Some((Standing::Ready, _)) if object.service().zip(live).is_some_and(|(it, live)| !has_caught_up(it, live)) => {
+        Some((Phase::Ready, _)) if object.service().zip(live).is_some_and(|(it, live)| !has_caught_up(it, live)) => {
             pending("ECS has yet to finish the latest change")
         }
-        Some((standing, condition)) => (standing, condition.reason.clone(), condition.message.clone()),
+        Some((phase, condition)) => (phase, condition.reason.clone(), condition.message.clone()),
     }
 }
 
