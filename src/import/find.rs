@@ -7,8 +7,7 @@ use super::conform::{reads_as_container, same_name};
 use super::notes::Notes;
 use super::scheduled::{self, Scheduled};
 use super::{cloudformation, kinds};
-use crate::manifest::Finding;
-use crate::manifest::document::{Content, Document, Node};
+use crate::manifest::document::{self, Content, Document, Node};
 use crate::model::arn::last_part;
 
 /// What becomes one manifest.
@@ -51,7 +50,7 @@ pub fn workloads(documents: &[Document]) -> anyhow::Result<Vec<Workload>> {
     // First, since this says more of a folder than what else is wrong in it, such as with a Copilot addon.
     for Document { file, root } in documents {
         if let Some(why) = root.items().iter().chain([root]).find_map(kinds::refusal) {
-            bail!("{}: {why}", Finding::error(file, root.at, "").place());
+            bail!("{}: {why}", document::place(file, root.at));
         }
     }
     let mut search = Search::default();
@@ -64,7 +63,9 @@ pub fn workloads(documents: &[Document]) -> anyhow::Result<Vec<Workload>> {
 impl Workload {
     fn new(definition: &Found, service: Option<&Found>) -> Self {
         let mut notes = definition.notes.clone();
-        service.inspect(|service| notes.append(&service.notes));
+        if let Some(service) = service {
+            notes.append(&service.notes);
+        }
         Self { definition: definition.clone(), service: service.cloned(), scheduled: None, notes }
     }
 }
@@ -158,7 +159,7 @@ impl Search {
         } else if !node.items().is_empty() {
             (node.items().iter()).try_for_each(|item| self.visit(file, item, root))?;
         } else {
-            let place = Finding::error(file, node.at, "").place();
+            let place = document::place(file, node.at);
             bail!("{place}: this is no task definition, container list, service or CloudFormation template");
         }
         Ok(())
@@ -179,7 +180,8 @@ impl Search {
     }
 
     fn add_resources(&mut self, file: &str, resources: &[(String, Node)], root: &Node) -> anyhow::Result<()> {
-        let (first, mut others) = (self.definitions.len(), Vec::new());
+        let first = self.definitions.len();
+        let mut others = Vec::new();
         for (id, resource) in resources {
             let (list, properties) = match (text(resource, "Type"), field(resource, "Properties")) {
                 (Some("AWS::ECS::TaskDefinition"), Some(it)) => (&mut self.definitions, it),
@@ -196,7 +198,9 @@ impl Search {
         }
         let read = self.add_schedules(file, resources, root, first)?;
         others.retain(|id| !read.contains(id));
-        if let Some(definition) = self.definitions.get_mut(first).filter(|_| !others.is_empty()) {
+        if !others.is_empty()
+            && let Some(definition) = self.definitions.get_mut(first)
+        {
             let why =
                 format!("only task definitions, services and schedules are read, not {}", others.iter().join(", "));
             definition.notes.not_carried("Resources", why);
@@ -212,7 +216,8 @@ impl Search {
         root: &Node,
         first: usize,
     ) -> anyhow::Result<Vec<String>> {
-        let (mut resolved, mut notes, mut used) = (Vec::new(), Notes::default(), Vec::new());
+        let mut resolved = Vec::new();
+        let mut notes = Notes::default();
         for (id, resource) in resources {
             let kind = text(resource, "Type").filter(|kind| scheduled::TYPES.contains(kind));
             if let Some((kind, properties)) = kind.zip(field(resource, "Properties")) {
@@ -221,6 +226,7 @@ impl Search {
                 resolved.push(scheduled::Resource { id: id.clone(), kind: kind.into(), properties: found.node });
             }
         }
+        let mut used = Vec::new();
         for run in scheduled::find(&resolved) {
             if let Some(index) = self.definitions[first..].iter().position(|it| it.is_named(&run.definition)) {
                 let launch =
@@ -239,7 +245,8 @@ impl Search {
 
     fn pair(self) -> anyhow::Result<Vec<Workload>> {
         let Self { definitions, services, scheduled } = self;
-        let (mut workloads, mut used) = (Vec::new(), vec![false; definitions.len()]);
+        let mut workloads = Vec::new();
+        let mut used = vec![false; definitions.len()];
         for service in &services {
             let wanted = text(&service.node, "taskDefinition").unwrap_or_default();
             let exact = definitions.iter().position(|it| it.is_revision(wanted));
@@ -282,5 +289,5 @@ impl Search {
 
 /// Whether a service's `TaskDefinition` is a CloudFormation function, and not the definition itself.
 fn is_reference(node: &Node) -> bool {
-    matches!(node.fields(), [(name, _)] if name == "Ref" || name.starts_with("Fn::"))
+    matches!(node.fields(), [(name, _)] if cloudformation::is_function(name))
 }
