@@ -109,7 +109,8 @@ impl Route {
     }
 
     pub(super) fn as_preview(&self) -> Option<Self> {
-        let (name, hosts) = (format!("{}{PREVIEW_SUFFIX}", self.name()), self.preview.as_ref()?.hosts.clone());
+        let hosts = self.preview.as_ref()?.hosts.clone();
+        let name = format!("{}{PREVIEW_SUFFIX}", self.name());
         Some(Self { name: Some(name), hosts, preview: None, ..self.clone() })
     }
 

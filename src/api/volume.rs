@@ -36,6 +36,11 @@ impl Volume {
     pub fn has_files(&self) -> bool {
         self.config_map.is_some() || self.secret.is_some()
     }
+
+    /// Whether it is kept on the container instance, where it can be any directory.
+    pub fn is_on_host(&self) -> bool {
+        self.docker_volume_configuration.is_some() || self.host.as_ref().is_some_and(|host| host.source_path.is_some())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -245,11 +245,11 @@ impl ResolvedEnvironment {
     /// The hosts on a load balancer that are in a public zone, and that no given certificate covers.
     fn issued(&self, balancer: &LoadBalancer, spec: &EcsServiceSpec) -> Issued {
         let mut issued = Issued::new();
+        if !self.spec.issues_certificates() {
+            return issued;
+        }
         for (_, route) in spec.routes_with_previews() {
-            if !self.spec.issues_certificates()
-                || route.load_balancer() != Some(&balancer.name)
-                || !routing::may_use_tls(&route)
-            {
+            if route.load_balancer() != Some(&balancer.name) || !routing::may_use_tls(&route) {
                 continue;
             }
             let given = balancer.certificate_arns.iter().chain(&route.certificate_arns);

@@ -45,6 +45,7 @@ pub fn from_balancer(backend: &Backend, groups: &[Id]) -> Vec<Ingress> {
 
 /// The rules for `network.allowFrom`. The groups that they name are added to `stack`.
 pub fn allowed(revision: &Revision, stack: &mut Stack) -> BTreeSet<Ingress> {
+    let servers = connect::servers(&revision.spec, &revision.owner);
     let mut rules = BTreeSet::new();
     for from in revision.spec.network.iter().flat_map(|network| &network.allow_from) {
         let source = if let (Some(peer), Some(own)) = (&from.service, &revision.owner.workload) {
@@ -58,9 +59,12 @@ pub fn allowed(revision: &Revision, stack: &mut Stack) -> BTreeSet<Ingress> {
         };
         let mut ports = opened(&revision.spec, &from.ports);
         // Clients of Service Connect reach an open port through its proxy's.
-        for (server, port) in connect::servers(&revision.spec, &revision.owner) {
-            let is_open = ports.contains(&(Transport::Tcp, (port, port)));
-            ports.extend(server.ingress_port.filter(|_| is_open).map(|proxy| (Transport::Tcp, (proxy, proxy))));
+        for (server, port) in &servers {
+            if let Some(proxy) = server.ingress_port
+                && ports.contains(&(Transport::Tcp, (*port, *port)))
+            {
+                ports.push((Transport::Tcp, (proxy, proxy)));
+            }
         }
         rules.extend(ports.into_iter().map(|(protocol, ports)| Ingress {
             protocol: protocol.into(),

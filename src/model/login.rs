@@ -105,12 +105,15 @@ pub fn client_secret(auth: &Auth) -> Option<&SecretKey> {
 
 /// What a spec says of logins. It holds for whichever revision serves, so that no rollback opens a route.
 pub struct Logins<'a> {
-    /// All of the spec's routes, each with its load balancer.
+    /// All of the spec's routes, each with its load balancer, if any of them has a login.
     routes: Vec<(&'a Route, Id)>,
 }
 
 impl<'a> Logins<'a> {
     pub fn new(routes: &'a [Route], revision: &Revision) -> Self {
+        if routes.iter().all(|route| route.auth.is_none()) {
+            return Self { routes: Vec::new() };
+        }
         let with_balancer = |route: &'a Route| Some((route, balancer_id(revision, route.load_balancer()?)));
         Self { routes: routes.iter().filter_map(with_balancer).collect() }
     }
@@ -133,7 +136,8 @@ impl<'a> Logins<'a> {
             if login.is_none() || is_its_own || !open.leads_round(login.as_ref()) {
                 continue;
             }
-            let (hosts, filter) = (Vec::from_iter(routing::hosts(route)), Filter::of(route.r#match.as_ref()));
+            let hosts = Vec::from_iter(routing::hosts(route));
+            let filter = Filter::of(route.r#match.as_ref());
             for (path, hosts) in iproduct!(routing::paths(route), host_lists(&hosts, "/", &Filter::default())) {
                 let own_band = band(open.priorities, hosts.first(), &path, Rank::of(&filter, true));
                 let is_narrower = depth(&open.path) > depth(&path)

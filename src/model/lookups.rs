@@ -3,6 +3,7 @@
 //! A revision is made from that spec. So it keeps its values whatever becomes of a reference, and nothing else in
 //! the model has to know of them.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 
 use itertools::Itertools;
@@ -108,14 +109,43 @@ pub fn resolve(spec: &EcsServiceSpec, location: &Location, find: Find) -> Resolv
     Resolved { spec, answers: resolver.answers, named: resolver.named }
 }
 
-/// For checks that cannot ask AWS.
-pub fn assume(spec: &EcsServiceSpec, location: &Location) -> Resolved {
-    resolve(spec, location, &mut |_, _| None)
+pub struct Assumed<'a> {
+    /// With a made-up value of the right form for each reference.
+    pub spec: Cow<'a, EcsServiceSpec>,
+    pub answers: Vec<Answer>,
+}
+
+/// For checks that cannot ask AWS. They run in every pass, so a spec without references is not copied.
+pub fn assume<'a>(spec: &'a EcsServiceSpec, location: &Location) -> Assumed<'a> {
+    if !has_references(spec) {
+        return Assumed { spec: Cow::Borrowed(spec), answers: Vec::new() };
+    }
+    let resolved = resolve(spec, location, &mut |_, _| None);
+    Assumed { spec: Cow::Owned(resolved.spec), answers: resolved.answers }
 }
 
 /// The same for checks that do not depend on the account.
-pub fn assume_anywhere(spec: &EcsServiceSpec) -> EcsServiceSpec {
+pub fn assume_anywhere(spec: &EcsServiceSpec) -> Cow<'_, EcsServiceSpec> {
     assume(spec, &Location::anywhere()).spec
+}
+
+/// Whether [`resolve`] would look anything up. It has to know every field that that does.
+fn has_references(spec: &EcsServiceSpec) -> bool {
+    let in_variable = |from: &EnvSource| {
+        from.stack_output.is_some() || from.aws_secret.as_ref().is_some_and(|secret| secret.arn.is_empty())
+    };
+    let in_network = |network: &Network| network.subnets_from.is_some() || !network.security_groups.is_empty();
+    let in_file_system = |efs: &EfsVolume| {
+        efs.file_system_id_from.is_some()
+            || efs.authorization_config.as_ref().is_some_and(|config| config.access_point_id_from.is_some())
+    };
+    let variables = spec.containers.iter().flat_map(|container| &container.env);
+    variables.filter_map(|variable| variable.value_from.as_ref()).any(in_variable)
+        || spec.execution_role.iter().chain(&spec.task_role).any(|role| role.arn_from.is_some())
+        || spec.network.as_ref().is_some_and(in_network)
+        || spec.volumes.iter().filter_map(|volume| volume.efs_volume_configuration.as_ref()).any(in_file_system)
+        || spec.discovery.as_ref().is_some_and(|discovery| discovery.registry_arn_from.is_some())
+        || spec.autoscaling.as_ref().is_some_and(|scaling| scaling.queues().next().is_some())
 }
 
 struct Resolver<'a> {

@@ -122,6 +122,9 @@ impl<'a> Permit<'a> {
 
     /// Whether the environment may still provide the records, listeners and certificates of a revision.
     pub fn allows_needs(&self, needs: &Needs) -> bool {
+        if self.is_unrestricted {
+            return true;
+        }
         let mut asked = Vec::new();
         for (name, balancer) in &needs.balancers {
             let addresses = balancer.addresses.iter().filter(|it| it.host.is_some() || !balancer.is_network());
@@ -131,7 +134,7 @@ impl<'a> Permit<'a> {
                 asked.extend(listener.certificates.iter().cloned().map(Request::Arn));
             }
         }
-        self.is_unrestricted || asked.iter().all(|request| self.allows(request))
+        asked.iter().all(|request| self.allows(request))
     }
 
     /// A wildcard reaches others' hosts, and no host at all reaches what an existing listener's owner serves.
@@ -219,29 +222,40 @@ pub fn requests(spec: &EcsServiceSpec, location: &Location, cluster: &str) -> Ve
 
 /// The fields with which a task could reach into its host.
 fn host_access(spec: &EcsServiceSpec) -> Vec<String> {
-    let mut fields = vec![
-        ("networkMode".to_owned(), matches!(spec.network_mode(), NetworkMode::Host | NetworkMode::Bridge)),
-        ("pidMode".to_owned(), spec.pid_mode.as_deref() == Some("host")),
-        ("ipcMode".to_owned(), spec.ipc_mode.as_deref() == Some("host")),
+    let of_task = [
+        ("networkMode", matches!(spec.network_mode(), NetworkMode::Host | NetworkMode::Bridge)),
+        ("pidMode", spec.pid_mode.as_deref() == Some("host")),
+        ("ipcMode", spec.ipc_mode.as_deref() == Some("host")),
     ];
+    let mut fields = Vec::new();
+    for (field, is_set) in of_task {
+        if is_set {
+            fields.push(field.to_owned());
+        }
+    }
     for (index, volume) in spec.volumes.iter().enumerate() {
         // A Docker volume's driver options can bind any directory of the host.
-        let reaches = volume.host.as_ref().is_some_and(|host| host.source_path.is_some())
-            || volume.docker_volume_configuration.is_some();
-        fields.push((format!("volumes[{index}]"), reaches));
+        if volume.is_on_host() {
+            fields.push(format!("volumes[{index}]"));
+        }
     }
     for (index, container) in spec.containers.iter().enumerate() {
-        let linux = container.linux_parameters.clone().unwrap_or_default();
+        let linux = container.linux_parameters.as_ref();
+        let capabilities = linux.and_then(|linux| linux.capabilities.as_ref());
         let loosens = |option: &String| !option.starts_with("no-new-privileges");
-        let asked = [
+        let of_container = [
             ("privileged", container.privileged == Some(true)),
-            ("linuxParameters.devices", !linux.devices.is_empty()),
-            ("linuxParameters.capabilities.add", linux.capabilities.is_some_and(|it| !it.add.is_empty())),
+            ("linuxParameters.devices", linux.is_some_and(|linux| !linux.devices.is_empty())),
+            ("linuxParameters.capabilities.add", capabilities.is_some_and(|given| !given.add.is_empty())),
             ("dockerSecurityOptions", container.docker_security_options.iter().any(loosens)),
         ];
-        fields.extend(asked.map(|(field, asked)| (format!("containers[{index}].{field}"), asked)));
+        for (field, is_set) in of_container {
+            if is_set {
+                fields.push(format!("containers[{index}].{field}"));
+            }
+        }
     }
-    fields.into_iter().filter_map(|(field, asked)| asked.then_some(field)).collect()
+    fields
 }
 
 fn selects(selector: Option<&LabelSelector>, labels: &StringMap) -> bool {

@@ -38,6 +38,16 @@ impl Problems {
         }
     }
 
+    pub fn add_all(&mut self, others: Self) {
+        for Problem { field, message } in others.0 {
+            self.add(field, message);
+        }
+    }
+
+    pub fn without_repeats(self) -> Self {
+        Self(self.0.into_iter().unique().collect())
+    }
+
     /// Whether further problems would be dropped.
     pub fn is_full(&self) -> bool {
         self.0.len() >= MAX_PROBLEMS

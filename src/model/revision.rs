@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
-use super::environment::{self, Balancer, Placement, ResolvedEnvironment};
+use super::environment::{Balancer, Placement, ResolvedEnvironment, connect_namespace, discovery_namespace};
 use super::files::{self, File};
 use super::names::{Names, Owner, digest};
 use super::problem::choices;
@@ -108,7 +107,7 @@ impl Overrides {
 
     /// The count to hold the service at, unless the autoscaler or the live count decides.
     pub fn count(&self) -> Option<i32> {
-        self.pinned_replicas.or(self.replicas.filter(|_| self.autoscaling.is_none()))
+        if self.autoscaling.is_some() { self.pinned_replicas } else { self.pinned_replicas.or(self.replicas) }
     }
 
     /// The most tasks that this can come to, unless the live count stays.
@@ -127,78 +126,69 @@ impl Revision {
     pub fn new(
         owner: Owner,
         spec: &EcsServiceSpec,
-        setting: &ResolvedEnvironment,
+        environment: &ResolvedEnvironment,
         config: Config,
     ) -> Result<Self, Problems> {
         let mut problems = Problems::default();
-        let own_network = spec.network.clone().unwrap_or_default();
         let subnets = match spec.network_mode() {
-            NetworkMode::Awsvpc => problems.take("spec.network.subnets", setting.task_subnets(spec)),
-            _ => None,
-        }
-        .unwrap_or_default();
+            NetworkMode::Awsvpc => {
+                problems.take("spec.network.subnets", environment.task_subnets(spec)).unwrap_or_default()
+            }
+            _ => Vec::new(),
+        };
 
-        let mut balancers = BTreeMap::new();
-        let (mut zones, mut further_zones) = (StringMap::new(), Vec::new());
+        let mut balancers = BTreeMap::<String, Balancer>::new();
+        let mut zones = StringMap::new();
+        let mut further_zones = Vec::new();
         for (index, route) in spec.routes_with_previews() {
             let Some(name) = route.load_balancer() else {
                 continue;
             };
-            let known = || choices(setting.spec.load_balancers().into_iter().map(|balancer| balancer.name));
-            let balancer =
-                setting.balancer(name, spec).ok_or_else(|| format!("the environment has no {name:?}; {}", known()));
-            let balancer = problems.take(format!("spec.routes[{index}].loadBalancer"), balancer);
-            balancers.extend(balancer.map(|balancer| (name.to_owned(), balancer)));
-            for host in routing::hosts(&route).filter(|_| route.dns != Some(false)) {
+            if !balancers.contains_key(name) {
+                let known = || choices(environment.spec.load_balancers().into_iter().map(|balancer| balancer.name));
+                let balancer = environment
+                    .balancer(name, spec)
+                    .ok_or_else(|| format!("the environment has no {name:?}; {}", known()));
+                let balancer = problems.take(format!("spec.routes[{index}].loadBalancer"), balancer);
+                balancers.extend(balancer.map(|balancer| (name.to_owned(), balancer)));
+            }
+            if route.dns == Some(false) {
+                continue;
+            }
+            for host in routing::hosts(&route) {
                 // A host's records point to the load balancer of its first route.
                 if !zones.contains_key(&host) {
                     let mut found =
-                        setting.zones_of(&host, name).into_iter().map(|zone| (host.clone(), zone.to_owned()));
+                        environment.zones_of(&host, name).into_iter().map(|zone| (host.clone(), zone.to_owned()));
                     zones.extend(found.next());
                     further_zones.extend(found);
                 }
             }
         }
 
-        let registers = spec.discovery.as_ref().is_some_and(|discovery| discovery.registry_arn.is_none());
-        let namespace = owner.workload.as_ref().map_or("", |workload| &workload.namespace);
-        let named = environment::discovery_namespace(&setting.spec, namespace).filter(|_| registers);
-        if registers && named.is_none() {
-            problems.add("spec.discovery", "the environment sets no discovery.namespace");
-        }
-        let connects = spec.service_connect.as_ref().is_some_and(|connect| connect.namespace.is_none());
-        let discovery_namespace = match connects {
-            true => Some(environment::connect_namespace(&setting.spec, &owner, &setting.location.region)),
-            false => named,
-        };
-        if let Some(name) = discovery_namespace.as_ref().filter(|name| name.split('.').any(|label| label.len() > 63)) {
-            problems.add(
-                "metadata.namespace",
-                format!("it makes a part of the Cloud Map namespace {name} longer than 63 characters"),
-            );
-        }
-        if !spec.on_fargate() && !setting.has_existing_cluster() {
+        let namespace = shared_namespace(&owner, spec, environment, &mut problems);
+        if !spec.on_fargate() && !environment.has_existing_cluster() {
             problems
                 .add("spec.launchType", "capacity other than Fargate needs an environment with cluster.existingName");
         }
-        let tags: Tags = setting.spec.tags.iter().chain(&spec.tags).flat_map(Tags::clone).collect();
+        let tags: Tags = environment.spec.tags.iter().chain(&spec.tags).flat_map(Tags::clone).collect();
         tags::validate(&tags, &mut problems);
 
-        problems.0 = problems.0.into_iter().unique().collect();
-        let revision = problems.or(Self {
+        let own_public_ip = spec.network.as_ref().and_then(|network| network.assign_public_ip);
+        let revision = problems.without_repeats().or(Self {
             spec: without_live_fields(spec),
             owner,
-            placement: setting.placement(),
-            existing_cluster: setting.has_existing_cluster(),
-            assign_public_ip: spec.on_fargate() && setting.assigns_public_ip(own_network.assign_public_ip, &subnets),
+            placement: environment.placement(),
+            existing_cluster: environment.has_existing_cluster(),
+            assign_public_ip: spec.on_fargate() && environment.assigns_public_ip(own_public_ip, &subnets),
             subnets: network::ids(&subnets).into_iter().collect(),
-            tag_subnets: setting.tags_subnets(),
+            tag_subnets: environment.tags_subnets(),
             balancers,
             zones,
             further_zones,
-            discovery_namespace,
-            permissions_boundary: setting.spec.permissions_boundary(),
-            file_writer_image: files::writer_image(spec, &setting.spec),
+            discovery_namespace: namespace,
+            permissions_boundary: environment.spec.permissions_boundary(),
+            file_writer_image: files::writer_image(spec, &environment.spec),
             tags,
             config,
             group_names: GroupNames::new(),
@@ -261,6 +251,32 @@ impl Revision {
             .filter(|it| it.registry_arn.is_none() && self.discovery_namespace.is_some())?;
         discovery.name.clone().or_else(|| Some(self.owner.workload.as_ref()?.name.clone()))
     }
+}
+
+/// The Cloud Map namespace that the environment has to provide, for discovery or for Service Connect.
+fn shared_namespace(
+    owner: &Owner,
+    spec: &EcsServiceSpec,
+    environment: &ResolvedEnvironment,
+    problems: &mut Problems,
+) -> Option<String> {
+    let mut name = None;
+    if spec.discovery.as_ref().is_some_and(|discovery| discovery.registry_arn.is_none()) {
+        let in_kubernetes = owner.workload.as_ref().map_or("", |workload| &workload.namespace);
+        name = discovery_namespace(&environment.spec, in_kubernetes);
+        if name.is_none() {
+            problems.add("spec.discovery", "the environment sets no discovery.namespace");
+        }
+    }
+    if spec.service_connect.as_ref().is_some_and(|connect| connect.namespace.is_none()) {
+        name = Some(connect_namespace(&environment.spec, owner, &environment.location.region));
+    }
+    let name = name?;
+    if name.split('.').any(|label| label.len() > 63) {
+        let why = format!("it makes a part of the Cloud Map namespace {name} longer than 63 characters");
+        problems.add("metadata.namespace", why);
+    }
+    Some(name)
 }
 
 /// The name of the ECS service.

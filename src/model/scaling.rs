@@ -70,8 +70,12 @@ impl Autoscaling {
     ) -> Self {
         let mut policies = Vec::new();
         let mut add = |metric, target| policies.push(ScalingPolicy { metric, target });
-        given.cpu_percent.inspect(|percent| add(Metric::Cpu, f64::from(*percent)));
-        given.memory_percent.inspect(|percent| add(Metric::Memory, f64::from(*percent)));
+        if let Some(percent) = given.cpu_percent {
+            add(Metric::Cpu, f64::from(percent));
+        }
+        if let Some(percent) = given.memory_percent {
+            add(Metric::Memory, f64::from(percent));
+        }
         if let Some(requests) = &given.requests
             && let Some(targets) = targets(requests.route.as_ref())
         {
@@ -88,17 +92,13 @@ impl Autoscaling {
         for metric in &given.metrics {
             add(Metric::Custom(metric.clone()), metric.target);
         }
-        let actions = schedules(given).filter_map(|(schedule, times)| {
-            let (expression, time_zone) = (times.aws_expression().ok()?, times.zone_name().into());
-            let action = ScheduledAction { schedule: expression, time_zone, bounds: given.bounds_of(schedule) };
-            Some((schedule.name.clone(), action))
-        });
+        let timetable = Timetable::of(given);
         let nearby = (-LATE.as_mins()..=EARLY.as_mins()).map(SignedDuration::from_mins);
         Self {
-            bounds: bounds_at(given, now),
-            nearby_bounds: nearby.filter_map(|shift| Some(bounds_at(given, now.checked_add(shift).ok()?))).collect(),
+            bounds: timetable.bounds_at(now),
+            nearby_bounds: nearby.filter_map(|shift| Some(timetable.bounds_at(now.checked_add(shift).ok()?))).collect(),
             policies,
-            actions: actions.collect(),
+            actions: timetable.actions(),
             scale_in_cooldown: given.scale_in_cooldown_seconds,
             scale_out_cooldown: given.scale_out_cooldown_seconds,
         }
@@ -122,22 +122,63 @@ impl Autoscaling {
     }
 }
 
-fn schedules(given: &api::Autoscaling) -> impl Iterator<Item = (&ScalingSchedule, Schedule)> {
-    given.schedules.iter().filter_map(|it| Some((it, Schedule::new("", &it.schedule, it.time_zone.as_deref()).ok()?)))
+/// The autoscaler's schedules, each parsed once.
+struct Timetable<'a> {
+    given: &'a api::Autoscaling,
+    schedules: Vec<(&'a ScalingSchedule, Schedule)>,
+}
+
+impl<'a> Timetable<'a> {
+    fn of(given: &'a api::Autoscaling) -> Self {
+        let mut schedules = Vec::new();
+        for schedule in &given.schedules {
+            if let Ok(times) = Schedule::new("", &schedule.schedule, schedule.time_zone.as_deref()) {
+                schedules.push((schedule, times));
+            }
+        }
+        Self { given, schedules }
+    }
+
+    fn actions(&self) -> BTreeMap<String, ScheduledAction> {
+        let actions = self.schedules.iter().filter_map(|(schedule, times)| {
+            let action = ScheduledAction {
+                schedule: times.aws_expression().ok()?,
+                time_zone: times.zone_name().into(),
+                bounds: self.given.bounds_of(schedule),
+            };
+            Some((schedule.name.clone(), action))
+        });
+        actions.collect()
+    }
+
+    fn schedule_at(&self, time: Timestamp) -> Option<&'a ScalingSchedule> {
+        let begun = self.schedules.iter().filter_map(|(schedule, times)| {
+            let since = times.latest(Timestamp::UNIX_EPOCH, time)?;
+            Some((since, *schedule))
+        });
+        begun.max_by_key(|(since, _)| *since).map(|(_, schedule)| schedule)
+    }
+
+    fn bounds_at(&self, time: Timestamp) -> Bounds {
+        match self.schedule_at(time) {
+            Some(schedule) => self.given.bounds_of(schedule),
+            None => (self.given.min_replicas, self.given.max_replicas),
+        }
+    }
 }
 
 /// The schedule that came last. AWS never catches up with one, so the operator has to work this out.
 pub fn schedule_at(given: &api::Autoscaling, time: Timestamp) -> Option<&ScalingSchedule> {
-    let begun = schedules(given).filter_map(|(it, times)| Some((times.latest(Timestamp::UNIX_EPOCH, time)?, it)));
-    begun.max_by_key(|(since, _)| *since).map(|(_, schedule)| schedule)
+    Timetable::of(given).schedule_at(time)
 }
 
 pub fn bounds_at(given: &api::Autoscaling, time: Timestamp) -> Bounds {
-    schedule_at(given, time).map_or((given.min_replicas, given.max_replicas), |schedule| given.bounds_of(schedule))
+    Timetable::of(given).bounds_at(time)
 }
 
 /// When the next scheduled action should have taken effect. One that has not changes nothing that would wake anyone.
 pub fn next_check(given: &api::Autoscaling, now: Timestamp) -> Option<Timestamp> {
     let since = now.checked_sub(LATE).ok()?;
-    schedules(given).filter_map(|(_, times)| times.next_after(since)).min()?.checked_add(LATE).ok()
+    let next = Timetable::of(given).schedules.iter().filter_map(|(_, times)| times.next_after(since)).min()?;
+    next.checked_add(LATE).ok()
 }

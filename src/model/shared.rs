@@ -38,8 +38,11 @@ pub struct Issuance {
 
 /// The names that these services need certificates for.
 pub fn issued_names(users: &[User]) -> BTreeSet<IssuedName> {
-    let balancers = users.iter().flat_map(|user| &user.needs).flat_map(|needs| needs.balancers.values());
-    balancers.flat_map(|balancer| balancer.issued()).cloned().collect()
+    users.iter().flat_map(issued_for).cloned().collect()
+}
+
+fn issued_for(user: &User) -> impl Iterator<Item = &IssuedName> {
+    user.needs.iter().flat_map(|needs| needs.balancers.values()).flat_map(|balancer| balancer.issued())
 }
 
 /// A value with the services that need it, each known by its position.
@@ -171,7 +174,7 @@ fn add_certificates(stack: &mut Stack, users: &[User], observed: &Observed) {
     }
     let wanted = issued_names(users);
     for Issuance { names, token, records } in &observed.certificates {
-        let uses_it = |user: &&User| issued_names(std::slice::from_ref(user)).iter().any(|it| names.contains(&it.name));
+        let uses_it = |user: &&User| issued_for(user).any(|issued| names.contains(&issued.name));
         let certificate = wanted::Certificate { names: names.clone(), token: token.clone() };
         let node = stack.share(Kind::Certificate, &certificates::title(names), certificate);
         let id = node.used_by(users.iter().filter(uses_it).count()).id();

@@ -91,17 +91,18 @@ pub fn of(spec: &EcsServiceSpec) -> Result<Size, Problems> {
         let roomy_cpu = if cpu.is_some() { least_cpu } else { least_cpu.max(256).saturating_add(PROXY_CPU) };
         let roomy_memory =
             if memory.is_some() { least_memory } else { least_memory.max(512).saturating_add(PROXY_MEMORY) };
-        return match on_fargate(given, windows, roomy_cpu, roomy_memory) {
-            Ok(roomy) if has_proxy => Ok(roomy),
-            _ => on_fargate(given, windows, least_cpu, least_memory),
-        };
+        if has_proxy && let Ok(roomy) = on_fargate(given, windows, roomy_cpu, roomy_memory) {
+            return Ok(roomy);
+        }
+        return on_fargate(given, windows, least_cpu, least_memory);
     }
     if let Some(cpu) = cpu.filter(|cpu| !(128..=196_608).contains(cpu)) {
         let message = format!("ECS takes 128 to 196608 CPU units (192 vCPUs), not {cpu}");
         return Err(Problems::one("spec.cpu", message));
     }
     // ECS wants a memory figure on the task or on every container.
-    let unsized_containers = containers().filter(|c| c.memory.or(c.memory_reservation).is_none()).count();
+    let unsized_containers =
+        containers().filter(|container| container.memory.or(container.memory_reservation).is_none()).count();
     let fallback = (unsized_containers > 0).then(|| least_memory.saturating_add(512));
     let with_proxy = has_proxy.then(|| fallback.unwrap_or(least_memory).saturating_add(PROXY_MEMORY));
     Ok(Size { cpu, memory: memory.or(with_proxy).or(fallback) })

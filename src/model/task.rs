@@ -87,7 +87,7 @@ impl TaskDefinition {
             placement_constraints: spec.task_placement_constraints.iter().map(|it| it.expression.clone()).collect(),
             proxy: spec.proxy_configuration.clone(),
             volumes: spec.volumes.iter().map(volume).collect(),
-            containers: containers.iter().map(|it| container(revision, it, logging.as_ref())).collect(),
+            containers: containers.into_iter().map(|given| container(revision, given, logging.as_ref())).collect(),
             watched: revision.config.watched.clone(),
             ..Self::default()
         };
@@ -209,22 +209,21 @@ fn volume(given: &Volume) -> Volume {
     Volume { config_map: None, secret: None, managed_ebs_volume, ..given.clone() }
 }
 
-fn container(revision: &Revision, given: &api::Container, logging: Option<&LogConfiguration>) -> Container {
+fn container(revision: &Revision, mut given: api::Container, logging: Option<&LogConfiguration>) -> Container {
+    let variables = std::mem::take(&mut given.env);
+    given.env_from.clear();
+    if given.log_configuration.is_none() {
+        given.log_configuration = logging.cloned();
+    }
     let mut container = Container {
-        spec: api::Container {
-            env: Vec::new(),
-            env_from: Vec::new(),
-            log_configuration: given.log_configuration.as_ref().or(logging).cloned(),
-            ..given.clone()
-        },
         environment: revision.config.values.get(&given.name).cloned().unwrap_or_default(),
         secrets: StringMap::new(),
         copied: revision.config.copied.get(&given.name).cloned().unwrap_or_default(),
+        spec: given,
     };
-    for variable in &given.env {
-        let name = variable.name.clone();
-        match &variable.value_from {
-            None => container.environment.insert(name, variable.value.clone().unwrap_or_default()),
+    for api::EnvVar { name, value, value_from } in variables {
+        match &value_from {
+            None => container.environment.insert(name, value.unwrap_or_default()),
             Some(EnvSource { aws_secret: Some(secret), .. }) => {
                 container.secrets.insert(name, references::secret_value(secret))
             }

@@ -1,6 +1,7 @@
 //! What is valid, but probably does not do what its author expects. `validate`, `plan` and the
 //! condition `PreflightPassed` all show this one list.
 
+use std::fmt::Arguments;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
@@ -83,9 +84,9 @@ fn closed_server(spec: &EcsServiceSpec, warnings: &mut Problems) {
 
 /// ECS rounds the minimum up and the maximum down, which can leave a small service no room.
 fn rollout_room(spec: &EcsServiceSpec, warnings: &mut Problems) {
-    let rollout = Rollout::of(spec);
     let count = spec.autoscaling.as_ref().map(|scaling| scaling.min_replicas).or(spec.replicas);
     let Some(count) = count.map(i64::from).filter(|count| *count > 0) else { return };
+    let rollout = Rollout::of(spec);
     let may_stop_one = (count - 1) * 100 >= count * i64::from(rollout.minimum_percent);
     let may_start_one = (count + 1) * 100 <= count * i64::from(rollout.maximum_percent);
     if rollout.strategy == Strategy::Rolling && !may_stop_one && !may_start_one {
@@ -179,7 +180,7 @@ fn reserved_ports(spec: &EcsServiceSpec, field: &str, container: &Container, war
 }
 
 fn unexpanded_variables(spec: &EcsServiceSpec, warnings: &mut Problems) {
-    let mut check = |field: String, text: &str| {
+    let mut check = |field: Arguments<'_>, text: &str| {
         if let Some(name) = pod_style_reference(text, &spec.containers) {
             let why = format!(
                 "$({name}) is not expanded, as it would be in a Pod; have a shell expand ${name}, or write the value"
@@ -191,21 +192,21 @@ fn unexpanded_variables(spec: &EcsServiceSpec, warnings: &mut Problems) {
         let field = format!("spec.containers[{index}]");
         for (name, words) in [("command", &container.command), ("args", &container.args)] {
             for (at, word) in words.iter().enumerate() {
-                check(format!("{field}.{name}[{at}]"), word);
+                check(format_args!("{field}.{name}[{at}]"), word);
             }
         }
         for (at, variable) in container.env.iter().enumerate() {
             let value = variable.value.as_deref().unwrap_or_default();
-            check(format!("{field}.env[{at}].value"), value);
+            check(format_args!("{field}.env[{at}].value"), value);
         }
     }
     for (index, step) in spec.pre_deploy().iter().enumerate() {
         let field = format!("spec.deployment.preDeploy[{index}]");
         for (at, word) in step.args.iter().enumerate() {
-            check(format!("{field}.args[{at}]"), word);
+            check(format_args!("{field}.args[{at}]"), word);
         }
         for (at, variable) in step.env.iter().enumerate() {
-            check(format!("{field}.env[{at}].value"), &variable.value);
+            check(format_args!("{field}.env[{at}].value"), &variable.value);
         }
     }
 }

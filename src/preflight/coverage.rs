@@ -26,6 +26,9 @@ impl GivenCoverage<'_> {
     pub fn uncovered(&self, route: &Served) -> Eventually<(Vec<String>, Names)> {
         let mut hosts = route.hosts.clone();
         hosts.retain(|host| route.tls != Tls::Disabled && !route.issued.contains_key(host));
+        if hosts.is_empty() {
+            return Ok((hosts, Names::new()));
+        }
         let of_balancer = self.environment.load_balancers.iter().filter(|balancer| balancer.name == route.balancer);
         let beside = self.routes.iter().filter(|other| other.balancer == route.balancer && other.port == route.port);
         let mut arns: BTreeSet<_> = of_balancer.flat_map(|balancer| balancer.certificate_arns.clone()).collect();
@@ -37,12 +40,14 @@ impl GivenCoverage<'_> {
             names = self.remove_covered(&mut hosts, &arns)?;
         }
         // A listener has at least one, so then nothing is known.
-        hosts.retain(|_| !arns.is_empty() || !route.issued.is_empty());
+        if arns.is_empty() && route.issued.is_empty() {
+            hosts.clear();
+        }
         Ok((hosts, names))
     }
 
     fn remove_covered(&self, hosts: &mut Vec<String>, arns: &BTreeSet<String>) -> Eventually<Names> {
-        let names = if hosts.is_empty() { None } else { names_in(self.snapshot, arns)? };
+        let names = names_in(self.snapshot, arns)?;
         hosts.retain(|host| names.as_ref().is_some_and(|names| !covers(names, host)));
         Ok(names.unwrap_or_default())
     }
@@ -50,12 +55,8 @@ impl GivenCoverage<'_> {
     fn on_listener(&self, route: &Served) -> Eventually<BTreeSet<String>> {
         if let Some(Balancer::Existing(existing)) = self.revision.balancers.get(&route.balancer) {
             let listener = existing.listeners.iter().find(|it| it.port == route.port).map(|it| it.arn.clone());
-            return Ok(self
-                .snapshot
-                .get_all::<ListenerCertificates>(listener)?
-                .iter()
-                .flat_map(|it| it.0.clone())
-                .collect());
+            let certificates = self.snapshot.get_all::<ListenerCertificates>(listener)?;
+            return Ok(certificates.iter().flat_map(|it| it.0.clone()).collect());
         }
         let balancer = LiveBalancer::named(self.snapshot, &balancer_id(self.revision, &route.balancer).name)?;
         let listeners = self.snapshot.get_all::<Listeners>(balancer.map(|balancer| balancer.arn))?;

@@ -184,10 +184,10 @@ impl<'a> Builder<'a> {
     }
 
     fn add_service_roles(&mut self) {
-        let own = roles::deployment(self.revision);
         for role in self.config.service_roles().flatten() {
+            let own = roles::deployment(self.revision);
             match *role == own.name {
-                true => self.stack.own(Kind::DeploymentRole, role, own.clone()),
+                true => self.stack.own(Kind::DeploymentRole, role, own),
                 false => self.stack.external(Kind::DeploymentRole, role),
             };
         }

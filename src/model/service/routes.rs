@@ -169,19 +169,25 @@ impl Builder<'_> {
     }
 
     fn add_redirect(&mut self, route: &Served, coverage: &Coverage) {
-        let uncovered = coverage.split(route).1;
+        if !route.shares_redirect {
+            return;
+        }
+        let (_, uncovered) = coverage.split(route);
         let addresses = route.addresses(80).filter(|it| it.host.as_ref().is_none_or(|host| !uncovered.contains(host)));
         let load_balancer = balancer_id(self.revision, &route.balancer);
         let name = format!("{}/{}", listener_id(&load_balancer, 80).name, route.name);
         let redirect = wanted::SharedRedirect { load_balancer, addresses: addresses.collect() };
-        if route.shares_redirect && !redirect.addresses.is_empty() {
+        if !redirect.addresses.is_empty() {
             self.stack.share(Kind::HttpsRedirect, &name, redirect);
         }
     }
 
     fn add_records(&mut self, route: &Served) {
+        if !route.dns || route.hosts.is_empty() {
+            return;
+        }
         let load_balancer = balancer_id(self.revision, &route.balancer);
-        for host in route.hosts.iter().sorted().filter(|_| route.dns) {
+        for host in route.hosts.iter().sorted() {
             for (id, record) in wanted::DnsRecord::all(host, &self.revision.zones_of(host), &load_balancer) {
                 self.stack.add(Ownership::Shared, id, record);
             }

@@ -48,6 +48,25 @@ fn a_queue_and_a_role_are_known_by_any_of_their_names() {
 #[test]
 fn a_spec_without_references_stays_as_it_is() {
     let given = spec("network: {securityGroupIds: [sg-1]}, taskRole: {arn: 'arn:aws:iam::1:role/a'}");
-    let resolved = lookups::assume(&given, &location());
+    let resolved = lookups::resolve(&given, &location(), &mut |_, _| None);
     assert_eq!((resolved.spec, resolved.answers), (given, Vec::new()));
+}
+
+#[test]
+fn offline_checks_see_every_kind_of_reference() {
+    for fields in [
+        container("env: [{name: A, valueFrom: SOURCE}]").as_str(),
+        container("env: [{name: A, valueFrom: {awsSecret: {name: a}}}]").as_str(),
+        "executionRole: {arnFrom: SOURCE}",
+        "taskRole: {arnFrom: SOURCE}",
+        "network: {subnetsFrom: SOURCE}",
+        "network: {securityGroups: [{name: a}]}",
+        "volumes: [{name: a, efsVolumeConfiguration: {fileSystemIdFrom: SOURCE}}]",
+        "volumes: [{name: a, efsVolumeConfiguration: {authorizationConfig: {accessPointIdFrom: SOURCE}}}]",
+        "discovery: {registryArnFrom: SOURCE}",
+        "autoscaling: {minReplicas: 0, maxReplicas: 1, additionalQueues: [{name: a, messagesPerTask: 1}]}",
+    ] {
+        let given = spec(&fields.replace("SOURCE", "{stackOutput: {export: a}}"));
+        assert_eq!(lookups::assume(&given, &location()).answers.len(), 1, "{fields}");
+    }
 }

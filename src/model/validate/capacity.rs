@@ -31,10 +31,6 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
     placement(spec, problems);
 
     if spec.on_fargate() {
-        let on_host = |volume: &Volume| {
-            volume.docker_volume_configuration.is_some()
-                || volume.host.as_ref().is_some_and(|host| host.source_path.is_some())
-        };
         let fields = [
             ("placementStrategy", !spec.placement_strategy.is_empty()),
             ("placementConstraints", !spec.placement_constraints.is_empty()),
@@ -43,7 +39,7 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
             ("networkMode", spec.network_mode() != NetworkMode::Awsvpc),
             ("ipcMode", spec.ipc_mode.is_some()),
             ("pidMode", spec.pid_mode.as_deref() == Some("host")),
-            ("volumes", spec.volumes.iter().any(on_host)),
+            ("volumes", spec.volumes.iter().any(Volume::is_on_host)),
         ];
         forbid(problems, "spec", fields, "Fargate does not support this; remove it, or use launchType: EC2");
     } else {

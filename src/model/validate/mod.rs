@@ -39,16 +39,10 @@ const MAX_SPEC_BYTES: usize = 4 * MAX_DEFINITION_BYTES;
 const MAX_OVERRIDE_CHARACTERS: usize = 8192;
 
 pub fn service(spec: &EcsServiceSpec) -> Result<(), Problems> {
-    // Some checks are quadratic, and one huge spec must not hold up other services.
-    let bytes = compact(spec).to_string().len();
-    if bytes > MAX_SPEC_BYTES {
-        let message = format!(
-            "it takes {bytes} bytes, and ECS allows {MAX_DEFINITION_BYTES} for a task definition; move variables to environmentFiles"
-        );
-        return Err(Problems::one("spec", message));
-    }
+    check_length(spec)?;
     let mut problems = empty_selectors(spec);
-    let spec = &lookups::assume_anywhere(spec);
+    let assumed = lookups::assume_anywhere(spec);
+    let spec = &*assumed;
     problems.0.extend(size::of(spec).err().unwrap_or_default().0);
     let checks = [
         containers::check,
@@ -71,11 +65,29 @@ pub fn service(spec: &EcsServiceSpec) -> Result<(), Problems> {
     for check in checks {
         check(spec, &mut problems);
     }
-    tags::validate(&spec.tags.clone().unwrap_or_default(), &mut problems);
+    if let Some(given) = &spec.tags {
+        tags::validate(given, &mut problems);
+    }
     for reference in references::of(spec, &Location::anywhere(), "cluster") {
         problems.take(reference.field, reference.target.check(&reference.arn));
     }
     problems.or(())
+}
+
+/// Some checks are quadratic, and one huge spec must not hold up other services.
+fn check_length(spec: &EcsServiceSpec) -> Result<(), Problems> {
+    // The compact form is never the longer one, and takes more work to make.
+    if serde_json::to_vec(spec).is_ok_and(|json| json.len() <= MAX_SPEC_BYTES) {
+        return Ok(());
+    }
+    let bytes = compact(spec).to_string().len();
+    if bytes > MAX_SPEC_BYTES {
+        let message = format!(
+            "it takes {bytes} bytes, and ECS allows {MAX_DEFINITION_BYTES} for a task definition; move variables to environmentFiles"
+        );
+        return Err(Problems::one("spec", message));
+    }
+    Ok(())
 }
 
 /// Notes `why` for each of `fields` that is set.

@@ -63,7 +63,9 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
     let why = "enableExecuteCommand and EFS's IAM authorization need a task role";
     forbid(problems, "spec.taskRole", [("create", declined(&spec.task_role) && roles::needs_task_role(spec))], why);
 
-    if let Some(need) = execution_role_need(spec).filter(|_| declined(&spec.execution_role)) {
+    if declined(&spec.execution_role)
+        && let Some(need) = execution_role_need(spec)
+    {
         problems.add("spec.executionRole.create", format!("{need} need an execution role"));
     }
 }

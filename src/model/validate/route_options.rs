@@ -58,7 +58,10 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
 
 /// How a route would let the very requests of another reach the same port without that one's login.
 fn way_round_login(spec: &EcsServiceSpec, open: &Route) -> Option<String> {
-    let endpoint = backend::endpoint_of(spec, open).ok().filter(|_| open.forwards())?;
+    if !spec.has_login() || !open.forwards() {
+        return None;
+    }
+    let endpoint = backend::endpoint_of(spec, open).ok()?;
     let hosts = |route| Vec::from_iter(routing::hosts(route));
     let mut guarded =
         spec.routes.iter().filter(|route| route.auth.is_some() && route.auth != open.auth && route.forwards());

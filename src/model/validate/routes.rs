@@ -23,8 +23,7 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
         if route.forwards() {
             problems.take(format!("{field}.port"), backend::endpoint_of(spec, route));
         }
-        let Route { name, port, target_group_arn, .. } = route.clone();
-        if target_group_arn.is_some() && *route != (Route { name, port, target_group_arn, ..Route::default() }) {
+        if route.target_group_arn.is_some() && !is_bare_attachment(route) {
             problems
                 .add(&field, "only the tasks are attached to a targetGroupArn, so set only name and port beside it");
         }
@@ -56,6 +55,10 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
             problems.take(format!("{field}.paths"), check_path(path));
         }
     }
+}
+
+fn is_bare_attachment(route: &Route) -> bool {
+    Route { name: None, port: None, target_group_arn: None, ..route.clone() } == Route::default()
 }
 
 fn check_codes(codes: &str, version: ProtocolVersion) -> Result<(), String> {
