@@ -103,6 +103,13 @@ pub struct QueueScaling {
     pub messages_per_task: i32,
 }
 
+impl QueueScaling {
+    /// None while it has yet to be looked up.
+    pub fn known_name(&self) -> Option<&str> {
+        if self.name_from.is_some() { None } else { Some(&self.name) }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MetricScaling {

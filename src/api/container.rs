@@ -217,6 +217,13 @@ pub struct AwsSecret {
     pub restart_on_change: Option<bool>,
 }
 
+impl AwsSecret {
+    /// None while it has yet to be looked up.
+    pub fn known_arn(&self) -> Option<&str> {
+        if self.name.is_some() || self.stack_output.is_some() { None } else { Some(&self.arn) }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AwsParameter {

@@ -18,7 +18,7 @@ pub trait Metadata {
 }
 
 /// The labels and annotations by which Argo CD, Flux and Helm know their objects.
-const SYNC_MARKS: [&str; 6] = [
+const SYNC_KEYS: [&str; 6] = [
     "app.kubernetes.io/instance",
     "argocd.argoproj.io/instance",
     "argocd.argoproj.io/tracking-id",
@@ -26,11 +26,11 @@ const SYNC_MARKS: [&str; 6] = [
     "kustomize.toolkit.fluxcd.io/name",
     "meta.helm.sh/release-name",
 ];
-const HOOK_MARKS: [&str; 2] = ["argocd.argoproj.io/hook", "helm.sh/hook"];
+const HOOK_KEYS: [&str; 2] = ["argocd.argoproj.io/hook", "helm.sh/hook"];
 
 /// Whether the operator ever looks at the annotation with this name.
 pub fn is_read(annotation: &str) -> bool {
-    annotation.starts_with("ecs-operator.dev/") || SYNC_MARKS.contains(&annotation) || HOOK_MARKS.contains(&annotation)
+    annotation.starts_with("ecs-operator.dev/") || SYNC_KEYS.contains(&annotation) || HOOK_KEYS.contains(&annotation)
 }
 
 impl Metadata for ObjectMeta {
@@ -64,7 +64,7 @@ impl Metadata for ObjectMeta {
     }
 
     fn is_kept_in_sync(&self) -> bool {
-        let has = |mark: &&str| self.labels.iter().chain(&self.annotations).any(|all| all.contains_key(*mark));
-        SYNC_MARKS.iter().any(has) && !HOOK_MARKS.iter().any(has) && self.cron_job().is_none()
+        let has = |key: &&str| self.labels.iter().chain(&self.annotations).any(|all| all.contains_key(*key));
+        SYNC_KEYS.iter().any(has) && !HOOK_KEYS.iter().any(has) && self.cron_job().is_none()
     }
 }

@@ -153,6 +153,13 @@ pub struct EfsVolume {
     pub authorization_config: Option<EfsAuthorization>,
 }
 
+impl EfsVolume {
+    /// None while it has yet to be looked up.
+    pub fn known_id(&self) -> Option<&str> {
+        if self.file_system_id_from.is_some() { None } else { Some(&self.file_system_id) }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = rule("!(has(self.accessPointId) && has(self.accessPointIdFrom))", "set accessPointId or accessPointIdFrom, not both"))]

@@ -104,20 +104,30 @@ impl Backend {
 
 fn attributes(route: &Route) -> StringMap {
     let is_network = route.network_protocol().is_some();
-    let cookie = route.stickiness.as_ref().filter(|_| !is_network);
-    let attributes = [
-        (STICKINESS, route.stickiness.as_ref().map(|_| "true".to_owned())),
-        (
-            "stickiness.type",
-            route.stickiness.as_ref().map(|_| if is_network { "source_ip" } else { "lb_cookie" }.into()),
-        ),
-        ("stickiness.lb_cookie.duration_seconds", cookie.map(|it| it.duration_seconds.unwrap_or(86_400).to_string())),
-        ("load_balancing.algorithm.type", route.algorithm.clone()),
-        ("slow_start.duration_seconds", route.slow_start_seconds.map(|seconds| seconds.to_string())),
+    let mut attributes = StringMap::new();
+    let mut set = |key: &str, value: &str| {
+        attributes.insert(key.to_owned(), value.to_owned());
+    };
+    if let Some(stickiness) = &route.stickiness {
+        set(STICKINESS, "true");
+        if is_network {
+            set("stickiness.type", "source_ip");
+        } else {
+            set("stickiness.type", "lb_cookie");
+            set("stickiness.lb_cookie.duration_seconds", &stickiness.duration_seconds.unwrap_or(86_400).to_string());
+        }
+    }
+    if let Some(algorithm) = &route.algorithm {
+        set("load_balancing.algorithm.type", algorithm);
+    }
+    if let Some(seconds) = route.slow_start_seconds {
+        set("slow_start.duration_seconds", &seconds.to_string());
+    }
+    if is_network {
         // Otherwise a busy connection outlives its task's draining, and its client waits on a dead address.
-        ("deregistration_delay.connection_termination.enabled", is_network.then(|| "true".into())),
-    ];
-    attributes.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+        set("deregistration_delay.connection_termination.enabled", "true");
+    }
+    attributes
 }
 
 fn health_check(spec: &EcsServiceSpec, route: &Route) -> Result<TargetHealthCheck, FieldError> {

@@ -91,12 +91,12 @@ pub fn choose(wanted: &BTreeSet<IssuedName>, owned: &[Owned]) -> Vec<Names> {
     let mut chosen = BTreeSet::new();
     let mut missing = Vec::new();
     for issued in wanted.iter().unique_by(|it| &it.name) {
-        let having = || owned.iter().filter(|it| it.names.contains(&issued.name));
-        let best = having().min_by_key(|it| it.preference());
-        match best {
-            // Any of its names may be why it failed, so each is tried alone.
-            Some(best) if best.state == State::Failed => drop(chosen.insert(alone(issued))),
-            Some(best) => drop(chosen.insert(best.names.clone())),
+        let having = owned.iter().filter(|it| it.names.contains(&issued.name));
+        match having.min_by_key(|it| it.preference()) {
+            Some(best) => {
+                // Any of its names may be why it failed, so each is tried alone.
+                chosen.insert(if best.state == State::Failed { alone(issued) } else { best.names.clone() });
+            }
             None => missing.push(issued),
         }
     }
@@ -125,7 +125,7 @@ fn to_absorb(zone_id: &str, wanted: &BTreeSet<IssuedName>, owned: &[Owned]) -> V
     let mut by_certificate = BTreeMap::<_, Names>::new();
     for issued in wanted.iter().filter(|it| it.zone_id == zone_id) {
         let is_moving = owned.iter().any(|it| it.state == State::Pending && it.names.contains(&issued.name));
-        if let Some(certificate) = serving(owned, &issued.name).filter(|_| !is_moving) {
+        if !is_moving && let Some(certificate) = serving(owned, &issued.name) {
             by_certificate.entry(&certificate.arn).or_default().extend(alone(issued));
         }
     }

@@ -224,9 +224,10 @@ impl Claimant<'_> {
                         ));
                     }
                 }
-                if let Some(narrower) =
-                    ours.overtakes(theirs).or(theirs.overtakes(ours)).filter(|_| holder != self.service)
-                {
+                if holder == self.service {
+                    continue;
+                }
+                if let Some(narrower) = ours.overtakes(theirs).or(theirs.overtakes(ours)) {
                     return Some(format!(
                         "a login on a wider wildcard would take the requests for {}, of this service or of {holder}; give both routes \
                          a login, or name their hosts exactly",
@@ -234,9 +235,7 @@ impl Claimant<'_> {
                     ));
                 }
                 let mut common = theirs.addresses.iter().filter(|address| ours.has_tie_with(address));
-                if holder != self.service
-                    && let Some(address) = common.find(|address| !self.is_leaving(holder, address))
-                {
+                if let Some(address) = common.find(|address| !self.is_leaving(holder, address)) {
                     return Some(already_served(address, name, &format!("the EcsService {holder}")));
                 }
             }
@@ -377,7 +376,8 @@ impl Claimant<'_> {
         let held = || self.on(wanted).map(|(_, balancer)| balancer);
         let own =
             self.neighbours.balancers.iter().find(|it| it.name == name).map_or(&[][..], |it| &it.certificate_arns);
-        let (count, quota) = (extra_certificates(own, held().chain([wanted])), self.neighbours.quotas.certificates);
+        let count = extra_certificates(own, held().chain([wanted]));
+        let quota = self.neighbours.quotas.certificates;
         (count > quota && count > extra_certificates(own, held()))
             .then(|| format!("{count} certificates beside the default ones, and AWS allows {quota}"))
     }

@@ -107,12 +107,11 @@ pub fn fingerprint(owner: &Owner, document: &str) -> String {
 
 impl SecretCopy {
     fn of(owner: &Owner, values: &StringMap) -> Option<Self> {
+        if values.is_empty() {
+            return None;
+        }
         let document = serde_json::json!(values).to_string();
-        (!values.is_empty()).then(|| Self {
-            version: String::new(),
-            fingerprint: fingerprint(owner, &document),
-            document,
-        })
+        Some(Self { version: String::new(), fingerprint: fingerprint(owner, &document), document })
     }
 
     pub fn assign(&mut self, version: String, config: &mut Config) {
@@ -159,7 +158,7 @@ impl Faults {
         if self.invalid.0.is_empty() {
             return self.missing.or(value).map_err(Unresolved::Missing);
         }
-        self.missing.0.into_iter().for_each(|it| self.invalid.add(it.field, it.message));
+        self.invalid.add_all(self.missing);
         Err(Unresolved::Invalid(self.invalid))
     }
 }
@@ -230,7 +229,9 @@ pub fn resolve(
     spec: &EcsServiceSpec,
     found: &BTreeMap<Source, Arc<Data>>,
 ) -> Result<(Config, Option<SecretCopy>), Unresolved> {
-    let (mut faults, mut config, mut copy) = (Faults::default(), Config::default(), StringMap::new());
+    let mut faults = Faults::default();
+    let mut config = Config::default();
+    let mut copy = StringMap::new();
     let mut value_bytes = 0;
     for (index, container) in spec.containers.iter().enumerate() {
         for (variable, ((kind, object), key, value)) in variables(index, container, found, &mut faults) {
@@ -329,7 +330,8 @@ fn variables<'a>(
     found: &'a BTreeMap<Source, Arc<Data>>,
     faults: &mut Faults,
 ) -> BTreeMap<String, (Source, &'a str, &'a str)> {
-    let (mut variables, mut name_bytes) = (BTreeMap::new(), 0);
+    let mut variables = BTreeMap::new();
+    let mut name_bytes = 0;
     for Use { field, source, optional, prefix, variable } in uses(index, container) {
         let (kind, object) = &source;
         let Some(data) = found.get(&source) else {
@@ -363,11 +365,8 @@ fn variables<'a>(
         }
     }
     for variable in &container.env {
-        if variable
-            .value_from
-            .as_ref()
-            .is_none_or(|from| from.secret_key_ref.is_none() && from.config_map_key_ref.is_none())
-        {
+        let from = variable.value_from.as_ref();
+        if from.is_none_or(|from| from.secret_key_ref.is_none() && from.config_map_key_ref.is_none()) {
             variables.remove(&variable.name);
         }
     }

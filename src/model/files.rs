@@ -83,7 +83,8 @@ pub fn contents<'a>(
 ) -> Vec<Content<'a>> {
     let mut contents = Vec::new();
     for FileVolume { field, name, source, files } in volumes(spec) {
-        let ((kind, object), is_optional) = (&source, files.optional == Some(true));
+        let (kind, object) = &source;
+        let is_optional = files.optional == Some(true);
         let Some(data) = found.get(&source) else {
             if !is_optional {
                 missing.add(&field, format!("{kind} {object} does not exist; create it, or mark it optional"));

@@ -129,7 +129,7 @@ pub fn assume_anywhere(spec: &EcsServiceSpec) -> Cow<'_, EcsServiceSpec> {
     assume(spec, &Location::anywhere()).spec
 }
 
-/// Whether [`resolve`] would look anything up. It has to know every field that that does.
+/// Whether [`resolve`] would look anything up. It has to look at the same fields.
 fn has_references(spec: &EcsServiceSpec) -> bool {
     let in_variable = |from: &EnvSource| {
         from.stack_output.is_some() || from.aws_secret.as_ref().is_some_and(|secret| secret.arn.is_empty())

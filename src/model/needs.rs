@@ -1,17 +1,19 @@
 //! What a revision needs from its environment.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::certificates::IssuedName;
-use super::connect::{self, Server};
+use super::connect::Server;
 use super::environment::{Balancer, ExistingBalancer, Placement};
 use super::filter::Filter;
-use super::precedence::{Rank, covers};
+use super::names::WorkloadName;
+use super::precedence::{Rank, is_narrower_wildcard};
 use super::redirects::Scope;
 use super::revision::Revision;
 use super::routing::Served;
 use super::{references, service};
-use crate::api::{Protocol, Strategy, Tls};
+use crate::api::{Protocol, Tls};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Needs {
@@ -134,14 +136,17 @@ impl BalancerNeeds {
 
     /// An address of `other` whose requests a login of this one would take, though its wildcard is the wider.
     pub fn overtakes<'a>(&self, other: &'a Self) -> Option<&'a Address> {
+        if self.protected.is_empty() {
+            return None;
+        }
         let is_wider = |ours: &Address, theirs: &Address| {
             let hosts = ours.host.as_ref().zip(theirs.host.as_ref());
             (ours.port, &ours.path) == (theirs.port, &theirs.path)
                 && ours.filter.is_empty()
                 && theirs.filter.is_empty()
-                && hosts.is_some_and(|(wide, narrow)| wide != narrow && narrow.starts_with('*') && covers(wide, narrow))
+                && hosts.is_some_and(|(wide, narrow)| is_narrower_wildcard(narrow, wide))
         };
-        let mut open = other.addresses.difference(&other.protected).filter(|_| !self.protected.is_empty());
+        let mut open = other.addresses.difference(&other.protected);
         open.find(|theirs| self.protected.iter().any(|ours| is_wider(ours, theirs)))
     }
 
@@ -166,10 +171,7 @@ impl Needs {
             connect: revision.connect_namespace().map(|namespace| ConnectNeed {
                 namespace: namespace.into(),
                 is_shared: revision.discovery_namespace.as_deref() == Some(namespace),
-                servers: connect::servers(&revision.spec, &revision.owner)
-                    .into_iter()
-                    .map(|(server, _)| server)
-                    .collect(),
+                servers: revision.servers(),
             }),
             log_groups: references::log_groups(&revision.spec, &revision.placement.location),
         };
@@ -182,9 +184,7 @@ impl Needs {
             }
             balancer.add(&route);
             if let Some(backend) = route.backend() {
-                let (first, second) = revision.target_groups(&route.name, backend);
-                balancer.target_groups.insert(first);
-                balancer.target_groups.extend((revision.spec.strategy() != Strategy::Rolling).then_some(second));
+                balancer.target_groups.extend(revision.used_target_groups(&route.name, backend));
             }
             for host in route.hosts.iter().filter(|host| route.dns && revision.zones.contains_key(*host)) {
                 let record = RecordNeed { zone_ids: revision.zones_of(host), balancer: route.balancer.clone() };
@@ -222,8 +222,8 @@ impl Needs {
 /// The needs of one service: those of the revision that serves, then those of the one on its way.
 #[derive(Clone, Debug, PartialEq)]
 pub struct User {
-    pub workload: super::names::WorkloadName,
-    pub needs: Vec<std::sync::Arc<Needs>>,
+    pub workload: WorkloadName,
+    pub needs: Vec<Arc<Needs>>,
     /// False until a revision has been rolled out. What a retained or lost object left may serve meanwhile.
     pub is_rolled_out: bool,
     /// Whether the routes of that revision answer, with their certificates.

@@ -191,13 +191,9 @@ pub fn requests(spec: &EcsServiceSpec, location: &Location, cluster: &str) -> Ve
     for (field, role) in [("executionRole", &spec.execution_role), ("taskRole", &spec.task_role)] {
         let statements = role.iter().flat_map(|role| &role.statements).enumerate();
         for (index, statement) in statements.filter(|(_, statement)| statement.effect != Some(Effect::Deny)) {
-            for (action, resource) in statement
-                .actions
-                .iter()
-                .unique()
-                .cloned()
-                .cartesian_product(statement.resources.iter().unique().cloned())
-            {
+            let actions = statement.actions.iter().unique().cloned();
+            let resources = statement.resources.iter().unique().cloned();
+            for (action, resource) in actions.cartesian_product(resources) {
                 requests.push((format!("spec.{field}.statements[{index}]"), Request::Action { action, resource }));
             }
         }
@@ -268,8 +264,9 @@ fn allows(grant: &Grant, request: &Request, namespace: &str) -> bool {
         patterns.map(|pattern| pattern.replace(NAMESPACE, namespace))
     };
     let has = |patterns: &[String], text: &str| {
-        sound(patterns)
-            .any(|pattern| covers(&pattern.to_lowercase().replace(NAMESPACE, namespace), &text.to_lowercase()))
+        sound(patterns).any(|pattern| {
+            wildcard_matches(&pattern.to_lowercase().replace(NAMESPACE, namespace), &text.to_lowercase())
+        })
     };
     match request {
         Request::Arn(arn) => {
@@ -294,14 +291,14 @@ fn sound(patterns: &[String]) -> impl Iterator<Item = &String> {
 }
 
 /// Only `*` is special in a pattern, so a wildcard in `text` is covered by nothing but a `*`.
-fn covers(pattern: &str, text: &str) -> bool {
+fn wildcard_matches(pattern: &str, text: &str) -> bool {
     WildMatchPattern::<'*', '\0'>::new(pattern).matches(text)
 }
 
 fn arn_matches(pattern: &str, arn: &str) -> bool {
     match (Arn::parse(pattern), Arn::parse(arn)) {
         (Some(pattern), Some(arn)) => {
-            pattern.fields().iter().zip(arn.fields()).all(|(pattern, field)| covers(pattern, field))
+            pattern.fields().iter().zip(arn.fields()).all(|(pattern, field)| wildcard_matches(pattern, field))
         }
         _ => pattern == "*",
     }
@@ -314,7 +311,8 @@ impl Request {
         match self {
             Self::Arn(arn) => grant.arns.push(arn.clone()),
             Self::Action { action, resource } => {
-                (grant.actions, grant.arns) = (vec![action.clone()], vec![resource.clone()])
+                grant.actions.push(action.clone());
+                grant.arns.push(resource.clone());
             }
             Self::Host(host) => grant.hosts.push(host.clone()),
             Self::AnyHost => grant.hosts.push("*".into()),

@@ -99,6 +99,11 @@ pub fn covers(pattern: &str, host: &str) -> bool {
     pattern.strip_prefix('*').map_or(pattern == host, |suffix| host.ends_with(suffix))
 }
 
+/// Whether `narrow` is a wildcard that stands for only some of the hosts that `wide` does.
+pub fn is_narrower_wildcard(narrow: &str, wide: &str) -> bool {
+    narrow != wide && narrow.starts_with('*') && covers(wide, narrow)
+}
+
 /// Whether a rule for `patterns` gets every request for `host`. No patterns, and no host, stand for any.
 pub fn includes_host(patterns: &[String], host: Option<&String>) -> bool {
     patterns.is_empty() || host.is_some_and(|host| patterns.iter().any(|pattern| covers(pattern, host)))

@@ -27,7 +27,7 @@ pub fn probed_port(spec: &EcsServiceSpec, route: &Route) -> Result<ProbedPort, S
         None => return Ok(ProbedPort::Traffic),
     };
     let is_mapped = spec.network_mode() == NetworkMode::Bridge;
-    let own = backend::endpoint(spec, route.port.as_ref()).ok().filter(|_| !is_udp);
+    let own = if is_udp { None } else { backend::endpoint(spec, route.port.as_ref()).ok() };
     if let IntOrString::Int(number @ 1..=65535) = *given {
         let is_host_port = tcp_ports(spec).any(|(_, host_port)| host_port == Some(number));
         let is_container_port = tcp_ports(spec).any(|(endpoint, _)| endpoint.port == number);

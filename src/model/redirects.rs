@@ -83,11 +83,13 @@ impl Demand {
     fn exceptions_in(&self, domain: &str) -> Option<BTreeSet<String>> {
         let wildcard = format!("*.{domain}");
         let mut exceptions = BTreeSet::new();
-        for host in self.exempt.iter().map(|address| address.host.as_ref()) {
-            match host? {
-                host if host.starts_with('*') && (covers(&wildcard, host) || covers(host, &wildcard)) => return None,
-                host if covers(&wildcard, host) => drop(exceptions.insert(host.clone())),
-                _ => {}
+        for address in &self.exempt {
+            let host = address.host.as_ref()?;
+            if host.starts_with('*') && (covers(&wildcard, host) || covers(host, &wildcard)) {
+                return None;
+            }
+            if covers(&wildcard, host) {
+                exceptions.insert(host.clone());
             }
         }
         Some(exceptions)

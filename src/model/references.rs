@@ -161,9 +161,8 @@ impl List<'_> {
         }
         if let Some(efs) = &volume.efs_volume_configuration {
             let field = format!("{field}.efsVolumeConfiguration");
-            let resource = format!("file-system/{}", efs.file_system_id);
-            if efs.file_system_id_from.is_none() {
-                self.add_local(format!("{field}.fileSystemId"), Target::FileSystem, resource);
+            if let Some(id) = efs.known_id() {
+                self.add_local(format!("{field}.fileSystemId"), Target::FileSystem, format!("file-system/{id}"));
             }
             if let Some(id) = efs.authorization_config.as_ref().and_then(|config| config.access_point_id.as_ref()) {
                 let resource = format!("access-point/{id}");
@@ -196,8 +195,8 @@ impl List<'_> {
             let Some(from) = &variable.value_from else {
                 continue;
             };
-            if let Some(secret) = from.aws_secret.as_ref().filter(|it| it.name.is_none() && it.stack_output.is_none()) {
-                self.add(format!("{field}.env[{index}].valueFrom.awsSecret.arn"), Target::Secret, &secret.arn);
+            if let Some(arn) = from.aws_secret.as_ref().and_then(AwsSecret::known_arn) {
+                self.add(format!("{field}.env[{index}].valueFrom.awsSecret.arn"), Target::Secret, arn);
             }
             if let Some(parameter) = &from.aws_parameter {
                 self.add_parameter(format!("{field}.env[{index}].valueFrom.awsParameter.name"), &parameter.name);
@@ -299,9 +298,10 @@ pub fn of(spec: &EcsServiceSpec, location: &Location, cluster: &str) -> Vec<Refe
         list.add(format!("{field}.hookTargetArn"), Target::Function, &hook.hook_target_arn);
         hook.role_arn.iter().for_each(|arn| list.add(format!("{field}.roleArn"), Target::ServiceRole, arn));
     }
-    let queues = spec.autoscaling.iter().flat_map(Autoscaling::queues);
-    for (field, queue) in queues.filter(|(_, queue)| queue.name_from.is_none()) {
-        list.add_local(format!("{field}.name"), Target::Queue, queue.name.clone());
+    for (field, queue) in spec.autoscaling.iter().flat_map(Autoscaling::queues) {
+        if let Some(name) = queue.known_name() {
+            list.add_local(format!("{field}.name"), Target::Queue, name.to_owned());
+        }
     }
     if let Some(adopt) = &spec.adopt {
         list.add_local("adopt.serviceName", Target::Service, format!("service/{cluster}/{}", adopt.service_name));

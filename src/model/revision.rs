@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
+use super::connect::{self, Server};
 use super::environment::{Balancer, Placement, ResolvedEnvironment, connect_namespace, discovery_namespace};
 use super::files::{self, File};
 use super::names::{Names, Owner, digest};
@@ -13,7 +14,7 @@ use super::problem::choices;
 use super::rules::Coverage;
 use super::tags::Tags;
 use super::{Problems, network, routing, scaling, tags};
-use crate::api::{Autoscaling, Deployment, EcsServiceSpec, Logs, NetworkMode, Route, StringMap, annotation};
+use crate::api::{Autoscaling, Deployment, EcsServiceSpec, Logs, NetworkMode, Route, Strategy, StringMap, annotation};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -221,6 +222,12 @@ impl Revision {
         self.group_names.get(route).cloned().unwrap_or_else(usual)
     }
 
+    /// Those of the two that its strategy needs.
+    pub fn used_target_groups(&self, route: &str, backend: &Backend) -> Vec<String> {
+        let (first, second) = self.target_groups(route, backend);
+        if self.spec.strategy() == Strategy::Rolling { vec![first] } else { vec![first, second] }
+    }
+
     /// Those through the environment's load balancers. A revision is made only from routes that resolve.
     pub fn routes(&self) -> Vec<routing::Served> {
         routing::resolve(&self.spec, &self.balancers).unwrap_or_default().served
@@ -236,6 +243,11 @@ impl Revision {
         self.spec.service_connect.as_ref()?.namespace.as_deref().or(self.discovery_namespace.as_deref())
     }
 
+    /// The ports that others can call through Service Connect.
+    pub fn servers(&self) -> Vec<Server> {
+        connect::servers(&self.spec, &self.owner).into_iter().map(|(server, _)| server).collect()
+    }
+
     /// The hosted zones in which a host gets a record.
     pub fn zones_of(&self, host: &str) -> Vec<String> {
         let further = self.further_zones.iter().filter(|(other, _)| other == host).map(|(_, zone)| zone);
@@ -244,11 +256,10 @@ impl Revision {
 
     /// The name in the environment's discovery namespace.
     pub fn discovery_name(&self) -> Option<String> {
-        let discovery = self
-            .spec
-            .discovery
-            .as_ref()
-            .filter(|it| it.registry_arn.is_none() && self.discovery_namespace.is_some())?;
+        let discovery = self.spec.discovery.as_ref()?;
+        if discovery.registry_arn.is_some() || self.discovery_namespace.is_none() {
+            return None;
+        }
         discovery.name.clone().or_else(|| Some(self.owner.workload.as_ref()?.name.clone()))
     }
 }

@@ -90,7 +90,7 @@ pub fn execution(revision: &Revision, own_log_group: Option<&str>) -> Result<Pro
 
     let statements = [
         allow(&["logs:CreateLogStream", "logs:PutLogEvents"], log_groups()),
-        allow(&["logs:CreateLogGroup"], log_groups().filter(|_| creates_groups)),
+        if creates_groups { allow(&["logs:CreateLogGroup"], log_groups()) } else { None },
         allow(&["secretsmanager:GetSecretValue"], arns(Target::Secret).map(whole_secret_arn).chain(copy)),
         allow(&["ssm:GetParameters"], arns(Target::Parameter)),
         allow(&["s3:GetObject"], arns(Target::File)),

@@ -116,7 +116,8 @@ pub fn host_lists(hosts: &[String], path: &str, filter: &Filter) -> Vec<Vec<Stri
 
 /// Routes whose load balancer is not among `balancers` are passed over.
 pub fn resolve(spec: &EcsServiceSpec, balancers: &BTreeMap<String, Balancer>) -> Result<Routing, Problems> {
-    let (mut problems, mut routing) = (Problems::default(), Routing::default());
+    let mut problems = Problems::default();
+    let mut routing = Routing::default();
     for (index, route) in spec.routes_with_previews() {
         let field = format!("spec.routes[{index}]");
         if let Some(arn) = &route.target_group_arn {
@@ -131,8 +132,7 @@ pub fn resolve(spec: &EcsServiceSpec, balancers: &BTreeMap<String, Balancer>) ->
     }
     routing.check(spec, &mut problems);
     // A preview has the faults of its route.
-    problems.0 = problems.0.into_iter().unique().collect();
-    problems.or(routing)
+    problems.without_repeats().or(routing)
 }
 
 fn serve(spec: &EcsServiceSpec, route: &Route, balancer: &Balancer) -> Result<Served, FieldError> {
@@ -359,7 +359,7 @@ impl Routing {
             }
         }
         let is_split = |route: &&Served| route.backend().is_some() && route.matches().len() > 1;
-        if let Some(route) = self.served.iter().filter(|_| shifts).find(is_split) {
+        if shifts && let Some(route) = self.served.iter().find(is_split) {
             clash(format!(
                 "{:?} needs several rules, but outside the Rolling strategy ECS shifts only one; \
                  give it one path and at most {VALUES_PER_CONDITION} hosts, all exact or all wildcards",

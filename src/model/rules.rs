@@ -88,19 +88,21 @@ fn of_route(revision: &Revision, route: &Served, coverage: &Coverage) -> Vec<Rul
         }
     };
     let answering = |port: i32, matched: Match| Rule {
-        rewrite: Rewrite::without_prefix(&matched.path).filter(|_| route.strips_prefix),
+        rewrite: if route.strips_prefix { Rewrite::without_prefix(&matched.path) } else { None },
         ..bare(port, matched, action(revision, route))
     };
 
     let mut rules = Vec::new();
-    for matched in route.matches().into_iter().filter(|_| !coverage.deferred.contains(&route.name)) {
-        rules.push(Rule {
-            is_secure: route.tls != Tls::Disabled,
-            login: route.auth.as_ref().and_then(Login::of),
-            client_secret: route.auth.as_ref().and_then(login::client_secret).cloned(),
-            network: network_listener(revision, route, coverage),
-            ..answering(route.port, matched)
-        });
+    if !coverage.deferred.contains(&route.name) {
+        for matched in route.matches() {
+            rules.push(Rule {
+                is_secure: route.tls != Tls::Disabled,
+                login: route.auth.as_ref().and_then(Login::of),
+                client_secret: route.auth.as_ref().and_then(login::client_secret).cloned(),
+                network: network_listener(revision, route, coverage),
+                ..answering(route.port, matched)
+            });
+        }
     }
     if route.tls != Tls::Redirect {
         return rules;

@@ -26,7 +26,8 @@ impl Schedule {
 
     /// `parent` is the field that holds `schedule` and `timeZone`.
     pub fn new(parent: &str, text: &str, time_zone: Option<&str>) -> Result<Self, Problems> {
-        let (mut problems, field) = (Problems::default(), format!("{parent}.schedule"));
+        let mut problems = Problems::default();
+        let field = format!("{parent}.schedule");
         let cron = problems.take(&field, parse(text));
         let zone = problems.take(format!("{parent}.timeZone"), zone(time_zone.unwrap_or("UTC")));
         let Some((cron, zone)) = cron.zip(zone) else {

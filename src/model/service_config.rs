@@ -241,8 +241,7 @@ impl ServiceConfig {
 
     /// The roles that ECS is given for its volume and its hooks.
     pub fn service_roles(&mut self) -> impl Iterator<Item = &mut Option<String>> {
-        let of_hooks = self.rollout.hooks.iter_mut().map(|hook| &mut hook.role_arn);
-        self.volume.iter_mut().map(|volume| &mut volume.ebs.role_arn).chain(of_hooks)
+        roles_of(&mut self.volume, &mut self.rollout)
     }
 
     pub fn references_mut(&mut self) -> Vec<(Kind, &mut String)> {
@@ -262,8 +261,7 @@ impl ServiceConfig {
         }
         references.extend(self.registration.iter_mut().map(|it| (Kind::Discovery, &mut it.registry)));
         references.extend(self.connect.iter_mut().map(|it| (Kind::Discovery, &mut it.namespace)));
-        let of_hooks = self.rollout.hooks.iter_mut().map(|hook| &mut hook.role_arn);
-        let roles = self.volume.iter_mut().map(|volume| &mut volume.ebs.role_arn).chain(of_hooks);
+        let roles = roles_of(&mut self.volume, &mut self.rollout);
         references.extend(roles.flatten().map(|role| (Kind::DeploymentRole, role)));
         references
     }
@@ -318,6 +316,15 @@ impl ServiceConfig {
         }
         self
     }
+}
+
+/// It takes only these fields, so that the others can be borrowed beside them.
+fn roles_of<'a>(
+    volume: &'a mut Option<TaskVolume>,
+    rollout: &'a mut Rollout,
+) -> impl Iterator<Item = &'a mut Option<String>> {
+    let of_hooks = rollout.hooks.iter_mut().map(|hook| &mut hook.role_arn);
+    volume.iter_mut().map(|volume| &mut volume.ebs.role_arn).chain(of_hooks)
 }
 
 /// Whether ECS accepts availability zone rebalancing for this service.

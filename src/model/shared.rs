@@ -108,18 +108,19 @@ impl<'a> Union<'a> {
 }
 
 /// Provides for `users`. `everyone` also has those whose needs the policy denies, but whose tasks run on.
-pub fn stack(setting: &ResolvedEnvironment, users: &[User], everyone: &[User], observed: &Observed) -> Stack {
-    let user_tags = setting.spec.tags.clone().unwrap_or_default();
-    let mut stack = Stack { tags: tags::managed(&setting.owner, &user_tags), ..Stack::empty(setting.owner.clone()) };
+pub fn stack(environment: &ResolvedEnvironment, users: &[User], everyone: &[User], observed: &Observed) -> Stack {
+    let user_tags = environment.spec.tags.clone().unwrap_or_default();
+    let mut stack =
+        Stack { tags: tags::managed(&environment.owner, &user_tags), ..Stack::empty(environment.owner.clone()) };
     if users.is_empty() {
         return stack;
     }
     let mut union = Union::of(users);
-    let placement = setting.placement();
+    let placement = environment.placement();
 
-    match setting.has_existing_cluster() {
+    match environment.has_existing_cluster() {
         true => add_existing_cluster(&mut stack, &placement),
-        false => stack.share(Kind::Cluster, &placement.cluster, wanted::Cluster::of(setting.spec.cluster.as_ref())),
+        false => stack.share(Kind::Cluster, &placement.cluster, wanted::Cluster::of(environment.spec.cluster.as_ref())),
     }
     .used_by(users.len());
 
@@ -132,14 +133,16 @@ pub fn stack(setting: &ResolvedEnvironment, users: &[User], everyone: &[User], o
         if !used.existing.is_empty() {
             continue;
         }
-        match place_balancer(setting, name, everyone) {
+        match place_balancer(environment, name, everyone) {
             Ok((balancer, subnets)) => {
                 union.subnets.extend(subnets.iter().cloned());
-                add_balancer(&mut stack, setting, &balancer, subnets, used, observed);
+                add_balancer(&mut stack, environment, &balancer, subnets, used, observed);
             }
             Err(problem) => {
-                union.subnets.extend(setting.placed.get(*name).into_iter().flat_map(|placed| placed.subnets.clone()));
-                hold_balancer(&mut stack, setting, name, used, problem);
+                union
+                    .subnets
+                    .extend(environment.placed.get(*name).into_iter().flat_map(|placed| placed.subnets.clone()));
+                hold_balancer(&mut stack, environment, name, used, problem);
             }
         }
     }
@@ -149,7 +152,7 @@ pub fn stack(setting: &ResolvedEnvironment, users: &[User], everyone: &[User], o
         let serves = |user: &User| {
             user.is_serving && user.needs.first().and_then(|needs| needs.target_of(host)) == Some(&load_balancer.name)
         };
-        let is_adopted = setting.spec.adopts_record(host);
+        let is_adopted = environment.spec.adopts_record(host);
         let is_served = targets.keys().all(|user| serves(&users[*user]));
         let address_type = stack.want::<wanted::LoadBalancer>(&load_balancer).and_then(|it| it.address_type);
         let has_ipv6 = address_type == Some(IpAddressType::Dualstack);
@@ -161,7 +164,7 @@ pub fn stack(setting: &ResolvedEnvironment, users: &[User], everyone: &[User], o
     for (name, users) in &union.namespaces {
         stack.share(Kind::Discovery, name, wanted::Namespace { name: (*name).into() }).used_by(users.len());
     }
-    if let Some(subnets) = add_subnets(&mut stack, &union.subnets, setting.tags_subnets()) {
+    if let Some(subnets) = add_subnets(&mut stack, &union.subnets, environment.tags_subnets()) {
         subnets.used_by(users.len());
     }
     tag_subnets_first(&mut stack);
@@ -192,27 +195,30 @@ fn add_certificates(stack: &mut Stack, users: &[User], observed: &Observed) {
 
 /// A load balancer's spec and subnets, or why it cannot be as the environment says.
 fn place_balancer(
-    setting: &ResolvedEnvironment,
+    environment: &ResolvedEnvironment,
     name: &str,
     users: &[User],
 ) -> Result<(LoadBalancer, BTreeSet<String>), ConditionDetail> {
     let invalid =
         |problem: String| ConditionDetail::new(Reason::InvalidSpec, format!("spec.loadBalancers[{name}]: {problem}"));
     let needs = || users.iter().flat_map(|user| &user.needs).filter(|needs| needs.balancers.contains_key(name));
-    let Some(balancer) = setting.spec.load_balancers().into_iter().find(|it| it.name == name) else {
+    let Some(balancer) = environment.spec.load_balancers().into_iter().find(|it| it.name == name) else {
         return Err(invalid("it cannot be removed while services use it".into()));
     };
-    validate::load_balancer(&setting.spec, name)
+    validate::load_balancer(&environment.spec, name)
         .map_err(|problems| ConditionDetail::new(Reason::InvalidSpec, problems))?;
     if balancer.existing.is_some() {
         return Err(ConditionDetail::new(Reason::Pending, "its services are moving to the existing one"));
     }
-    setting.check_unchanged(&balancer).map_err(|problem| ConditionDetail::new(Reason::EnvironmentChanged, problem))?;
-    let subnets = setting.balancer_subnets(&balancer).map_err(invalid)?;
+    environment
+        .check_unchanged(&balancer)
+        .map_err(|problem| ConditionDetail::new(Reason::EnvironmentChanged, problem))?;
+    let subnets = environment.balancer_subnets(&balancer).map_err(invalid)?;
 
-    let current = setting.placed.get(name).map(|placed| setting.vpc.with_ids(&placed.subnets)).unwrap_or_default();
+    let current =
+        environment.placed.get(name).map(|placed| environment.vpc.with_ids(&placed.subnets)).unwrap_or_default();
     let dropped = &network::zones(&current) - &network::zones(&subnets);
-    for subnet in setting.vpc.subnets.iter().filter(|subnet| dropped.contains(subnet.zone.as_str())) {
+    for subnet in environment.vpc.subnets.iter().filter(|subnet| dropped.contains(subnet.zone.as_str())) {
         if needs().any(|needs| needs.subnets.contains(&subnet.id)) {
             return Err(invalid(format!(
                 "it would leave {}, where its services run tasks; first move them out with network.subnets",
@@ -227,32 +233,33 @@ fn place_balancer(
 /// Leaves a load balancer, its listeners and its records as they are, and holds up nothing else.
 fn hold_balancer(
     stack: &mut Stack,
-    setting: &ResolvedEnvironment,
+    environment: &ResolvedEnvironment,
     name: &str,
     used: &BalancerUnion,
     problem: ConditionDetail,
 ) {
     let given = LoadBalancer { name: name.into(), ..LoadBalancer::default() };
-    let id = add_balancer(stack, setting, &given, BTreeSet::new(), used, &Observed::default());
+    let id = add_balancer(stack, environment, &given, BTreeSet::new(), used, &Observed::default());
     let why = ConditionDetail::new(problem.reason, format!("is left as it is: {}", problem.message));
     let held = wanted::Held { is_passing: why.reason == Reason::Pending, why };
     for node in stack.nodes.iter_mut().filter(|node| node.id.name == id.name) {
-        (node.want, node.after) = (held.clone().into(), Vec::new());
+        node.want = held.clone().into();
+        node.after.clear();
     }
 }
 
 fn add_balancer(
     stack: &mut Stack,
-    setting: &ResolvedEnvironment,
+    environment: &ResolvedEnvironment,
     given: &LoadBalancer,
     subnets: BTreeSet<String>,
     BalancerUnion { listeners, users, .. }: &BalancerUnion,
     observed: &Observed,
 ) -> Id {
-    let name = setting.names().balancing(&given.name);
+    let name = environment.names().balancing(&given.name);
     let open_ports = observed.open_ports.get(&name).cloned().unwrap_or_default();
     let ports = listeners.iter().map(|(port, (need, _))| (need.protocol.transport(), *port)).chain(open_ports.clone());
-    let ingress = ports.cartesian_product(admitted_ranges(setting, given));
+    let ingress = ports.cartesian_product(admitted_ranges(environment, given));
     let ingress = ingress.map(|((transport, port), cidr)| firewall::on_port(transport, port, Source::Cidr(cidr)));
     let group = wanted::SecurityGroup { name: name.clone(), ingress: ingress.collect(), ..Default::default() };
     let mut security_groups =
@@ -278,7 +285,7 @@ fn add_balancer(
     let id = stack.share(Kind::LoadBalancer, &name, balancer).used_by(users.len()).id();
 
     let mut before_listeners = None;
-    if given.web_acl_arn.is_some() || setting.placed.get(&given.name).is_some_and(|placed| placed.has_web_acl) {
+    if given.web_acl_arn.is_some() || environment.placed.get(&given.name).is_some_and(|placed| placed.has_web_acl) {
         let acl = wanted::WebAcl { load_balancer: id.clone(), arn: given.web_acl_arn.clone() };
         let acl = stack.share(Kind::WebAcl, &name, acl).used_by(users.len()).id();
         // A new load balancer takes no request unchecked, and one that serves is not held up.
@@ -294,10 +301,10 @@ fn add_balancer(
     id
 }
 
-fn admitted_ranges(setting: &ResolvedEnvironment, given: &LoadBalancer) -> Vec<String> {
+fn admitted_ranges(environment: &ResolvedEnvironment, given: &LoadBalancer) -> Vec<String> {
     let (mut ranges, ipv6) = match (given.allowed_cidrs.as_slice(), given.scheme()) {
         ([], Scheme::InternetFacing) => (vec!["0.0.0.0/0".to_owned()], vec!["::/0".to_owned()]),
-        ([], Scheme::Internal) => (setting.vpc.cidrs.clone(), setting.vpc.ipv6_cidrs.clone()),
+        ([], Scheme::Internal) => (environment.vpc.cidrs.clone(), environment.vpc.ipv6_cidrs.clone()),
         (listed, _) => return listed.iter().filter_map(|text| firewall::cidr(text).ok()).collect(),
     };
     if given.is_dualstack() {
@@ -363,12 +370,14 @@ pub(super) fn add_existing_balancer<'a>(
 }
 
 pub(super) fn add_subnets<'a>(stack: &'a mut Stack, subnets: &BTreeSet<String>, tagged: bool) -> Option<&'a mut Node> {
-    let (id, list) = (Id::new(Kind::Subnets, "subnets"), subnets.iter().join(","));
-    match tagged {
-        _ if subnets.is_empty() => None,
-        true => Some(stack.add(Ownership::Shared, id, wanted::SubnetTag { subnets: subnets.clone() })),
-        false => Some(stack.add(Ownership::External, id, Output { id: list, alias: None })),
+    if subnets.is_empty() {
+        return None;
     }
+    let id = Id::new(Kind::Subnets, "subnets");
+    Some(match tagged {
+        true => stack.add(Ownership::Shared, id, wanted::SubnetTag { subnets: subnets.clone() }),
+        false => stack.add(Ownership::External, id, Output { id: subnets.iter().join(","), alias: None }),
+    })
 }
 
 /// Makes everything else wait for the subnets' tag.

@@ -161,8 +161,9 @@ pub struct LogStreams {
 /// None for a container that does not use the `awslogs` driver.
 pub fn log_streams(spec: &EcsServiceSpec, container: &api::Container, names: Names) -> Option<LogStreams> {
     let (group, region, prefix) = match &container.log_configuration {
+        Some(own) if own.log_driver != "awslogs" => return None,
         Some(own) => {
-            let option = |name| own.options.as_ref().filter(|_| own.log_driver == "awslogs")?.get(name).cloned();
+            let option = |name: &str| own.options.as_ref()?.get(name).cloned();
             (option("awslogs-group")?, option("awslogs-region"), option("awslogs-stream-prefix"))
         }
         None => {

@@ -51,7 +51,7 @@ pub struct Preflight<'a> {
     pub checks: Vec<Check>,
     /// Whether a check still waits for the inventory.
     pub is_reading: bool,
-    /// Whether something that the resolved needs could not be read.
+    /// The first read that failed, if any did.
     pub unreadable: Option<crate::aws::AwsError>,
 }
 

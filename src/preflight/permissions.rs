@@ -64,7 +64,9 @@ impl Preflight<'_> {
             return self.snapshot.get::<Denials>(&question);
         }
         // A service's own tags do not go on its roles.
-        if let Some((_, spec)) = service.filter(|_| feature != Feature::Roles) {
+        if let Some((_, spec)) = service
+            && feature != Feature::Roles
+        {
             question.tags.extend(spec.tags.clone().unwrap_or_default());
         }
         // One answer serves a whole fleet. A denial may be due to the made-up name, so it is asked again.

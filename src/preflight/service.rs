@@ -20,12 +20,14 @@ impl Preflight<'_> {
         }
         let cluster = cluster_name(self.environment, self.owner.names(&self.snapshot.location.region));
         for reference in references::of(spec, &self.snapshot.location, &cluster) {
-            let (arn, fix) = (&reference.arn, format!("create it, or correct {}", reference.field));
+            let arn = &reference.arn;
+            let fix = format!("create it, or correct {}", reference.field);
             match reference.target {
                 Target::Certificate => self.certificate(arn),
                 // A rule may admit a group of a peered VPC.
                 Target::SecurityGroup => {
-                    self.security_group(last_part(arn), resolved.filter(|_| !reference.field.contains("allowFrom")))
+                    let within = if reference.field.contains("allowFrom") { None } else { resolved };
+                    self.security_group(last_part(arn), within);
                 }
                 Target::Role => self.role(arn, &fix, "ecs-tasks", |role| role.trusts_tasks),
                 Target::ServiceRole => self.role(arn, &fix, "ecs", |role| role.trusts_ecs),
@@ -35,7 +37,7 @@ impl Preflight<'_> {
                     self.exists(format!("Cloud Map service {arn}"), self.snapshot.get::<RegistryExists>(arn), &fix);
                 }
                 Target::TargetGroup => {
-                    drop(self.exists(format!("target group {arn}"), self.snapshot.get::<NamedTargetGroup>(arn), &fix))
+                    self.exists(format!("target group {arn}"), self.snapshot.get::<NamedTargetGroup>(arn), &fix);
                 }
                 Target::LogGroup if reference.field == "spec.logs.groupName" => {
                     let name = Arn::parse(arn).map_or("", |arn| arn.resource).trim_start_matches("log-group:");

@@ -58,12 +58,12 @@ pub fn choose(history: &History, hash: &str, on_failure: OnFailure, signals: &Si
         Outcome::Good => return RolloutAction::Maintain,
         Outcome::Failed(failed) => failed,
     };
-    let course = after_failure(history, on_failure);
+    let action = after_failure(history, on_failure);
     let retries = (signals.retry.is_some() && signals.retry != attempt.retry)
         || failed.environment_generation.is_some_and(|then| Some(then) != signals.environment_generation)
         || retry_at(failed, signals.blocked_wait).is_some_and(|at| signals.now >= at)
-        || (course == RolloutAction::Hold && signals.recovered);
-    if retries { RolloutAction::Begin } else { course }
+        || (action == RolloutAction::Hold && signals.recovered);
+    if retries { RolloutAction::Begin } else { action }
 }
 
 /// What to do while the newest revision stays failed.

@@ -27,9 +27,9 @@ impl NetworkChoice {
     }
 }
 
-/// The revisions whose network is settled, newest first. A first one that has failed settles nothing,
+/// The revisions whose network is kept, newest first. A first one that has failed is not among them,
 /// since a change to the VPC may be what it waits for.
-fn settled(history: &History) -> impl Iterator<Item = (&Attempt, &Revision)> {
+fn with_kept_network(history: &History) -> impl Iterator<Item = (&Attempt, &Revision)> {
     let fallback = history.fallback();
     let is_in_trouble = |attempt: &Attempt| attempt.failed().is_some() || attempt.blocked_by.is_some();
     let newest = history.newest().filter(|entry| fallback.is_some() || !is_in_trouble(&entry.attempt));
@@ -39,7 +39,7 @@ fn settled(history: &History) -> impl Iterator<Item = (&Attempt, &Revision)> {
 
 /// The subnets that a service has by default.
 pub fn default_subnets(history: &History) -> Option<&BTreeSet<String>> {
-    settled(history).find_map(|(attempt, revision)| {
+    with_kept_network(history).find_map(|(attempt, revision)| {
         let by_environment = attempt.network.as_ref().is_some_and(|choice| choice.subnets.is_some());
         let by_service = revision.spec.network.as_ref().is_some_and(|network| network.subnets.is_some());
         let is_default = !by_environment && !by_service && !revision.subnets.is_empty();
@@ -49,9 +49,9 @@ pub fn default_subnets(history: &History) -> Option<&BTreeSet<String>> {
 
 /// A recorded revision in place of `fresh`, if nothing but the VPC has changed since. What has changed
 /// there takes effect with the next revision.
-pub fn keep(fresh: Revision, setting: &ResolvedEnvironment, history: &History) -> Revision {
-    let fresh_choice = NetworkChoice::of(&setting.spec).unwrap_or_default();
-    for (attempt, recorded) in settled(history) {
+pub fn keep(fresh: Revision, environment: &ResolvedEnvironment, history: &History) -> Revision {
+    let fresh_choice = NetworkChoice::of(&environment.spec).unwrap_or_default();
+    for (attempt, recorded) in with_kept_network(history) {
         let choice = attempt.network.clone().unwrap_or_default();
         let has_same_address = recorded.assign_public_ip == fresh.assign_public_ip;
         let is_edited = choice.subnets != fresh_choice.subnets
@@ -59,9 +59,9 @@ pub fn keep(fresh: Revision, setting: &ResolvedEnvironment, history: &History) -
         if is_edited || (has_same_address && recorded.subnets == fresh.subnets) {
             continue;
         }
-        let possible = match setting.subnet_selector(&fresh.spec) {
-            Some(selector) => setting.vpc.select(selector).unwrap_or_default(),
-            None => setting.vpc.subnets.iter().collect(),
+        let possible = match environment.subnet_selector(&fresh.spec) {
+            Some(selector) => environment.vpc.select(selector).unwrap_or_default(),
+            None => environment.vpc.subnets.iter().collect(),
         };
         let is_possible = recorded.subnets.iter().all(|id| possible.iter().any(|subnet| subnet.id == *id));
         let kept = Revision {

@@ -34,21 +34,21 @@ fn signals(now: i64) -> Signals {
 
 #[test]
 fn only_a_hopeless_first_deployment_is_undone() {
-    let course = |outcome, first, on_failure| choose(&history(outcome, first), "new", on_failure, &signals(101));
-    assert_eq!(course(failed(false), true, OnFailure::Rollback), RolloutAction::Undo);
-    assert_eq!(course(failed(false), false, OnFailure::Rollback), RolloutAction::Hold);
-    assert_eq!(course(failed(true), true, OnFailure::Rollback), RolloutAction::Hold);
-    assert_eq!(course(failed(false), true, OnFailure::Keep), RolloutAction::Hold);
+    let action = |outcome, first, on_failure| choose(&history(outcome, first), "new", on_failure, &signals(101));
+    assert_eq!(action(failed(false), true, OnFailure::Rollback), RolloutAction::Undo);
+    assert_eq!(action(failed(false), false, OnFailure::Rollback), RolloutAction::Hold);
+    assert_eq!(action(failed(true), true, OnFailure::Rollback), RolloutAction::Hold);
+    assert_eq!(action(failed(false), true, OnFailure::Keep), RolloutAction::Hold);
 }
 
 #[test]
 fn a_failure_holds_until_something_changes() {
-    let course = |blocked, hash, signals| choose(&history(failed(blocked), false), hash, OnFailure::Rollback, &signals);
-    assert_eq!(course(false, "new", signals(9999)), RolloutAction::Hold);
-    assert_eq!(course(false, "newer", signals(101)), RolloutAction::Begin);
-    assert_eq!(course(false, "new", Signals { retry: Some("1".into()), ..signals(101) }), RolloutAction::Begin);
-    assert_eq!(course(true, "new", signals(399)), RolloutAction::Hold);
-    assert_eq!(course(true, "new", signals(400)), RolloutAction::Begin);
+    let action = |blocked, hash, signals| choose(&history(failed(blocked), false), hash, OnFailure::Rollback, &signals);
+    assert_eq!(action(false, "new", signals(9999)), RolloutAction::Hold);
+    assert_eq!(action(false, "newer", signals(101)), RolloutAction::Begin);
+    assert_eq!(action(false, "new", Signals { retry: Some("1".into()), ..signals(101) }), RolloutAction::Begin);
+    assert_eq!(action(true, "new", signals(399)), RolloutAction::Hold);
+    assert_eq!(action(true, "new", signals(400)), RolloutAction::Begin);
 }
 
 fn verdict(deployments: &[(&str, i64, DeploymentState)], now: i64) -> Option<Ending> {

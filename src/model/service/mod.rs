@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::connect::{self, Connect};
+use super::connect::Connect;
 use super::environment::Balancer;
 use super::revision::{Overrides, Revision};
 use super::roles::{self, Provision};
@@ -74,7 +74,8 @@ pub fn as_found(revision: &Revision, found: &ServiceConfig, overrides: &Override
 
 /// How and where a revision's tasks run.
 pub fn launch(revision: &Revision) -> ServiceConfig {
-    let (spec, base) = (&revision.spec, revision.names().base());
+    let spec = &revision.spec;
+    let base = revision.names().base();
     let named = spec.network.iter().flat_map(|network| &network.security_group_ids).unique().cloned();
     let network = TaskNetwork {
         subnets: revision.subnets.iter().cloned().collect(),
@@ -216,15 +217,11 @@ impl<'a> Builder<'a> {
         let own_log_group = log_group.as_ref().filter(|(_, ownership)| *ownership == Ownership::Owned);
         let copy = revision.config.copy_version.clone().map(|version| {
             let name = revision.names().copied_secret();
-            (
-                self.stack
-                    .own(Kind::Secret, &name, wanted::Secret { name: name.clone(), version: version.clone() })
-                    .id(),
-                version,
-            )
+            let secret = wanted::Secret { name: name.clone(), version: version.clone() };
+            (self.stack.own(Kind::Secret, &name, secret).id(), version)
         });
         // An adopted service gets no variable, since adding one would restart its tasks.
-        let first_route = routing.served.first().filter(|_| revision.spec.adopt.is_none());
+        let first_route = if revision.spec.adopt.is_some() { None } else { routing.served.first() };
         let definition = TaskDefinition {
             execution_role: self.add_role(
                 Kind::ExecutionRole,
@@ -279,11 +276,11 @@ impl<'a> Builder<'a> {
             Some(_) => self.stack.external(Kind::Discovery, name),
             None => self.stack.share(Kind::Discovery, name, wanted::Namespace { name: name.into() }),
         };
-        let log_group = self.stack.of_kind(Kind::LogGroup).next().filter(|_| task::logs_proxy(&revision.spec));
+        let log_group = if task::logs_proxy(&revision.spec) { self.stack.of_kind(Kind::LogGroup).next() } else { None };
         let logs = log_group.map(|group| task::proxy_logging(revision, &group.id.name));
         self.config.connect = Some(Connect {
             namespace: name.into(),
-            services: connect::servers(&revision.spec, &revision.owner).into_iter().map(|(server, _)| server).collect(),
+            services: revision.servers(),
             logs: given.log_configuration.clone().or(logs),
         });
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::{Builder, balancer_id};
-use crate::api::{ConditionDetail, Kind, NetworkMode, Ownership, Protocol, Reason, Strategy, Tls, previewed_by};
+use crate::api::{ConditionDetail, Kind, NetworkMode, Ownership, Protocol, Reason, Tls, previewed_by};
 use crate::model::backend::Backend;
 use crate::model::environment::Balancer;
 use crate::model::revision::Overrides;
@@ -72,7 +72,10 @@ impl Builder<'_> {
         };
         self.stack.share(Kind::LoadBalancer, &id.name, balancer);
         // On a network load balancer, the listener is the route's own.
-        for (port, protocol) in route.listeners().into_iter().filter(|_| route.network.is_none()) {
+        if route.network.is_some() {
+            return security_groups;
+        }
+        for (port, protocol) in route.listeners() {
             let is_secure = protocol == Protocol::Https;
             if is_secure && coverage.deferred.contains(&route.name) {
                 continue;
@@ -91,8 +94,7 @@ impl Builder<'_> {
 
     fn add_target_groups(&mut self, route: &Served, backend: &Backend) {
         let spec = &self.revision.spec;
-        let (first, second) = self.revision.target_groups(&route.name, backend);
-        for name in [first].into_iter().chain((spec.strategy() != Strategy::Rolling).then_some(second)) {
+        for name in self.revision.used_target_groups(&route.name, backend) {
             let group = wanted::TargetGroup {
                 name: name.clone(),
                 port: backend.endpoint.port,
@@ -109,7 +111,10 @@ impl Builder<'_> {
 
     /// Nothing depends on these, so one that is pending or has failed holds up nothing else.
     fn add_certificates(&mut self, route: &Served) {
-        for issued in route.issued.values().filter(|_| route.tls != Tls::Disabled) {
+        if route.tls == Tls::Disabled {
+            return;
+        }
+        for issued in route.issued.values() {
             let certificate = wanted::Certificate { names: BTreeSet::from([issued.name.clone()]), token: None };
             self.stack.share(Kind::Certificate, &issued.name, certificate);
         }

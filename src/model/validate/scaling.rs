@@ -62,8 +62,10 @@ fn schedules(scaling: &Autoscaling, problems: &mut Problems) {
     for (index, given) in scaling.schedules.iter().enumerate() {
         let field = format!("spec.autoscaling.schedules[{index}]");
         match Schedule::new(&field, &given.schedule, given.time_zone.as_deref()) {
-            Ok(schedule) => drop(problems.take(format!("{field}.schedule"), schedule.aws_expression())),
-            Err(found) => found.0.into_iter().for_each(|it| problems.add(it.field, it.message)),
+            Ok(schedule) => {
+                problems.take(format!("{field}.schedule"), schedule.aws_expression());
+            }
+            Err(found) => problems.add_all(found),
         }
         let (least, most) = scaling.bounds_of(given);
         if least > most {

@@ -105,12 +105,12 @@ impl Diagnosis {
                 Self::new(Cause::DeadlineExceeded, format!("The deployment did not complete within {seconds} seconds"))
             }
             Ending::Abandoned(reason) => {
-                let told =
-                    events.iter().find(|event| event.message.contains("deployment failed")).map(|event| &event.message);
-                let reason = Some(reason)
-                    .filter(|reason| !reason.is_empty())
-                    .or(told)
-                    .map_or("it gave no reason", String::as_str);
+                let event = events.iter().find(|event| event.message.contains("deployment failed"));
+                let reason = match event {
+                    _ if !reason.is_empty() => reason.as_str(),
+                    Some(event) => event.message.as_str(),
+                    None => "it gave no reason",
+                };
                 let cause = if wording::blames_a_role(reason) {
                     Cause::RoleNotAssumable
                 } else if wording::blames_an_alarm(reason) {
@@ -205,11 +205,11 @@ pub struct Evidence<'a> {
 pub fn diagnose(evidence: &Evidence) -> Option<Diagnosis> {
     let events =
         || evidence.events.iter().filter(|event| event.at >= evidence.since).map(|event| event.message.as_str());
-    let told = || {
+    let complaint_in_events = || {
         events()
             .find_map(|message| Some(message.split_once("due to (reason ")?.1.trim_end_matches(['.', ')']).to_owned()))
     };
-    let complaint = evidence.complaint.clone().or_else(told);
+    let complaint = evidence.complaint.clone().or_else(complaint_in_events);
     let of_events = || events().find_map(wording::failure_in_event).map(|(cause, what)| Diagnosis::new(cause, what));
     (evidence.tasks.iter().find_map(|task| of_task(task, complaint.as_deref(), evidence.definition)))
         .or_else(of_events)
@@ -242,10 +242,11 @@ fn culprit<'a>(task: &'a Task, definition: Option<&TaskDefinition>) -> Option<&'
 
 fn of_task(task: &Task, complaint: Option<&str>, definition: Option<&TaskDefinition>) -> Option<Diagnosis> {
     let culprit = culprit(task, definition);
-    let (name, code) = (culprit.map_or("", |it| &it.name), culprit.and_then(|it| it.exit_code));
+    let name = culprit.map_or("", |it| &it.name);
+    let code = culprit.and_then(|it| it.exit_code);
     let said = culprit.map(|it| it.reason.as_str()).filter(|reason| !reason.is_empty()).unwrap_or(&task.stopped_reason);
-    let text = format!("{said} {}", task.stopped_reason).to_lowercase();
-    let says = |parts: &[&str]| parts.iter().any(|part| text.contains(part));
+    let text = format!("{said} {}", task.stopped_reason);
+    let says = |parts: &[&str]| wording::says(&text, parts);
 
     let launch_failure = [said, task.stopped_reason.as_str()]
         .into_iter()
@@ -263,8 +264,8 @@ fn of_task(task: &Task, complaint: Option<&str>, definition: Option<&TaskDefinit
         (Cause::HealthCheckFailed, format!("The container {name} fails its own health check"))
     } else if task.stop_code == "TaskFailedToStart" {
         (Cause::TaskFailedToStart, format!("A task did not start: {said}"))
-    } else if let Some(code) =
-        code.filter(|_| task.stop_code == "EssentialContainerExited" || !task.started_by.starts_with("ecs-svc/"))
+    } else if let Some(code) = code
+        && (task.stop_code == "EssentialContainerExited" || !task.started_by.starts_with("ecs-svc/"))
     {
         (Cause::ContainerExited, format!("The container {name} exited with code {code}"))
     } else {
@@ -284,17 +285,9 @@ fn of_task(task: &Task, complaint: Option<&str>, definition: Option<&TaskDefinit
 }
 
 fn log_stream(definition: &TaskDefinition, container: &str, task: &Task) -> Option<(String, String)> {
-    let options = definition
-        .containers
-        .iter()
-        .find(|it| it.spec.name == container)?
-        .spec
-        .log_configuration
-        .as_ref()?
-        .options
-        .as_ref()?;
-    Some((
-        options.get("awslogs-group")?.clone(),
-        format!("{}/{container}/{}", options.get("awslogs-stream-prefix")?, last_part(&task.arn)),
-    ))
+    let declared = definition.containers.iter().find(|it| it.spec.name == container)?;
+    let options = declared.spec.log_configuration.as_ref()?.options.as_ref()?;
+    let group = options.get("awslogs-group")?;
+    let prefix = options.get("awslogs-stream-prefix")?;
+    Some((group.clone(), format!("{prefix}/{container}/{}", last_part(&task.arn))))
 }

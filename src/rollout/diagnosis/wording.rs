@@ -41,7 +41,7 @@ const CAPACITY: &[&str] = &[
     "limit exceeded while preparing network interface",
 ];
 
-fn says(message: &str, parts: &[&str]) -> bool {
+pub fn says(message: &str, parts: &[&str]) -> bool {
     let message = message.to_lowercase();
     parts.iter().any(|part| message.contains(part))
 }

@@ -86,9 +86,9 @@ impl JobRecord {
             noted => noted.is_some(),
         };
         let status = status.cloned().unwrap_or_default();
-        let told =
+        let final_condition =
             status.conditions.iter().find(|it| ["Complete", "Failed"].contains(&&*it.type_) && it.status == "True");
-        let ending = match told {
+        let ending = match final_condition {
             Some(condition) => {
                 let reason = serde_json::from_value(condition.reason.clone().into()).unwrap_or(Reason::OutcomeUnknown);
                 Some(Ending {
@@ -117,8 +117,10 @@ impl JobRecord {
 
     /// The request whose task runs, or may.
     pub fn open_request(&self) -> Option<&Request> {
-        let is_open = |request: &&Request| !matches!(request.run.phase, Phase::Failed | Phase::Refused);
-        self.request.as_ref().filter(is_open).filter(|_| self.ending.is_none())
+        if self.ending.is_some() {
+            return None;
+        }
+        self.request.as_ref().filter(|request| !matches!(request.run.phase, Phase::Failed | Phase::Refused))
     }
 
     /// Whether nothing of the job has run, or is about to.
@@ -135,7 +137,9 @@ impl JobRecord {
     }
 
     pub fn with_run(mut self, run: Run) -> Self {
-        self.request.iter_mut().for_each(|request| request.run = run.clone());
+        if let Some(request) = &mut self.request {
+            request.run = run;
+        }
         self
     }
 
@@ -147,11 +151,13 @@ impl JobRecord {
         attempt.task_arn = Some(task.arn.clone());
         attempt.task_definition_arn.clone_from(&task.task_definition);
         attempt.log_stream = request.stream_prefix.as_ref().map(|prefix| format!("{prefix}{}", last_part(&task.arn)));
-        attempt.exit_code = task.exit_code_of(&attempt.container).filter(|_| task.stopped);
+        attempt.exit_code = if task.stopped { task.exit_code_of(&attempt.container) } else { None };
     }
 
     pub fn note_success(&mut self) {
-        self.attempts.last_mut().into_iter().for_each(|attempt| attempt.reason = Some("Completed".into()));
+        if let Some(attempt) = self.attempts.last_mut() {
+            attempt.reason = Some("Completed".into());
+        }
     }
 
     /// Notes that the last attempt has failed. Only one that `has_run` uses up a try.
