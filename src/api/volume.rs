@@ -36,6 +36,11 @@ impl Volume {
     pub fn has_files(&self) -> bool {
         self.config_map.is_some() || self.secret.is_some()
     }
+
+    /// Whether it is kept on the container instance, where it can be any directory.
+    pub fn is_on_host(&self) -> bool {
+        self.docker_volume_configuration.is_some() || self.host.as_ref().is_some_and(|host| host.source_path.is_some())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -146,6 +151,13 @@ pub struct EfsVolume {
     pub transit_encryption_port: Option<i32>,
     /// How the task is authorised.
     pub authorization_config: Option<EfsAuthorization>,
+}
+
+impl EfsVolume {
+    /// None while it has yet to be looked up.
+    pub fn known_id(&self) -> Option<&str> {
+        if self.file_system_id_from.is_some() { None } else { Some(&self.file_system_id) }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -122,6 +122,9 @@ impl<'a> Permit<'a> {
 
     /// Whether the environment may still provide the records, listeners and certificates of a revision.
     pub fn allows_needs(&self, needs: &Needs) -> bool {
+        if self.is_unrestricted {
+            return true;
+        }
         let mut asked = Vec::new();
         for (name, balancer) in &needs.balancers {
             let addresses = balancer.addresses.iter().filter(|it| it.host.is_some() || !balancer.is_network());
@@ -131,7 +134,7 @@ impl<'a> Permit<'a> {
                 asked.extend(listener.certificates.iter().cloned().map(Request::Arn));
             }
         }
-        self.is_unrestricted || asked.iter().all(|request| self.allows(request))
+        asked.iter().all(|request| self.allows(request))
     }
 
     /// A wildcard reaches others' hosts, and no host at all reaches what an existing listener's owner serves.
@@ -188,13 +191,9 @@ pub fn requests(spec: &EcsServiceSpec, location: &Location, cluster: &str) -> Ve
     for (field, role) in [("executionRole", &spec.execution_role), ("taskRole", &spec.task_role)] {
         let statements = role.iter().flat_map(|role| &role.statements).enumerate();
         for (index, statement) in statements.filter(|(_, statement)| statement.effect != Some(Effect::Deny)) {
-            for (action, resource) in statement
-                .actions
-                .iter()
-                .unique()
-                .cloned()
-                .cartesian_product(statement.resources.iter().unique().cloned())
-            {
+            let actions = statement.actions.iter().unique().cloned();
+            let resources = statement.resources.iter().unique().cloned();
+            for (action, resource) in actions.cartesian_product(resources) {
                 requests.push((format!("spec.{field}.statements[{index}]"), Request::Action { action, resource }));
             }
         }
@@ -219,29 +218,40 @@ pub fn requests(spec: &EcsServiceSpec, location: &Location, cluster: &str) -> Ve
 
 /// The fields with which a task could reach into its host.
 fn host_access(spec: &EcsServiceSpec) -> Vec<String> {
-    let mut fields = vec![
-        ("networkMode".to_owned(), matches!(spec.network_mode(), NetworkMode::Host | NetworkMode::Bridge)),
-        ("pidMode".to_owned(), spec.pid_mode.as_deref() == Some("host")),
-        ("ipcMode".to_owned(), spec.ipc_mode.as_deref() == Some("host")),
+    let of_task = [
+        ("networkMode", matches!(spec.network_mode(), NetworkMode::Host | NetworkMode::Bridge)),
+        ("pidMode", spec.pid_mode.as_deref() == Some("host")),
+        ("ipcMode", spec.ipc_mode.as_deref() == Some("host")),
     ];
+    let mut fields = Vec::new();
+    for (field, is_set) in of_task {
+        if is_set {
+            fields.push(field.to_owned());
+        }
+    }
     for (index, volume) in spec.volumes.iter().enumerate() {
         // A Docker volume's driver options can bind any directory of the host.
-        let reaches = volume.host.as_ref().is_some_and(|host| host.source_path.is_some())
-            || volume.docker_volume_configuration.is_some();
-        fields.push((format!("volumes[{index}]"), reaches));
+        if volume.is_on_host() {
+            fields.push(format!("volumes[{index}]"));
+        }
     }
     for (index, container) in spec.containers.iter().enumerate() {
-        let linux = container.linux_parameters.clone().unwrap_or_default();
+        let linux = container.linux_parameters.as_ref();
+        let capabilities = linux.and_then(|linux| linux.capabilities.as_ref());
         let loosens = |option: &String| !option.starts_with("no-new-privileges");
-        let asked = [
+        let of_container = [
             ("privileged", container.privileged == Some(true)),
-            ("linuxParameters.devices", !linux.devices.is_empty()),
-            ("linuxParameters.capabilities.add", linux.capabilities.is_some_and(|it| !it.add.is_empty())),
+            ("linuxParameters.devices", linux.is_some_and(|linux| !linux.devices.is_empty())),
+            ("linuxParameters.capabilities.add", capabilities.is_some_and(|given| !given.add.is_empty())),
             ("dockerSecurityOptions", container.docker_security_options.iter().any(loosens)),
         ];
-        fields.extend(asked.map(|(field, asked)| (format!("containers[{index}].{field}"), asked)));
+        for (field, is_set) in of_container {
+            if is_set {
+                fields.push(format!("containers[{index}].{field}"));
+            }
+        }
     }
-    fields.into_iter().filter_map(|(field, asked)| asked.then_some(field)).collect()
+    fields
 }
 
 fn selects(selector: Option<&LabelSelector>, labels: &StringMap) -> bool {
@@ -254,8 +264,9 @@ fn allows(grant: &Grant, request: &Request, namespace: &str) -> bool {
         patterns.map(|pattern| pattern.replace(NAMESPACE, namespace))
     };
     let has = |patterns: &[String], text: &str| {
-        sound(patterns)
-            .any(|pattern| covers(&pattern.to_lowercase().replace(NAMESPACE, namespace), &text.to_lowercase()))
+        sound(patterns).any(|pattern| {
+            wildcard_matches(&pattern.to_lowercase().replace(NAMESPACE, namespace), &text.to_lowercase())
+        })
     };
     match request {
         Request::Arn(arn) => {
@@ -280,14 +291,14 @@ fn sound(patterns: &[String]) -> impl Iterator<Item = &String> {
 }
 
 /// Only `*` is special in a pattern, so a wildcard in `text` is covered by nothing but a `*`.
-fn covers(pattern: &str, text: &str) -> bool {
+fn wildcard_matches(pattern: &str, text: &str) -> bool {
     WildMatchPattern::<'*', '\0'>::new(pattern).matches(text)
 }
 
 fn arn_matches(pattern: &str, arn: &str) -> bool {
     match (Arn::parse(pattern), Arn::parse(arn)) {
         (Some(pattern), Some(arn)) => {
-            pattern.fields().iter().zip(arn.fields()).all(|(pattern, field)| covers(pattern, field))
+            pattern.fields().iter().zip(arn.fields()).all(|(pattern, field)| wildcard_matches(pattern, field))
         }
         _ => pattern == "*",
     }
@@ -300,7 +311,8 @@ impl Request {
         match self {
             Self::Arn(arn) => grant.arns.push(arn.clone()),
             Self::Action { action, resource } => {
-                (grant.actions, grant.arns) = (vec![action.clone()], vec![resource.clone()])
+                grant.actions.push(action.clone());
+                grant.arns.push(resource.clone());
             }
             Self::Host(host) => grant.hosts.push(host.clone()),
             Self::AnyHost => grant.hosts.push("*".into()),
