@@ -2,18 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use regex::Regex;
 use sandbox::{Release, Scratch, run, tools};
 
 use crate::harness::*;
-
-fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
-}
 
 #[tokio::test]
 async fn the_crate_holds_its_lock_file_its_sources_and_all_that_they_include() {
@@ -26,7 +20,8 @@ async fn the_crate_holds_its_lock_file_its_sources_and_all_that_they_include() {
 
     let inclusion = Regex::new(r#"include_(?:str|bytes)!\(\s*"([^"]+)""#).unwrap();
     let mut needed = vec![root.join("Cargo.lock"), root.join("LICENSE")];
-    for source in files_under(&root.join("src")).into_iter().filter(|it| it.extension().is_some_and(|it| it == "rs")) {
+    let files = walkdir::WalkDir::new(root.join("src")).into_iter().map(|entry| entry.unwrap().into_path());
+    for source in files.filter(|path| path.extension().is_some_and(|it| it == "rs")) {
         let code = fs::read_to_string(&source).unwrap();
         needed.extend(inclusion.captures_iter(&code).map(|found| source.with_file_name(&found[1])));
         needed.push(source);

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use clap::Parser;
 use parking_lot::Mutex;
-use sandbox::aws::{REGION, Snapshot};
+use sandbox::aws::{Call, REGION, Snapshot};
 use sandbox::{Release, Scratch};
 
-use self::trial::life_cycle::{FAILING_IMAGE, MISSING_IMAGE};
+use self::trial::life_cycle::{FAILING_IMAGE, FIRST_IMAGE, MISSING_IMAGE};
 use self::trial::{Options, Trial};
 use crate::harness::*;
 
@@ -98,10 +98,9 @@ async fn it_passes_through_a_whole_life() {
 #[tokio::test]
 async fn it_reports_the_one_assumption_that_aws_breaks() {
     let account = Account::new().await;
-    let is_from_the_probe =
-        |call: &sandbox::aws::Call| call.params["logGroupNamePrefix"].to_string().contains("-test-");
+    let is_from_the_probe = |call: &Call| call.params["logGroupNamePrefix"].to_string().contains("-test-");
     account.aws.inject(Fault::on("logs", "DescribeLogGroups").when(is_from_the_probe).times(10).throttle());
-    let is_unfiltered = |call: &sandbox::aws::Call| call.params.as_object().is_some_and(|params| params.len() == 1);
+    let is_unfiltered = |call: &Call| call.params.as_object().is_some_and(|params| params.len() == 1);
     let surprise = Fault::on("application-autoscaling", "DescribeScalableTargets").when(is_unfiltered);
     account.aws.inject(surprise.times(10).error("SlowDown", "Slow down"));
 
@@ -130,7 +129,7 @@ async fn it_writes_nothing_with_the_credentials_of_another_account() {
 #[tokio::test]
 async fn it_cleans_up_after_a_failure() {
     let account = Account::new().await;
-    account.aws.set_image("public.ecr.aws/nginx/nginx:1.27", Behaviour::ImageNotFound);
+    account.aws.set_image(FIRST_IMAGE, Behaviour::ImageNotFound);
 
     let error = account.run(account.aws.account_id(), pending()).await.unwrap_err();
 

@@ -51,6 +51,19 @@ impl Test {
         assert!(writes.is_empty(), "unexpected writes to Kubernetes:\n{writes}");
     }
 
+    /// Of each pair of actions both have succeeded, and the first did so before the second ever had.
+    #[track_caller]
+    pub fn assert_order_since(&self, mark: &Mark, pairs: &[(&str, &str)]) {
+        let actions = self.writes_since(mark).succeeded().actions();
+        let first = |action: &str| {
+            let position = actions.iter().position(|taken| taken == action);
+            position.unwrap_or_else(|| panic!("no {action} in {actions:?}"))
+        };
+        for &(earlier, later) in pairs {
+            assert!(first(earlier) < first(later), "{later} came before {earlier}: {actions:?}");
+        }
+    }
+
     /// Lets `count` drift checks pass. Some service must have a log group: reading it, which a
     /// health poll has no reason to, is the evidence of a check.
     pub async fn drift_checks(&self, count: usize) {

@@ -23,7 +23,11 @@ impl Test {
     }
 
     pub async fn subnets_of(&self, vpc_id: &str) -> Vec<String> {
-        let params = json!({"Filters": [{"Name": "vpc-id", "Values": [vpc_id]}]});
+        self.subnets_where("vpc-id", vpc_id).await
+    }
+
+    async fn subnets_where(&self, filter: &str, value: &str) -> Vec<String> {
+        let params = json!({"Filters": [{"Name": filter, "Values": [value]}]});
         let reply = self.call("ec2", "DescribeSubnets", params).await;
         let subnets = items(&reply["subnetSet"]).iter();
         subnets.map(|subnet| text(&subnet["subnetId"]).to_owned()).collect()
@@ -110,10 +114,8 @@ impl Test {
     /// An application load balancer in every zone of the default VPC.
     pub async fn create_load_balancer(&self, name: &str) -> ForeignLoadBalancer {
         let vpc = self.default_vpc().await;
-        let params = json!({"Filters": [{"Name": "default-for-az", "Values": ["true"]}]});
-        let reply = self.call("ec2", "DescribeSubnets", params).await;
-        let subnets = items(&reply["subnetSet"]).iter().map(|subnet| text(&subnet["subnetId"]).to_owned());
-        self.create_load_balancer_in(name, &vpc, &Vec::from_iter(subnets)).await
+        let subnets = self.subnets_where("default-for-az", "true").await;
+        self.create_load_balancer_in(name, &vpc, &subnets).await
     }
 
     pub async fn create_load_balancer_in(&self, name: &str, vpc_id: &str, subnets: &[String]) -> ForeignLoadBalancer {

@@ -65,6 +65,14 @@ impl Test {
         }
     }
 
+    /// Applies a manifest that the API server, or else the operator, has to refuse, and returns the message.
+    pub async fn refusal_of(&self, manifest: impl Yaml) -> String {
+        match self.try_apply(manifest).await {
+            Err(message) => message,
+            Ok(object) => object.stalled("InvalidSpec").await.condition("Stalled").message,
+        }
+    }
+
     /// The error is the API server's message.
     pub async fn try_apply(&self, manifest: impl Yaml) -> Result<Object<'_>, String> {
         let manifest = manifest.into_value();
@@ -249,6 +257,14 @@ impl Object<'_> {
         self.wait_for("Ready", State::is_ready)
     }
 
+    /// Waits until a service is `Ready` with another task definition than `before` has.
+    #[track_caller]
+    pub fn redeployed_since(&self, before: &State) -> impl Future<Output = State> {
+        self.wait_for("a new task definition", move |state| {
+            state.is_ready() && state.task_definition_arn() != before.task_definition_arn()
+        })
+    }
+
     /// Waits until a job has completed or failed.
     #[track_caller]
     pub fn ended(&self) -> impl Future<Output = State> {
@@ -258,7 +274,7 @@ impl Object<'_> {
     /// Waits until the current generation is `Stalled` for this reason.
     #[track_caller]
     pub fn stalled(&self, reason: &str) -> impl Future<Output = State> {
-        self.wait_for("Stalled", move |state| state.is_current() && state.condition("Stalled").reason == reason)
+        self.wait_for("Stalled", move |state| state.is_stalled_for(reason))
     }
 
     /// Waits until some condition of the current generation has this reason.

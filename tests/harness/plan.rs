@@ -2,14 +2,13 @@
 
 use sandbox::Output;
 
-use super::{Test, Value, json, offline_cli};
+use super::{Test, Value, json};
 
 impl Test {
     /// Runs `plan` with credentials that may only read, while no operator runs.
     pub async fn run_plan(&self, flags: &str, manifests: &[Value]) -> Output {
         self.kill_operators();
-        let policy = offline_cli("iam-policy --read-only", "").await.success();
-        self.aws.enforce_policy(Some(policy.parse().unwrap()));
+        self.enforce_iam_policy("--read-only").await;
         let (mark, input) = (self.mark(), json!({"apiVersion": "v1", "kind": "List", "items": manifests}));
         let output =
             self.cli_with_input(&format!("plan --installation-id sandbox {flags} -"), &input.to_string()).await;

@@ -1,4 +1,4 @@
-//! The operator's role, as `setup` prints it.
+//! The operator's permissions, as `setup` and `iam-policy` print them.
 
 use sandbox::SetupTemplate;
 
@@ -15,6 +15,12 @@ impl Test {
         template.association.iter().for_each(|association| self.aws.associate(association.clone()));
         self.aws.enforce_roles();
         template
+    }
+
+    /// Holds the operator and its commands to the policy that `iam-policy` prints with these flags.
+    pub async fn enforce_iam_policy(&self, flags: &str) {
+        let printed = offline_cli(&format!("iam-policy {flags}"), "").await.success();
+        self.aws.enforce_policy(Some(printed.parse().unwrap()));
     }
 }
 

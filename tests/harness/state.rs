@@ -1,11 +1,11 @@
-//! One version of an EcsService or an EcsEnvironment, as a user would read it.
+//! One version of an object, as a user would read it.
 
 use std::ops::Deref;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{items, text};
+use super::{Yaml, items, text};
 
 /// Indexes like the object's JSON: `state["status"]["url"]`.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +47,11 @@ impl State {
 
     pub fn is_ready(&self) -> bool {
         self.is_current() && self.is("Ready")
+    }
+
+    /// Whether this generation is `Stalled` for this reason.
+    pub fn is_stalled_for(&self, reason: &str) -> bool {
+        self.is_current() && self.condition("Stalled").reason == reason
     }
 
     /// Whether the condition is present and true.
@@ -96,6 +101,16 @@ impl State {
     #[track_caller]
     pub fn task_definition_arn(&self) -> &str {
         text(&self["status"]["taskDefinitionArn"])
+    }
+
+    /// `params`, with those that name its ECS service to Application Auto Scaling.
+    #[track_caller]
+    pub fn scaling_params(&self, params: impl Yaml) -> Value {
+        let mut params = params.into_value();
+        params["ServiceNamespace"] = "ecs".into();
+        params["ScalableDimension"] = "ecs:service:DesiredCount".into();
+        params["ResourceId"] = self.id("Service").rsplit(':').next().into();
+        params
     }
 
     pub fn uid(&self) -> &str {

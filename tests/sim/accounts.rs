@@ -68,9 +68,7 @@ async fn another_account_is_reached_through_a_role_whose_credentials_are_renewed
     let t = Test::start().await;
     let (other, role) = other_account(&t).await;
 
-    let command = format!("iam-policy --installation-id sandbox --assume-role {role}");
-    let policy = offline_cli(&command, "").await.success();
-    t.aws.enforce_policy(Some(serde_json::from_str(&policy).unwrap()));
+    t.enforce_iam_policy(&format!("--installation-id sandbox --assume-role {role}")).await;
 
     let spec = json!({"accountId": other, "assumeRole": {"roleArn": role}});
     let environment = t.environment("other", spec).await;
@@ -106,8 +104,7 @@ async fn commands_read_another_account_through_its_environments_role() {
     t.worker("web", "environmentName: other").await.ready().await;
     t.settle().await;
     t.kill_operators();
-    let policy = offline_cli(&format!("iam-policy --read-only --assume-role {role}"), "").await.success();
-    t.aws.enforce_policy(Some(policy.parse().unwrap()));
+    t.enforce_iam_policy(&format!("--read-only --assume-role {role}")).await;
 
     let scaled = Test::worker_manifest("web", "{environmentName: other, replicas: 3}");
     let plan = t.cli_with_input("plan -", &scaled.to_string()).await.success();

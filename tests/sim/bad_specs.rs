@@ -4,13 +4,7 @@ use crate::harness::*;
 
 /// Expects the API server or else the operator to refuse `spec`, naming all of `expected`.
 async fn assert_refused(t: &Test, name: &str, spec: &str, expected: &[&str]) {
-    let message = match t.try_apply(Test::service_manifest(name, spec)).await {
-        Err(refusal) => refusal,
-        Ok(service) => service.stalled("InvalidSpec").await.condition("Stalled").message,
-    };
-    for part in expected {
-        assert!(message.contains(part), "{part:?} is not in {message:?}");
-    }
+    assert_shows(&t.refusal_of(Test::service_manifest(name, spec)).await, expected);
 }
 
 #[tokio::test(start_paused = true)]

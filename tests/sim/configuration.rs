@@ -47,8 +47,7 @@ pub async fn variables_of(t: &Test, container: &Value) -> Value {
 pub async fn rolls_once<T>(t: &Test, service: &Object<'_>, change: impl Future<Output = T>) -> State {
     let (before, mark) = (service.ready().await, t.settle().await);
     change.await;
-    let is_new = |s: &State| s.is_ready() && s.task_definition_arn() != before.task_definition_arn();
-    let after = service.wait_for("a new task definition", is_new).await;
+    let after = service.redeployed_since(&before).await;
     t.drift_checks(1).await;
     for action in ["RegisterTaskDefinition", "UpdateService"] {
         assert_eq!(t.writes_since(&mark).action(action).len(), 1, "{action}");

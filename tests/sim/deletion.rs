@@ -15,12 +15,7 @@ async fn resources_go_in_reverse_order() {
     shop.delete().await;
     t.nothing_left().await;
 
-    let actions = t.writes_since(&mark).succeeded().actions();
-    let first = |action: &str| {
-        let position = actions.iter().position(|taken| taken == action);
-        position.unwrap_or_else(|| panic!("no {action} in {actions:?}"))
-    };
-    for (earlier, later) in [
+    let order = [
         ("DeleteService", "DeleteTargetGroup"),
         ("DeleteService", "DeleteSecurityGroup"),
         ("DeleteService", "DeleteRole"),
@@ -29,9 +24,8 @@ async fn resources_go_in_reverse_order() {
         ("DeleteRule", "DeleteTargetGroup"),
         ("DeleteRule", "DeleteLoadBalancer"),
         ("ChangeResourceRecordSets", "DeleteLoadBalancer"),
-    ] {
-        assert!(first(earlier) < first(later), "{later} came before {earlier}: {actions:?}");
-    }
+    ];
+    t.assert_order_since(&mark, &order);
     t.finish().await;
 }
 

@@ -368,12 +368,7 @@ async fn secret_autoscaling_discovery_and_subnet_tags() {
     let [secret, target, policy, registry, namespace] =
         ["Secret", "ScalableTarget", "ScalingPolicy", "DiscoveryService", "Namespace"]
             .map(|kind| snapshot.of_kind(kind)[0]);
-    let scaling = |mut params: Value| {
-        params["ServiceNamespace"] = "ecs".into();
-        params["ScalableDimension"] = "ecs:service:DesiredCount".into();
-        params["ResourceId"] = state.id("Service").rsplit(':').next().into();
-        params
-    };
+    let scaling = |params: Value| state.scaling_params(params);
     let mut tracking = policy.config["TargetTrackingScalingPolicyConfiguration"].clone();
     tracking["TargetValue"] = 5.into();
     let named = json!({"PolicyName": policy.config["PolicyName"]});

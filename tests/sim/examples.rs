@@ -17,8 +17,7 @@ async fn start() -> Test {
 
 async fn start_with(setup: Setup) -> Test {
     let t = setup.without_operator().start().await;
-    let policy = offline_cli("iam-policy --installation-id sandbox", "").await.success();
-    t.aws.enforce_policy(Some(serde_json::from_str(&policy).unwrap()));
+    t.enforce_iam_policy("--installation-id sandbox").await;
     t.aws.set_image("*-crashing", Behaviour::Exit(1));
     t.aws.set_image("*-missing", Behaviour::ImageNotFound);
     t.start_operator().await;
@@ -55,8 +54,7 @@ async fn survive_bad_images(t: &Test, name: &str) {
     for (suffix, causes) in [("crashing", &["ContainerExited", "PreDeployFailed"][..]), ("missing", &["ImageNotFound"])]
     {
         service.set_image(&format!("{image}-{suffix}")).await;
-        let is_back =
-            |it: &State| it.is_current() && it.condition("Stalled").reason == "RolledBack" && it.is("Available");
+        let is_back = |it: &State| it.is_stalled_for("RolledBack") && it.is("Available");
         let failed = service.wait_for("the good revision to serve again", is_back).await;
         let failure = &failed["status"]["lastFailure"];
         assert!(causes.contains(&text(&failure["reason"])), "{name}: {failure}");

@@ -60,8 +60,7 @@ async fn the_environment_neither_removes_nor_repairs_what_is_no_longer_granted()
     for record in t.records(&zone).await {
         t.change_record(&zone, "DELETE", record).await;
     }
-    t.environment_named("default").annotate("reconcile", "1").await;
-    t.environment_named("default").wait_for("a check", |it| it["status"]["lastHandledReconcile"] == "1").await;
+    t.environment_named("default").reconcile().await;
     t.settle().await;
     t.assert_no_aws_writes_since(&mark);
 

@@ -309,8 +309,7 @@ async fn a_job_waits_for_room_within_its_namespaces_limits() {
 #[tokio::test(start_paused = true)]
 async fn the_iam_policy_is_enough_for_jobs_and_promotions() {
     let t = Test::setup().without_operator().start().await;
-    let policy = offline_cli("iam-policy --installation-id sandbox", "").await.success();
-    t.aws.enforce_policy(Some(policy.parse().unwrap()));
+    t.enforce_iam_policy("--installation-id sandbox").await;
     t.aws.set_image("example/job:1", Behaviour::NeverFinishes);
     t.start_operator().await;
 

@@ -72,10 +72,7 @@ async fn a_host_gets_https_a_redirect_and_an_alias_record() {
     assert_eq!(redirects[0]["Actions"][0]["RedirectConfig"]["Protocol"], "HTTPS");
     let forwards = t.rules(text(&https["ListenerArn"])).await;
     assert!(forwards[0]["Actions"].to_string().contains(&state.id("TargetGroup")));
-    let conditions = forwards[0]["Conditions"].to_string();
-    for value in [r#""shop.example.com""#, r#""/api""#, r#""/api/*""#] {
-        assert!(conditions.contains(value), "{value} is not in {conditions}");
-    }
+    assert_shows(&forwards[0]["Conditions"].to_string(), &[r#""shop.example.com""#, r#""/api""#, r#""/api/*""#]);
 
     let records = t.records(&stack.zone_id).await;
     let alias = records.iter().find(|record| record["Type"] == "A").unwrap();

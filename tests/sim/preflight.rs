@@ -25,10 +25,7 @@ async fn assert_fails(object: &Object<'_>, causes: &[&str]) {
 
 async fn assert_environment_fails(t: &Test, spec: Value, causes: &[&str]) {
     assert_fails(&t.environment("default", spec).await, causes).await;
-    let printed = doctor(t, 1).await;
-    for cause in causes {
-        assert!(printed.contains(cause), "no {cause} in:\n{printed}");
-    }
+    assert_shows(&doctor(t, 1).await, causes);
 }
 
 #[tokio::test(start_paused = true)]
@@ -107,8 +104,7 @@ async fn missing_permissions_are_found_before_the_first_write() {
 
     let worker = t.worker("worker", "").await;
     assert_fails(&worker, &denied).await;
-    let printed = doctor(&t, 1).await;
-    assert!(denied.iter().all(|it| printed.contains(it)), "{printed}");
+    assert_shows(&doctor(&t, 1).await, &denied);
     assert!(t.aws.calls().writes().is_empty());
 
     denied.iter().for_each(|action| t.aws.allow(action));
@@ -169,9 +165,6 @@ async fn a_warning_or_a_check_that_cannot_be_made_stops_nothing() {
     worker.wipe_status().await;
     t.start_operator().await;
     assert_eq!(worker.ready().await.condition("PreflightPassed").message, check.message);
-    let printed = doctor(&t, 0).await;
-    for expected in ["NAT", "unknown", "SimulatePrincipalPolicy"] {
-        assert!(printed.contains(expected), "no {expected} in:\n{printed}");
-    }
+    assert_shows(&doctor(&t, 0).await, &["NAT", "unknown", "SimulatePrincipalPolicy"]);
     t.finish().await;
 }

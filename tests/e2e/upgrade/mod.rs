@@ -157,8 +157,7 @@ async fn edit(t: &Test) {
     }
     assert_eq!(web.get().await["status"]["replicas"], 3);
 
-    let has_rolled = |now: &State| now.is_ready() && now.task_definition_arn() != old_worker.task_definition_arn();
-    assert_eq!(secret_value(t, &worker.wait_for("a new task definition", has_rolled).await).await, "third");
+    assert_eq!(secret_value(t, &worker.redeployed_since(&old_worker).await).await, "third");
 
     // These go back to revisions that the earlier release stored.
     checkout.stalled("RolledBack").await;

@@ -82,8 +82,7 @@ async fn make_history(t: &Test) {
 
     let before = service(t, "worker").get().await;
     t.secret("shop/queue", "PASSWORD: second").await;
-    let has_rolled = |now: &State| now.is_ready() && now.task_definition_arn() != before.task_definition_arn();
-    service(t, "worker").wait_for("a new task definition", has_rolled).await;
+    service(t, "worker").redeployed_since(&before).await;
 
     all_steady(t).await;
     t.drift_checks(1).await;

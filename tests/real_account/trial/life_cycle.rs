@@ -15,7 +15,7 @@ use super::report::{Assumption, Finding, Report};
 use super::role::Role;
 use super::{Options, Trial, eventually, say};
 
-const FIRST_IMAGE: &str = "public.ecr.aws/nginx/nginx:1.27";
+pub const FIRST_IMAGE: &str = "public.ecr.aws/nginx/nginx:1.27";
 const SECOND_IMAGE: &str = "public.ecr.aws/nginx/nginx:1.28";
 /// Its shell has no input, and so exits at once.
 pub const FAILING_IMAGE: &str = "public.ecr.aws/docker/library/busybox:1.36";

@@ -27,14 +27,6 @@ async fn bounds(t: &Test) -> [Value; 2] {
     ["MinCapacity", "MaxCapacity"].map(|bound| snapshot.of_kind("ScalableTarget")[0].config[bound].clone())
 }
 
-fn target(state: &State, fields: &str) -> Value {
-    let mut params = fields.into_value();
-    params["ServiceNamespace"] = "ecs".into();
-    params["ScalableDimension"] = "ecs:service:DesiredCount".into();
-    params["ResourceId"] = state.id("Service").rsplit(':').next().into();
-    params
-}
-
 #[tokio::test(start_paused = true)]
 async fn a_service_starts_in_the_window_and_the_schedules_bounds_are_no_drift() {
     let t = Test::start().await;
@@ -76,7 +68,8 @@ async fn drift_is_repaired_to_the_window_and_a_missed_action_is_made_up_for() {
     let t = Test::start().await;
     let worker = t.worker("worker", spec(&t)).await;
     let state = worker.ready().await;
-    let call = async |action, fields| t.call("application-autoscaling", action, target(&state, fields)).await;
+    let call =
+        async |action, fields: &str| t.call("application-autoscaling", action, state.scaling_params(fields)).await;
 
     call("RegisterScalableTarget", "{MinCapacity: 2, MaxCapacity: 6}").await;
     call("DeleteScheduledAction", "ScheduledActionName: ecs-operator-day").await;

@@ -37,10 +37,7 @@ fn strings(pointer: String, value: &Value) -> Vec<String> {
 }
 
 async fn refusal(t: &Test, spec: Value) -> String {
-    match t.try_apply(Test::service_manifest("refused", spec)).await {
-        Err(message) => message,
-        Ok(service) => service.stalled("InvalidSpec").await.condition("Stalled").message,
-    }
+    t.refusal_of(Test::service_manifest("refused", spec)).await
 }
 
 #[tokio::test(start_paused = true)]

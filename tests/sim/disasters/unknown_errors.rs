@@ -13,8 +13,7 @@ async fn an_unknown_code_stalls_a_write_and_proves_no_absence() {
     let containers = |image| json!([{"name": "worker", "image": image, "envFrom": [{"secretRef": {"name": "db"}}]}]);
     let worker = t.worker("worker", json!({"containers": containers("example/worker:1")})).await;
     let stalls_on = async |action: &str| {
-        let is_stalled = |state: &State| state.condition("Stalled").reason == "AwsError" && state.mentions(action);
-        worker.wait_for(action, |state| state.is_current() && is_stalled(state)).await
+        worker.wait_for(action, |state| state.is_stalled_for("AwsError") && state.mentions(action)).await
     };
 
     let state = stalls_on("CreateSecret").await;

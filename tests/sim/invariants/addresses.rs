@@ -9,7 +9,7 @@ use itertools::{Itertools, iproduct};
 use sandbox::aws::audit::{Delivery, Request, View};
 
 use super::history::History;
-use super::{Deliveries, owner, texts};
+use super::{Deliveries, declared_ports, owner, shifts_traffic, texts};
 use crate::harness::*;
 
 pub const INTERNET: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 7);
@@ -95,7 +95,7 @@ pub fn asked_for(aws: &View, spec: &Value, environment: &Value) -> BTreeSet<Addr
 /// Whether a spec turns a plain request away. No certificate is for its host, and its route cannot do without HTTPS.
 pub fn is_turned_away(aws: &View, spec: &Value, environment: &Value, address: &Address) -> bool {
     let Some(request) = address.request().filter(|it| it.port == 80 && it.host != NO_HOST) else { return false };
-    let shifts = spec["deployment"]["strategy"].as_str().is_some_and(|it| it != "Rolling");
+
     let is_issued =
         |host: &str| environment["dns"]["issueCertificates"] == true && is_in_zone(aws, environment, host, INTERNET);
     items(&spec["routes"]).iter().filter(|route| closeness(route, request).is_some()).any(|route| {
@@ -104,8 +104,9 @@ pub fn is_turned_away(aws: &View, spec: &Value, environment: &Value, address: &A
         let given = texts(&route["certificateArns"]).chain(texts(&balancer["certificateArns"])).collect_vec();
         let has_tls = route["tls"] != "Disabled" && (!given.is_empty() || texts(&route["hosts"]).any(is_issued));
         let is_covered = is_issued(&request.host) || given.iter().any(|arn| aws.certificate_covers(arn, &request.host));
-        let needs_tls =
-            shifts || route["auth"].is_object() || route["protocolVersion"].as_str().is_some_and(|it| it != "HTTP1");
+        let needs_tls = shifts_traffic(spec)
+            || route["auth"].is_object()
+            || route["protocolVersion"].as_str().is_some_and(|it| it != "HTTP1");
         has_tls && needs_tls && !is_covered
     })
 }
@@ -143,8 +144,7 @@ pub fn admitted_ports(spec: &Value, from: &Value) -> Vec<u16> {
     if !listed.is_empty() {
         return listed;
     }
-    let declared = items(&spec["containers"]).iter().flat_map(|container| items(&container["ports"]));
-    declared.filter(|it| it["protocol"] != "UDP").filter_map(|it| port(&it["containerPort"])).collect()
+    declared_ports(spec).filter(|it| it["protocol"] != "UDP").filter_map(|it| port(&it["containerPort"])).collect()
 }
 
 fn port(number: &Value) -> Option<u16> {

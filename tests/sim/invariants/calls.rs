@@ -1,8 +1,8 @@
 //! Part of invariant 8: in the end, each client of Service Connect reaches every server that admits it.
 
-use itertools::{Itertools, iproduct};
+use itertools::iproduct;
 
-use super::{Invariant, addresses, name_of, owner};
+use super::{Invariant, addresses, call_from, name_of};
 use crate::harness::*;
 use crate::simulation::Simulation;
 
@@ -25,11 +25,7 @@ pub fn check(simulation: &Simulation) {
     });
     for (server, client) in iproduct!(&members, &members).filter(|(a, b)| a.uid() != b.uid() && admits(a, b)) {
         for (name, port) in addresses::endpoints(&server["spec"]) {
-            let gap = simulation.t.aws.view(|aws| {
-                let services = aws.services();
-                let own = services.iter().filter(|it| owner(aws, it.arn) == Some(&name_of(client)));
-                aws.call(&own.flat_map(|it| &it.tasks).collect_vec(), name, port).gap
-            });
+            let gap = simulation.t.aws.view(|aws| call_from(aws, &name_of(client), name, port).gap);
             if let Some(gap) = gap {
                 simulation.fail(Invariant::ItEnds, format!("{} cannot call {name}:{port}: {gap}", name_of(client)));
             }

@@ -318,6 +318,23 @@ pub fn name_of(object: &Value) -> String {
     object["metadata"]["namespace"].as_str().map_or(name.to_owned(), |namespace| format!("{namespace}/{name}"))
 }
 
+/// What becomes of a call by Service Connect from the tasks of the service `client`.
+pub fn call_from(aws: &View, client: &str, name: &str, port: u16) -> Delivery {
+    let services = aws.services();
+    let own = services.iter().filter(|it| owner(aws, it.arn) == Some(client));
+    aws.call(&Vec::from_iter(own.flat_map(|it| &it.tasks)), name, port)
+}
+
+/// Whether ECS itself moves a service's traffic in a deployment.
+fn shifts_traffic(spec: &Value) -> bool {
+    spec["deployment"]["strategy"].as_str().is_some_and(|strategy| strategy != "Rolling")
+}
+
+/// The ports of all of a spec's containers.
+fn declared_ports(spec: &Value) -> impl Iterator<Item = &Value> {
+    items(&spec["containers"]).iter().flat_map(|container| items(&container["ports"]))
+}
+
 /// The strings of a list that may be absent.
 fn texts(list: &Value) -> impl Iterator<Item = &str> + Clone {
     items(list).iter().filter_map(Value::as_str)

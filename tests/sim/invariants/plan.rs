@@ -6,7 +6,7 @@ use itertools::Itertools;
 use sandbox::aws::Snapshot;
 
 use super::ending::REFUSALS;
-use super::{Invariant, Summary, name_of, texts};
+use super::{Invariant, Summary, name_of, shifts_traffic, texts};
 use crate::harness::*;
 use crate::simulation::Simulation;
 
@@ -101,7 +101,7 @@ impl Simulation {
         // These leave nothing behind.
         foretold.retain(|kind| !["PreDeploy", "Standby"].contains(kind));
         let restarts = objects.iter().any(|it| it["restartsTasks"] == true);
-        let shifts = |it: &State| it["spec"]["deployment"]["strategy"].as_str().is_some_and(|it| it != "Rolling");
+
         let mut notes = objects.iter().flat_map(|it| texts(&it["notes"]));
         // A forced deployment leaves a service's configuration as it was. That it happened is checked below.
         if restarts && foretold.contains("Service") {
@@ -111,7 +111,7 @@ impl Simulation {
         // that a note says is kept gets a tag.
         let implied = [
             ("Service", foretold.contains("Autoscaling")),
-            ("ListenerRule", restarts && states.iter().any(shifts)),
+            ("ListenerRule", restarts && states.iter().any(|it| shifts_traffic(&it["spec"]))),
             ("LogGroup", notes.any(|note| note.starts_with("LogGroup ") && note.contains("but stays"))),
         ];
         done.retain(|kind| foretold.contains(kind) || !implied.contains(&(*kind, true)));

@@ -5,7 +5,7 @@ use sandbox::aws::audit::{Role, policy_allows};
 
 use super::grants::{Grant, Wanted};
 use super::history::Service;
-use super::{Excuses, Moment, SERVICE_TAG, policy, texts};
+use super::{Excuses, Moment, SERVICE_TAG, policy, shifts_traffic, texts};
 use crate::harness::*;
 
 const ROLES: [&str; 2] = ["taskRole", "executionRole"];
@@ -65,7 +65,7 @@ fn questions(role: &Role, service: &Service) -> Vec<(String, String)> {
 
 fn attaches(spec: &Value, arn: &str) -> bool {
     if arn == SHIFTS_TRAFFIC {
-        return spec["deployment"]["strategy"].as_str().is_some_and(|strategy| strategy != "Rolling");
+        return shifts_traffic(spec);
     }
     if arn == MANAGES_VOLUMES {
         let mut volumes = items(&spec["volumes"]).iter().map(|volume| &volume["managedEBSVolume"]);

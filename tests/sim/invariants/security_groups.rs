@@ -6,7 +6,7 @@ use sandbox::aws::audit::{Ingress, Source, View};
 use super::addresses::{admitted_ports, balancer_spec, is_internal};
 use super::grants::{Grant, Wanted};
 use super::history::{Environment, Service};
-use super::{ENVIRONMENT_TAG, Moment, owner, texts};
+use super::{ENVIRONMENT_TAG, Moment, declared_ports, owner, texts};
 use crate::harness::*;
 
 pub fn grants<'a>(moment: &Moment<'a>) -> Vec<Grant<'a>> {
@@ -42,7 +42,7 @@ fn admits(aws: &View, service: &Service, spec: &Value, rule: &Ingress) -> bool {
             None => from["securityGroupId"] == id,
         },
     };
-    let declared = || items(&spec["containers"]).iter().flat_map(|container| items(&container["ports"]));
+
     let opens = |from: &Value| {
         let (first, last) = rule.ports;
         if first == last && rule.protocol == "tcp" {
@@ -52,7 +52,8 @@ fn admits(aws: &View, service: &Service, spec: &Value, rule: &Ingress) -> bool {
             return admitted_ports(spec, from).contains(&(first as u16))
                 || items(&spec["serviceConnect"]["services"]).iter().any(is_proxy);
         }
-        declared().any(|it| it["containerPortRange"] == format!("{first}-{last}") || it["containerPort"] == first)
+        declared_ports(spec)
+            .any(|it| it["containerPortRange"] == format!("{first}-{last}") || it["containerPort"] == first)
     };
     if items(&spec["network"]["allowFrom"]).iter().filter(is_source).any(opens) {
         return true;
@@ -62,7 +63,7 @@ fn admits(aws: &View, service: &Service, spec: &Value, rule: &Ingress) -> bool {
     let is_balancer =
         |id| aws.balancer_behind(id).is_some() || aws.tag(id, ENVIRONMENT_TAG).is_some() && owner(aws, id).is_none();
     let is_port = |reference: &Value| {
-        let mut named = declared().filter(|it| reference.is_null() || it["name"] == *reference);
+        let mut named = declared_ports(spec).filter(|it| reference.is_null() || it["name"] == *reference);
         rule.ports.0 == rule.ports.1
             && (*reference == rule.ports.0 || named.any(|it| it["containerPort"] == rule.ports.0))
     };

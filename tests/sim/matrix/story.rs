@@ -102,14 +102,13 @@ impl Phase<'_> {
 
 impl Ending {
     fn is_shown_by(self, state: &State) -> bool {
-        let is_stalled = |reason| state.is_current() && state.condition("Stalled").reason == reason;
         match self {
             Self::Ready => state.is_ready(),
             Self::RolledBack => {
-                is_stalled("RolledBack")
+                state.is_stalled_for("RolledBack")
                     && state.conditions().iter().all(|it| it.status == "True" || it.r#type == "Ready")
             }
-            Self::Undone => is_stalled("RolloutFailed") && state.resources().is_empty(),
+            Self::Undone => state.is_stalled_for("RolloutFailed") && state.resources().is_empty(),
         }
     }
 }

@@ -81,7 +81,7 @@ async fn a_refused_certificate_holds_up_only_its_route_and_says_why() {
     assert_eq!(sim.fetch("http://www.example.com"), "default/web over TLS");
     assert!(sim.state("default/shop").is_ready());
     sim.service(WEB, with_image(routes(both), "example/web:2")).await;
-    sim.pass(minutes(120)).await;
+    sim.pass(Duration::from_mins(120)).await;
     sim.t.serves(&sim.state(WEB), "example/web:2").await;
     assert_eq!(requests(&sim), 2);
 
@@ -98,7 +98,7 @@ async fn a_zone_that_is_not_delegated_is_named_as_the_cause() {
     sim.t.aws.configure(|aws| aws.undelegated_zones = ["example.com".into()].into());
 
     sim.service(WEB, host("shop.example.com")).await;
-    sim.pass(minutes(15)).await;
+    sim.pass(Duration::from_mins(15)).await;
     assert_eq!(sim.fetch("http://shop.example.com"), "default/web");
     assert!(sim.state(WEB).is("Available") && !sim.state(WEB).is("CertificateReady"));
     sim.assert_outcome(WEB, "CertificateFailed", "not delegated").await;
@@ -144,7 +144,7 @@ async fn a_crash_after_the_request_makes_no_second_certificate() {
     sim.spare_operator();
 
     // By now ACM has forgotten the token.
-    sim.pass(minutes(70)).await;
+    sim.pass(Duration::from_mins(70)).await;
     sim.start_operator().await;
     sim.until("HTTPS", || sim.state(WEB).is_ready()).await;
 
@@ -161,7 +161,7 @@ async fn certificates_that_keep_vanishing_do_not_use_up_the_quota() {
     t.service(WEB, host(&(0..9).map(|number| format!("www.team-{number}.example.com")).join(", "))).await;
 
     for round in 0..40 {
-        tokio::time::sleep(minutes(10)).await;
+        tokio::time::sleep(Duration::from_mins(10)).await;
         for certificate in t.snapshot().await.of_kind("Certificate") {
             t.call("acm", "DeleteCertificate", json!({"CertificateArn": certificate.id})).await;
         }
@@ -203,10 +203,10 @@ async fn https_goes_on_beside_a_pending_certificate_and_while_acm_cannot_be_read
 
     sim.t.aws.configure(|aws| aws.undelegated_zones = ["example.com".into()].into());
     sim.service(WEB, routes(&format!("{given}, {{name: c, hosts: [b.eu.example.com, www.new.example.com]}}"))).await;
-    sim.pass(minutes(10)).await;
+    sim.pass(Duration::from_mins(10)).await;
     let plain = sim.follow_url("http://www.new.example.com");
     sim.t.aws.deny("acm:*");
-    sim.pass(minutes(15)).await;
+    sim.pass(Duration::from_mins(15)).await;
     sim.t.aws.allow("acm:*");
 
     assert!(seen.iter().all(|it| it.all() == ["default/web over TLS"]), "{:?}", seen.map(|it| it.all()));
@@ -303,7 +303,7 @@ async fn a_host_keeps_its_given_certificate_while_a_sibling_awaits_their_wildcar
     sim.t.aws.configure(|aws| aws.undelegated_zones = ["example.com".into()].into());
 
     sim.service(WEB, spec("shop.example.com, blog.example.com, new.example.com", "")).await;
-    sim.pass(minutes(15)).await;
+    sim.pass(Duration::from_mins(15)).await;
 
     assert!(seen.iter().all(|it| it.all() == ["default/web over TLS"]), "{:?}", seen.map(|it| it.all()));
     assert_eq!(sim.fetch("http://new.example.com"), WEB);

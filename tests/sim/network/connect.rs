@@ -1,6 +1,7 @@
 //! Service Connect.
 
 use super::*;
+use crate::invariants::call_from;
 
 /// It answers as `NAME:80` to these clients.
 fn server(clients: &[&str]) -> Value {
@@ -13,9 +14,7 @@ fn client() -> Value {
 }
 
 fn call(aws: &View, client: &str, name: &str) -> String {
-    let services = aws.services();
-    let own = services.iter().filter(|it| aws.tag(it.arn, SERVICE_TAG) == Some(client));
-    describe(aws, aws.call(&own.flat_map(|it| &it.tasks).collect_vec(), name, 80))
+    describe(aws, call_from(aws, client, name, 80))
 }
 
 impl Simulation {

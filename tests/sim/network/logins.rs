@@ -126,7 +126,7 @@ async fn a_login_is_closed_while_its_certificate_is_pending() {
     let exposure = follow_exposure(&sim);
 
     sim.service(WEB, with_image(routes(&format!("{MAIN}, {}", admin(OIDC))), TRUSTING_IMAGE)).await;
-    sim.pass(minutes(15)).await;
+    sim.pass(Duration::from_mins(15)).await;
     assert_eq!(sim.fetch("http://www.example.com/shop"), WEB);
     assert_eq!(sim.fetch("http://www.example.com/admin"), "403 This address needs HTTPS.");
 
@@ -200,14 +200,14 @@ async fn the_client_secret_is_rotated_without_a_rollout_and_appears_nowhere() {
 async fn a_login_outlasts_its_secret() {
     let sim = start(CERTIFIED).await;
     sim.service(WEB, routes(&admin(OIDC))).await;
-    sim.pass(minutes(5)).await;
+    sim.pass(Duration::from_mins(5)).await;
     assert!(sim.state(WEB).mentions("Secret login does not exist"), "{:?}", sim.state(WEB).conditions());
 
     let secret = sim.t.secret("login", "secret: first-value").await;
     sim.until("it to be Ready", || sim.state(WEB).is_ready()).await;
     let seen = sim.follow_url("https://www.example.com/admin");
     secret.delete().await;
-    sim.pass(minutes(15)).await;
+    sim.pass(Duration::from_mins(15)).await;
 
     assert_eq!(seen.all(), [BEHIND_LOGIN]);
     sim.delete_everything().await;
@@ -291,7 +291,7 @@ async fn new_tasks_do_not_start_while_their_login_has_no_room() {
 
     let guarded = format!("{main}, {}", admin(&format!("tls: Only, {OIDC}")));
     sim.service(WEB, with_image(routes(&guarded), TRUSTING_IMAGE)).await;
-    sim.pass(minutes(10)).await;
+    sim.pass(Duration::from_mins(10)).await;
 
     assert!(sim.state(WEB).mentions("must not start without its login"), "{:#?}", sim.state(WEB).conditions());
     assert_eq!(exposure.all(), ["closed"]);

@@ -26,14 +26,9 @@ const CERTIFIED: &str = "loadBalancers: [{name: public, certificateArns: [$CERTI
 
 async fn start(environment: &str) -> Simulation {
     let sim = SimulationSetup::default().start().await;
-    let policy = offline_cli("iam-policy --installation-id sandbox", "").await.success();
-    sim.t.aws.enforce_policy(Some(serde_json::from_str(&policy).unwrap()));
+    sim.t.enforce_iam_policy("--installation-id sandbox").await;
     sim.environment("default", environment).await;
     sim
-}
-
-fn minutes(count: u64) -> Duration {
-    Duration::from_secs(60 * count)
 }
 
 fn routes(routes: &str) -> Value {

@@ -50,7 +50,7 @@ async fn a_retained_service_keeps_its_redirect() {
     let seen = sim.follow_url("http://www.example.com");
 
     web.delete().await;
-    sim.pass(minutes(15)).await;
+    sim.pass(Duration::from_mins(15)).await;
 
     assert_eq!(seen.all(), ["default/web over TLS"]);
     assert!(sim.state("default").is_ready() && sim.state("default").is("HttpsRedirectReady"));

@@ -13,7 +13,7 @@ async fn a_load_balancer_that_is_pointed_at_an_existing_listener_drops_no_reques
     let mark = sim.t.mark();
 
     sim.environment("default", "loadBalancers: [{name: public, existing: {listenerArns: [$LISTENER]}}]").await;
-    sim.pass(minutes(10)).await;
+    sim.pass(Duration::from_mins(10)).await;
 
     let outcomes = [sim.outcome("default").await, sim.outcome(WEB).await];
     if outcomes.iter().any(|reason| REFUSALS.contains(&&**reason)) {
@@ -34,9 +34,9 @@ async fn releases_and_scaling_go_on_after_the_last_certificate_is_removed() {
     let mark = sim.t.mark();
 
     sim.environment("default", "loadBalancers: [{name: public}]").await;
-    sim.pass(minutes(2)).await;
+    sim.pass(Duration::from_mins(2)).await;
     sim.service(WEB, merged(spec("example/web:2", 8080, ROUTE), json!({"replicas": 3}))).await;
-    sim.pass(minutes(10)).await;
+    sim.pass(Duration::from_mins(10)).await;
 
     assert!(sim.t.writes_since(&mark).action("ModifyListener").len() <= 1, "the listener is written again and again");
     assert_eq!(sim.running(WEB), ["example/web:2"; 3]);
@@ -54,7 +54,7 @@ async fn a_release_does_not_wait_for_the_deletion_of_many_records() {
     let many = sim.deploy("default/many", json!({"routes": [route(0), route(1), route(2)]})).await;
     sim.deploy(WEB, spec("example/web:1", 8080, ROUTE)).await;
     let slow = Fault::on("route53", "ChangeResourceRecordSets").delay(Duration::from_secs(15));
-    let deletion = sim.inject(slow, minutes(10));
+    let deletion = sim.inject(slow, Duration::from_mins(10));
     many.start_deleting().await;
     sim.until("the first deletion", || deletion.hits() > 0).await;
 
@@ -76,7 +76,7 @@ async fn a_service_whose_listener_is_gone_is_not_available_while_its_next_revisi
     sim.environment("default", "{loadBalancers: [{name: public, scheme: Internal}], tags: {team: shop}}").await;
 
     sim.start_operator().await;
-    sim.pass(minutes(7)).await;
+    sim.pass(Duration::from_mins(7)).await;
 
     assert!(!sim.state(WEB).is("Available"));
     sim.abandon();

@@ -24,7 +24,7 @@ async fn assert_port_is_closed(sim: Simulation) {
     sim.damage(WEB, Damage::OpenSecurityGroup).await;
     assert!(is_open().await);
 
-    sim.pass(minutes(7)).await;
+    sim.pass(Duration::from_mins(7)).await;
 
     assert!(!is_open().await);
     sim.finish().await;
@@ -62,14 +62,14 @@ async fn an_adopted_service_is_rolled_back_though_its_task_definition_is_deregis
         {cluster: fleet, serviceName: legacy, taskDefinition: 'legacy:1', desiredCount: 2, launchType: FARGATE,
          networkConfiguration: {awsvpcConfiguration: {subnets: [$SUBNET_A], securityGroups: [$GROUP]}}}";
     sim.t.call("ecs", "CreateService", sim.scenery.fill_in(&service.into_value())).await;
-    sim.pass(minutes(3)).await;
+    sim.pass(Duration::from_mins(3)).await;
     sim.t.call("ecs", "DeregisterTaskDefinition", "taskDefinition: 'legacy:1'").await;
 
     let containers = json!([{"name": "web", "image": CRASHING_IMAGE}]);
     sim.service(WEB, json!({"adopt": {"serviceName": "legacy"}, "containers": containers, "routes": []})).await;
 
     assert_eq!(sim.outcome(WEB).await, "RolledBack");
-    sim.pass(minutes(10)).await;
+    sim.pass(Duration::from_mins(10)).await;
     assert_eq!(sim.running(WEB), ["example/legacy:1"; 2]);
     assert!(sim.state(WEB).is("Available"));
     sim.finish().await;
@@ -79,14 +79,14 @@ async fn an_adopted_service_is_rolled_back_though_its_task_definition_is_deregis
 async fn many_writes_that_keep_failing_starve_no_later_one() {
     let sim = Simulation::start().await;
     sim.deploy(WEB, "replicas: 1").await;
-    let failing = sim.inject(Fault::on("elbv2", "CreateRule").server_error(), minutes(10));
+    let failing = sim.inject(Fault::on("elbv2", "CreateRule").server_error(), Duration::from_mins(10));
     let paths = Vec::from_iter((0..29).map(|index| format!("/p{index}")).chain(["/web".to_owned()]));
     sim.service(WEB, json!({"replicas": 1, "routes": [{"paths": paths}]})).await;
-    sim.pass(minutes(2)).await;
+    sim.pass(Duration::from_mins(2)).await;
     assert!(failing.hits() > 0);
 
     sim.service(WEB, json!({"replicas": 3, "routes": [{"paths": paths}]})).await;
-    sim.pass(minutes(5)).await;
+    sim.pass(Duration::from_mins(5)).await;
 
     assert_eq!(sim.running(WEB).len(), 3);
     sim.finish().await;
@@ -113,7 +113,7 @@ async fn a_peer_that_is_deleted_before_it_had_a_security_group_is_warned_of() {
     assert_eq!(sim.state(WEB).condition("PreflightPassed").reason, "Passed");
 
     peer.delete().await;
-    sim.pass(minutes(1)).await;
+    sim.pass(Duration::from_mins(1)).await;
 
     assert_eq!(sim.state(WEB).condition("PreflightPassed").reason, "Warning");
     sim.finish().await;

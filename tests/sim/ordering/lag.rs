@@ -8,7 +8,7 @@ const WORKER: &str = "routes: []";
 #[tokio::test(start_paused = true)]
 async fn nothing_leaks_when_reads_lag_for_fifty_seconds_after_a_crash() {
     let sim = Simulation::start().await;
-    sim.inject(Fault::on("ec2", "DescribeSecurityGroups").lag(Duration::from_secs(50)), minutes(10));
+    sim.inject(Fault::on("ec2", "DescribeSecurityGroups").lag(Duration::from_secs(50)), Duration::from_mins(10));
     sim.kill_operator_after("CreateSecurityGroup");
     let web = sim.service(WEB, WORKER).await;
     sim.until("the crash", || !sim.operator_is_running()).await;
@@ -27,7 +27,7 @@ async fn nothing_leaks_when_a_write_lands_late_during_a_deletion() {
         let sim = Simulation::start().await;
         sim.rest().await;
         let lateness = Duration::from_secs(seconds);
-        let creation = sim.inject(Fault::on("ec2", "CreateSecurityGroup").land_late(lateness), minutes(1));
+        let creation = sim.inject(Fault::on("ec2", "CreateSecurityGroup").land_late(lateness), Duration::from_mins(1));
         let web = sim.service(WEB, WORKER).await;
         sim.t.within_timeout("the creation", creation.reached()).await;
 
@@ -44,7 +44,7 @@ async fn a_slow_read_is_as_old_as_its_beginning() {
     let sim = Simulation::start().await;
     sim.deploy(WEB, "routes: [{paths: [/a]}]").await;
     // This reply shows the rule as it was before the edit, and arrives after it.
-    let read = sim.inject(Fault::on("elbv2", "DescribeRules").times(1).hold_after(), minutes(7));
+    let read = sim.inject(Fault::on("elbv2", "DescribeRules").times(1).hold_after(), Duration::from_mins(7));
     sim.t.within_timeout("a drift check", read.reached()).await;
     let mark = sim.t.mark();
     sim.service(WEB, "routes: [{paths: [/b]}]").await;
@@ -70,7 +70,7 @@ async fn a_read_that_a_newer_one_overtakes_loses_no_wake_up() {
     web.set_image("example/web:2").await;
     sim.pass(Duration::from_secs(10)).await;
     read.release();
-    sim.pass(minutes(5)).await;
+    sim.pass(Duration::from_mins(5)).await;
 
     assert!(sim.state(WEB).is_ready());
     assert_eq!(sim.running(WEB), ["example/web:2"]);

@@ -19,10 +19,6 @@ use crate::simulation::Simulation;
 
 const WEB: &str = "default/web";
 
-fn minutes(count: u64) -> Duration {
-    Duration::from_secs(60 * count)
-}
-
 /// A spec with one container that has this image and port, and with this route.
 fn spec(image: &str, port: u16, route: &str) -> Value {
     let container = json!({"name": "web", "image": image, "ports": [{"containerPort": port}]});

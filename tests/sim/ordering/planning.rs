@@ -61,7 +61,7 @@ async fn a_retry_that_is_due_is_planned() {
     assert_eq!(sim.outcome(WEB).await, "RolledBack");
     sim.kill_operator();
     sim.t.aws.set_image(MISSING_IMAGE, Behaviour::Healthy);
-    sim.pass(minutes(10)).await;
+    sim.pass(Duration::from_mins(10)).await;
 
     let forecast = sim.forecast(&manifest(&sim.state(WEB))).await;
 

@@ -38,7 +38,7 @@ async fn assert_old_route_stands(release: Value) {
 
     sim.service(WEB, release).await;
     // Long enough for another try.
-    sim.pass(minutes(15)).await;
+    sim.pass(Duration::from_mins(15)).await;
 
     assert_eq!(sim.outcome(WEB).await, "RolledBack");
     assert_eq!(sim.answer(HOST, "/old"), format!("{WEB} {OLD_IMAGE}"));
@@ -62,7 +62,7 @@ async fn assert_change_needs_no_operator(release: Value) {
     sim.kill_operator_after("UpdateService");
     sim.service(WEB, release).await;
     sim.until("the deployment", || !sim.operator_is_running()).await;
-    sim.pass(minutes(120)).await;
+    sim.pass(Duration::from_mins(120)).await;
 
     assert!(sim.answer(HOST, "/").starts_with(WEB));
     assert_eq!(sim.outcome(WEB).await, "Ready");
@@ -79,7 +79,7 @@ async fn a_port_change_ends_though_the_next_edit_has_a_typo() {
     sim.until("the deployment", || !sim.t.writes_since(&mark).action("UpdateService").is_empty()).await;
 
     sim.service(WEB, spec("example/web:2", 9090, "{hosts: [web.example.com], port: htpp}")).await;
-    sim.pass(minutes(10)).await;
+    sim.pass(Duration::from_mins(10)).await;
 
     assert_eq!(sim.outcome(WEB).await, "InvalidSpec");
     assert_eq!(sim.answer(HOST, "/"), format!("{WEB} example/web:2"));
@@ -99,7 +99,7 @@ async fn a_route_outlasts_its_dns_record_whatever_the_status_interval() {
     let waiting = history.iter().find(|it| it.mentions("stays for 120 seconds")).unwrap();
     assert_eq!(waiting.condition("Ready").reason, "RollingOut");
     let first = |action| sim.t.writes_since(&mark).action(action)[0].at;
-    assert!(first("DeleteRule") - first("ChangeResourceRecordSets") >= minutes(1));
+    assert!(first("DeleteRule") - first("ChangeResourceRecordSets") >= Duration::from_mins(1));
     sim.delete_everything().await;
 }
 

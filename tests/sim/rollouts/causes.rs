@@ -8,10 +8,7 @@ use crate::harness::*;
 /// Waits for this cause in status and in an event. Its message must have all of `words`.
 async fn explained(service: &Object<'_>, reason: &str, words: &[&str]) -> Value {
     let state = service.wait_for(reason, |it| it.is("Stalled") && last_failure(it)["reason"] == reason).await;
-    let message = text(&last_failure(&state)["message"]);
-    for word in words {
-        assert!(message.contains(word), "{word:?} is not in {message:?}");
-    }
+    assert_shows(text(&last_failure(&state)["message"]), words);
     service.event(&state.condition("Ready").reason, words[0]).await;
     last_failure(&state).clone()
 }

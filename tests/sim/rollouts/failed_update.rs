@@ -1,6 +1,6 @@
 //! A failed update returns to the last good revision, and stays there.
 
-use super::{last_failure, revision_name, rolled_out};
+use super::{last_failure, revision_name, rolled_out, second_deployment};
 use crate::harness::*;
 
 #[tokio::test(start_paused = true)]
@@ -123,7 +123,7 @@ async fn an_alarm_fails_a_rollout() {
 
     t.aws.pause_at(Stage::BakeTime);
     worker.set_image("example/worker:2").await;
-    t.eventually("the deployment", async || items(&t.ecs_service(&good).await["deployments"]).len() == 2).await;
+    second_deployment(&t, &good).await;
     t.aws.set_alarm("errors", true);
     let failed = worker.stalled("RolledBack").await;
 

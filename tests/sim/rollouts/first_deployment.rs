@@ -27,17 +27,14 @@ async fn it_is_destroyed_in_reverse_order_except_for_its_logs_and_what_others_us
     })
     .await;
     assert_eq!(t.snapshot().await.changed_since(&before), [""; 0]);
-    let actions = t.writes_since(&mark).succeeded().actions();
-    let position = |action: &str| actions.iter().position(|it| it == action).expect(action);
-    for (first, second) in [
+    let order = [
         ("DeleteService", "DeleteRule"),
         ("DeleteRule", "DeleteTargetGroup"),
         ("DeleteService", "DeleteSecurityGroup"),
         ("DeleteService", "DeleteRole"),
         ("DeleteRule", "DeleteLoadBalancer"),
-    ] {
-        assert!(position(first) < position(second), "{actions:?}");
-    }
+    ];
+    t.assert_order_since(&mark, &order);
 
     let mark = t.settle().await;
     t.restart_operator().await;

@@ -27,14 +27,19 @@ fn revision_name(arn: &str) -> &str {
 }
 
 /// Waits until the service has completed a deployment of this task definition, and has no other.
-async fn rolled_out(t: &Test, state: &State, task_definition: &str) -> Value {
+async fn rolled_out(t: &Test, state: &State, task_definition: &str) {
     t.eventually(format!("ECS to run {task_definition}"), async || {
         let service = t.ecs_service(state).await;
         let is_done = matches!(items(&service["deployments"]), [only]
             if only["taskDefinition"] == task_definition && only["rolloutState"] == "COMPLETED");
-        if is_done { Ok(service) } else { Err(service) }
+        if is_done { Ok(()) } else { Err(service) }
     })
-    .await
+    .await;
+}
+
+/// Waits until the service has a new deployment beside its old one.
+async fn second_deployment(t: &Test, state: &State) {
+    t.eventually("the deployment", async || items(&t.ecs_service(state).await["deployments"]).len() == 2).await;
 }
 
 /// The weight of each target group on the first listener rule that `state` lists.

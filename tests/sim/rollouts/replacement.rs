@@ -1,6 +1,6 @@
 //! What AWS cannot change in place is replaced without downtime, or refused.
 
-use super::weights;
+use super::{second_deployment, weights};
 use crate::harness::*;
 
 #[tokio::test(start_paused = true)]
@@ -14,7 +14,7 @@ async fn a_new_port_keeps_its_target_group_and_both_ports_are_admitted_meanwhile
     let mark = t.settle().await;
 
     web.patch("containers: [{name: web, image: 'example/web:2', ports: [{containerPort: 9090}]}]").await;
-    t.eventually("the deployment", async || items(&t.ecs_service(&old).await["deployments"]).len() == 2).await;
+    second_deployment(&t, &old).await;
     t.drift_checks(1).await;
     assert_eq!(t.ingress(&firewall).await, [8080, 9090].map(from_balancer));
 
@@ -41,7 +41,7 @@ async fn a_new_protocol_or_health_check_takes_traffic_only_once_it_is_healthy() 
 
         let containers = "[{name: web, image: 'example/web:2', ports: [{containerPort: 8080}]}]";
         web.patch(format!("{{containers: {containers}, routes: [{{paths: [/web], {route}}}]}}")).await;
-        t.eventually("the deployment", async || items(&t.ecs_service(&old).await["deployments"]).len() == 2).await;
+        second_deployment(&t, &old).await;
         t.drift_checks(1).await;
         let mut meanwhile = weights(&t, &old).await;
         assert!(meanwhile.remove(&old_group).unwrap() > 0);
@@ -117,9 +117,7 @@ async fn a_route_leaves_its_load_balancer_only_after_its_record_has_moved() {
     let alias = records.iter().find(|it| it["Type"] == "A").unwrap();
     let target = text(&alias["AliasTarget"]["DNSName"]);
     assert!(target.contains(&text(&balancer["DNSName"]).to_lowercase()), "{target}");
-    let actions = t.writes_since(&mark).succeeded().actions();
-    let position = |action: &str| actions.iter().position(|it| it == action).expect(action);
-    assert!(position("ChangeResourceRecordSets") < position("DeleteRule"), "{actions:?}");
+    t.assert_order_since(&mark, &[("ChangeResourceRecordSets", "DeleteRule")]);
     t.finish().await;
 }
 

@@ -92,8 +92,7 @@ async fn a_service_switches_from_rolling_and_back_whichever_group_is_live() {
     web.patch("deployment: null").await;
     let back = web.ready().await;
     let mark = t.settle().await;
-    web.annotate("reconcile", "1").await;
-    web.wait_for("a whole pass", |it| it["status"]["lastHandledReconcile"] == "1").await;
+    web.reconcile().await;
     t.settle().await;
     t.assert_no_aws_writes_since(&mark);
     // A pass that overtakes the cache repeats the write, which is refused as a conflict.
