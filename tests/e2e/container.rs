@@ -11,18 +11,18 @@ use crate::harness::*;
 #[tokio::test]
 #[ignore = "scripts/test-image runs it"]
 async fn a_whole_life_with_pod_identity_in_an_ipv4_cluster() {
-    live(Ipv4Addr::LOCALHOST.into(), |_| "--eks-cluster main".into(), "/eks-main").await;
+    live_in_container(Ipv4Addr::LOCALHOST.into(), |_| "--eks-cluster main".into(), "/eks-main").await;
 }
 
 #[tokio::test]
 #[ignore = "scripts/test-image runs it"]
 async fn a_whole_life_with_irsa_in_an_ipv6_cluster() {
     let trust = |account: &str| format!("--oidc-provider arn:aws:iam::{account}:oidc-provider/{}", Cluster::ISSUER);
-    live(Ipv6Addr::LOCALHOST.into(), trust, "/web-identity-token").await;
+    live_in_container(Ipv6Addr::LOCALHOST.into(), trust, "/web-identity-token").await;
 }
 
 /// `trust` gives the flags of `setup` for an account. `session` is part of the name of the session that results.
-async fn live(address: IpAddr, trust: impl Fn(&str) -> String, session: &str) {
+async fn live_in_container(address: IpAddr, trust: impl Fn(&str) -> String, session: &str) {
     let t = Test::setup().cluster_on(address).without_operator().start().await;
     let template = t.set_up(&trust(t.aws.account_id())).await;
     // Apart from these, which suit the sandbox's pace, the values are those that a user would have.

@@ -149,13 +149,13 @@ async fn the_argo_cd_component_adds_the_health_check_for_every_kind() {
 
     let objects = kustomize(&folder, "install").await;
 
-    let key = |kind| format!("resource.customizations.health.{GROUP}_{kind}");
     let settings = only(&objects, "ConfigMap");
     assert_eq!(settings["metadata"]["name"], "argocd-cm");
-    assert_eq!(
-        settings["data"],
-        json!({"url": "kept", key("EcsService"): HEALTH_CHECK, key("EcsEnvironment"): HEALTH_CHECK, key("EcsJob"): HEALTH_CHECK, key("EcsCronJob"): HEALTH_CHECK})
-    );
+    let mut expected = json!({"url": "kept"});
+    for kind in ["EcsService", "EcsEnvironment", "EcsJob", "EcsCronJob"] {
+        expected[format!("resource.customizations.health.{GROUP}_{kind}")] = HEALTH_CHECK.into();
+    }
+    assert_eq!(settings["data"], expected);
 }
 
 fn lua(value: &Value) -> String {

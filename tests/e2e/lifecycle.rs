@@ -14,7 +14,8 @@ pub async fn live(t: &Test) {
     t.kubectl("apply -f examples/hello.yaml").await.success();
     t.kubectl("wait ecsservice/hello --for=condition=Ready --timeout=2m").await.success();
 
-    let state = t.service_named("hello").ready().await;
+    let hello = t.service_named("hello");
+    let state = hello.ready().await;
     let service = t.ecs_service(&state).await;
     assert_eq!(service["runningCount"], 1);
     assert_eq!(service["launchType"], "FARGATE");
@@ -28,7 +29,6 @@ pub async fn live(t: &Test) {
     assert!(state.is("Available") && state.has_finalizer());
     assert_eq!(state.resources_of("TaskRole"), []);
 
-    let hello = t.service_named("hello");
     hello.set_image("nginx:new").await;
     let good = hello.ready().await;
     t.aws.set_image("nginx:crashing", Behaviour::Exit(1));

@@ -10,13 +10,13 @@ pub mod harness;
 
 mod api_server;
 mod chart;
+mod commands;
 mod container;
 mod copilot;
 mod credentials;
 mod getting_started;
 mod gitops;
 mod image;
-mod jobs;
 mod kubectl;
 mod lifecycle;
 mod packaging;

@@ -20,7 +20,8 @@ pub fn openapi(crds: &[Crd]) -> Value {
             "properties": {"spec": merging(&crd.schema()["properties"]["spec"])},
         });
     }
-    json!({"swagger": "2.0", "info": {"title": "ecs-operator", "version": crds[0].version()}, "paths": paths, "definitions": definitions})
+    let info = json!({"title": "ecs-operator", "version": crds[0].version()});
+    json!({"swagger": "2.0", "info": info, "paths": paths, "definitions": definitions})
 }
 
 /// Keyed lists that Kustomize would get wrong. It silently drops a patch to a route that leaves its

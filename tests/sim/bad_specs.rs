@@ -8,7 +8,7 @@ async fn assert_refused(t: &Test, name: &str, spec: &str, expected: &[&str]) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_rest_is_refused_with_the_choices_while_other_services_carry_on() {
+async fn what_cannot_work_is_refused_with_the_choices_while_other_services_carry_on() {
     let t = Test::start().await;
 
     assert_refused(&t, "size", "{cpu: 256, memory: 8Gi}", &["memory", "512", "1024", "2048"]).await;

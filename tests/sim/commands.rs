@@ -65,23 +65,6 @@ async fn a_rollback_runs_no_step_and_holds_until_the_spec_changes_or_it_is_cance
 }
 
 #[tokio::test(start_paused = true)]
-async fn going_back_in_git_reruns_no_migration() {
-    let t = Test::start().await;
-    let web = t.worker("web", STEP).await;
-    for version in 1..=4 {
-        web.set_image(&format!("example/worker:{version}")).await;
-        web.ready().await;
-    }
-    let mark = t.settle().await;
-
-    web.set_image("example/worker:1").await;
-
-    t.serves(&web.ready().await, "example/worker:1").await;
-    assert!(t.writes_since(&mark).action("RunTask").is_empty());
-    t.finish().await;
-}
-
-#[tokio::test(start_paused = true)]
 async fn restart_replaces_the_tasks_and_abort_ends_a_rolling_deployment() {
     let t = Test::start().await;
     let web = t.service("web", "").await;
@@ -150,8 +133,7 @@ async fn exec_says_what_is_missing_and_then_hands_a_session_to_the_plugin() {
         }
     }));
     assert_shows(&t.cli("exec web").await.failure(), &["agent in the task", "is pending", "ssmmessages"]);
-    drop(agent);
-    t.aws.clear_faults();
+    agent.clear();
 
     let tasks = t.task_arns(&ready).await;
     for task in tasks.iter().map(|arn| text(arn).rsplit('/').next().unwrap()) {
@@ -170,38 +152,6 @@ async fn exec_says_what_is_missing_and_then_hands_a_session_to_the_plugin() {
     t.cli("exec web").await.success();
     let request = t.aws.calls().action("ExecuteCommand").last().unwrap().params.clone();
     assert!(text(&tasks[1]).ends_with(text(&request["task"])) && request["command"] == "/bin/sh", "{request}");
-    t.finish().await;
-}
-
-#[tokio::test(start_paused = true)]
-async fn logs_mark_a_step_and_tail_keeps_the_last_lines() {
-    let t = Test::start().await;
-    t.worker("web", STEP).await.ready().await;
-
-    let all = t.cli("logs web").await.success();
-
-    let marks = Vec::from_iter(all.lines().map(|line| line.contains(" [step migrate] ")));
-    assert_eq!(marks, [true, true, false], "{all}");
-    assert_eq!(t.cli("logs web --tail 2").await.success(), all.split_once('\n').unwrap().1);
-    assert_shows(&t.cli("logs web -o json").await.success(), &[r#""step":"migrate""#]);
-    t.finish().await;
-}
-
-#[tokio::test(start_paused = true)]
-async fn watching_after_a_config_map_edit_waits_for_that_rollout() {
-    let t = Test::start().await;
-    t.config_map("settings", "LEVEL: info").await;
-    let spec = "containers: [{name: worker, image: example/worker:1, envFrom: [{configMapRef: {name: settings}}]}]";
-    let web = t.worker("web", spec).await;
-    let first = web.ready().await;
-    t.kill_operators();
-
-    t.config_map("settings", "LEVEL: debug").await;
-
-    assert_shows(&t.cli("status web --watch --timeout 5m").await.failure(), &["did not end"]);
-    t.spawn_operator();
-    t.cli("status web --watch").await.success();
-    assert_ne!(web.get().await.task_definition_arn(), first.task_definition_arn());
     t.finish().await;
 }
 

@@ -15,15 +15,16 @@ struct Vandal<'t> {
 
 impl<'t> Vandal<'t> {
     async fn of(t: &'t Test) -> Self {
-        Self::of_stack(t, t.full_stack().await).await
+        let stack = t.full_stack().await;
+        Self::of_service(t, stack.service, stack.zone_id).await
     }
 
-    async fn of_stack(t: &'t Test, stack: Stack<'t>) -> Self {
-        stack.service.ready().await;
+    async fn of_service(t: &'t Test, shop: Object<'t>, zone_id: String) -> Self {
+        shop.ready().await;
         t.settle().await;
         let snapshot = t.snapshot().await;
         let (intact, load_balancers) = (snapshot.normalised(), dns_names(&snapshot));
-        Self { t, shop: stack.service, zone_id: stack.zone_id, intact, load_balancers }
+        Self { t, shop, zone_id, intact, load_balancers }
     }
 
     /// Does the damage while the operator cannot look, then expects AWS to become as it was.
@@ -362,8 +363,7 @@ async fn secret_autoscaling_discovery_and_subnet_tags() {
         containers: [{name: worker, image: example/worker:1, envFrom: [{secretRef: {name: db}}]}]
         discovery: {name: shop}
         autoscaling: {minReplicas: 1, maxReplicas: 4, cpuPercent: 60}";
-    let stack = Stack { service: t.worker("shop", spec).await, zone_id: String::new(), certificate_arn: String::new() };
-    let v = Vandal::of_stack(&t, stack).await;
+    let v = Vandal::of_service(&t, t.worker("shop", spec).await, String::new()).await;
     let (state, snapshot) = (v.shop.get().await, t.snapshot().await);
     let [secret, target, policy, registry, namespace] =
         ["Secret", "ScalableTarget", "ScalingPolicy", "DiscoveryService", "Namespace"]

@@ -100,7 +100,7 @@ async fn an_edit_rolls_the_tasks_once_and_a_rollback_restores_the_files() {
     t.aws.set_image("example/broken:1", Behaviour::Exit(1));
     t.config_map("conf", "app.conf: three").await;
     t.secret("tls", "key: hunter3").await;
-    worker.patch(SPEC.replace("distroless", "broken").as_str()).await;
+    worker.patch(SPEC.replace("distroless", "broken")).await;
     t.start_operator().await;
     let state = worker.stalled("RolledBack").await;
     assert_eq!(files(&t, &state).await, good);
@@ -122,7 +122,7 @@ async fn an_apply_of_several_objects_rolls_the_tasks_once() {
         sleep(Duration::from_secs(2)).await;
         t.secret("tls", "key: hunter2").await;
         sleep(Duration::from_secs(2)).await;
-        worker.patch(SPEC.replace("distroless:1", "distroless:2").as_str()).await;
+        worker.patch(SPEC.replace("distroless:1", "distroless:2")).await;
     };
     let files = files(&t, &rolls_once(&t, &worker, apply).await).await;
 

@@ -2,7 +2,7 @@
 
 use crate::harness::*;
 
-async fn logs(t: &Test, replica: &Replica, line: &str) {
+async fn until_logged(t: &Test, replica: &Replica, line: &str) {
     t.eventually(format!("the log to say {line:?}"), async || replica.log().contains(line)).await;
 }
 
@@ -10,7 +10,7 @@ async fn logs(t: &Test, replica: &Replica, line: &str) {
 async fn a_standby_takes_over_from_a_paused_leader_which_then_writes_nothing() {
     let t = Test::setup().values("leaderElection: true").start().await;
     let first = t.operator();
-    logs(&t, &first, "became the leader").await;
+    until_logged(&t, &first, "became the leader").await;
     let standby = t.start_operator().await;
 
     // It is paused between two calls, and its next would give the role a policy.
@@ -21,13 +21,13 @@ async fn a_standby_takes_over_from_a_paused_leader_which_then_writes_nothing() {
     t.settle().await;
     first.pause();
     held.release();
-    logs(&t, &standby, "became the leader").await;
+    until_logged(&t, &standby, "became the leader").await;
     worker.ready().await;
     t.environment_named("default").ready().await;
 
     let mark = t.settle().await;
     first.resume();
-    logs(&t, &first, "lost the lease").await;
+    until_logged(&t, &first, "lost the lease").await;
     t.drift_checks(1).await;
     t.assert_no_aws_writes_since(&mark);
     t.finish().await;
@@ -41,7 +41,7 @@ async fn a_leader_that_is_cut_off_from_the_api_server_writes_nothing_until_it_is
     let mark = t.settle().await;
 
     t.stop_api_server();
-    logs(&t, &t.operator(), "lost the lease").await;
+    until_logged(&t, &t.operator(), "lost the lease").await;
     t.call_on_service(&state, "UpdateService", "desiredCount: 3").await;
     let attempts = || t.operator().log().matches("could not reach the lease").count();
     let so_far = attempts();

@@ -94,3 +94,17 @@ async fn it_warns_of_containers_whose_logs_it_cannot_single_out() {
     t.call("logs", "DeleteLogGroup", json!({"logGroupName": "shared"})).await;
     t.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn it_marks_a_step_and_tail_keeps_the_last_lines() {
+    let t = Test::start().await;
+    t.worker("web", "deployment: {preDeploy: [{name: migrate, args: [migrate]}]}").await.ready().await;
+
+    let all = t.cli("logs web").await.success();
+
+    let marks = Vec::from_iter(all.lines().map(|line| line.contains(" [step migrate] ")));
+    assert_eq!(marks, [true, true, false], "{all}");
+    assert_eq!(t.cli("logs web --tail 2").await.success(), all.split_once('\n').unwrap().1);
+    assert_shows(&t.cli("logs web -o json").await.success(), &[r#""step":"migrate""#]);
+    t.finish().await;
+}

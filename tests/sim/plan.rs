@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use crate::harness::*;
 
+/// The verb and the kind of an event, and the call that it tells of.
 const CALLS: [(&str, &str, &str); 10] = [
     ("Created", "LoadBalancer", "CreateLoadBalancer"),
     ("Deleted", "LoadBalancer", "DeleteLoadBalancer"),
@@ -114,6 +115,10 @@ fn web(image: &str, spec: impl Yaml) -> Value {
     manifest
 }
 
+fn source(kind: &str, name: &str, field: &str, data: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, field: data})
+}
+
 fn environment(spec: Value) -> Value {
     Test::environment_manifest("default", spec)
 }
@@ -207,7 +212,7 @@ async fn configuration_in_the_files_counts_and_no_secret_value_is_shown() {
         deployment: {preDeploy: [{name: migrate, args: [migrate]}]}";
     let state = t.worker("web", spec).await.ready().await;
     t.settle().await;
-    let source = |kind: &str, name: &str, field: &str, data: Value| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, field: data});
+
     let files = [
         source("Secret", "db", "stringData", json!({"url": "second-hush"})),
         source("ConfigMap", "web", "data", json!({"MODE": "new\u{1b}[2J"})),

@@ -134,3 +134,22 @@ async fn deleting_with_cascade_orphan_retains_even_if_the_operator_is_away() {
     t.assert_no_aws_writes_since(&mark);
     t.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn unused_resources_are_kept_for_as_long_as_asked() {
+    let t = Test::start().await;
+    let environment = t.environment("default", "keepUnusedSeconds: 3600").await;
+    let web = t.service("web", "").await;
+    let balancer = web.ready().await.id("LoadBalancer");
+    web.delete().await;
+    t.settle().await;
+
+    let web = t.service("web", "").await;
+    assert_eq!(web.ready().await.id("LoadBalancer"), balancer);
+    assert!(t.aws.calls().action("DeleteCluster").is_empty());
+
+    web.delete().await;
+    environment.patch("keepUnusedSeconds: 1").await;
+    t.nothing_left().await;
+    t.finish().await;
+}

@@ -1,4 +1,4 @@
-//! EBS volumes, Managed Instances, and the settings of a deployment that someone else may have made.
+//! EBS volumes, Managed Instances, Container Insights, and the finer settings of a deployment.
 
 use crate::harness::*;
 
@@ -27,7 +27,7 @@ async fn an_ebs_volume_comes_with_its_role_for_the_service_its_steps_and_its_job
     t.assert_quiet().await;
 
     let mark = t.settle().await;
-    worker.patch(VOLUME.replace("10", "20").as_str()).await;
+    worker.patch(VOLUME.replace("10", "20")).await;
     assert_eq!(volume(&t, &worker.ready().await).await["sizeInGiB"], 20);
     assert_eq!(t.writes_since(&mark).action("UpdateService").len(), 1);
     assert!(t.writes_since(&mark).action("RegisterTaskDefinition").is_empty());
@@ -141,61 +141,5 @@ async fn a_lambda_hook_can_fail_a_release_and_stands_beside_a_promotion() {
 
     web.patch("deployment: {promotion: null, lifecycleHooks: null}").await;
     assert!(items(&configuration(&t, &web.ready().await).await["lifecycleHooks"]).is_empty());
-    t.finish().await;
-}
-
-#[tokio::test(start_paused = true)]
-async fn what_no_spec_has_set_stays_and_import_names_what_cannot_be_said() {
-    let t = Test::start().await;
-    t.foreign_call("ecs", "CreateCluster", "{clusterName: own}").await;
-    t.environment("default", "{cluster: {existingName: own}, policy: {unrestricted: true}}").await;
-    let vpc = t.default_vpc().await;
-    let definition = "
-        {family: legacy, networkMode: awsvpc, requiresCompatibilities: [FARGATE], cpu: '256', memory: '512',
-         containerDefinitions: [{name: app, image: 'example/legacy:1'}]}";
-    let (subnets, group) = (t.subnets_of(&vpc).await, t.create_security_group(&vpc, "legacy").await);
-    t.call("ecs", "RegisterTaskDefinition", definition).await;
-    let breaker = json!({"enable": true, "rollback": true, "thresholdConfiguration": {"type": "COUNT", "value": 7}});
-    for name in ["legacy", "second"] {
-        let service = json!({
-            "cluster": "own", "serviceName": name, "taskDefinition": "legacy", "desiredCount": 1, "launchType": "FARGATE",
-            "networkConfiguration": {"awsvpcConfiguration": {"subnets": subnets, "securityGroups": [group]}},
-            "deploymentConfiguration": {"deploymentCircuitBreaker": breaker},
-            "vpcLatticeConfigurations": [{"portName": "http", "roleArn": "arn:role", "targetGroupArn": "arn:group"}],
-            "gatewayConnectors": [{"gatewayArn": "arn:gateway", "containerName": "app"}],
-        });
-        t.call("ecs", "CreateService", service).await;
-    }
-    t.exempt(|resource| resource.name.contains("legacy") || resource.kind == "TaskDefinition");
-
-    let output = t.cli("import --cluster own -o json").await;
-    assert_shows(&output.stderr, &["legacy: not carried", "second: not carried", "VPC Lattice", "Service Gateway"]);
-    let list: Value = output.success().parse().unwrap();
-    let [legacy, second] = items(&list["items"]) else { panic!("{list}") };
-    assert_eq!(
-        [&legacy["spec"]["adopt"]["serviceName"], &second["spec"]["adopt"]["serviceName"]],
-        ["legacy", "second"]
-    );
-    assert_eq!(legacy["spec"]["deployment"]["circuitBreaker"]["thresholdConfiguration"]["value"], 7);
-
-    let mut manifest = legacy.clone();
-    manifest["spec"]["deployment"] = json!({"maximumPercent": 300});
-    manifest["spec"].as_object_mut().unwrap().remove("enableECSManagedTags");
-    let service = t.apply(manifest).await;
-    service.ready().await;
-    service.patch("containers: [{name: app, image: 'example/legacy:2'}]").await;
-    let state = service.ready().await;
-
-    let live = t.ecs_service(&state).await;
-    assert_eq!(live["deploymentConfiguration"]["deploymentCircuitBreaker"]["thresholdConfiguration"]["value"], 7);
-    assert_eq!(live["enableECSManagedTags"], false);
-    let params = json!({"serviceRevisionArns": [live["currentServiceRevisions"][0]["arn"]]});
-    let revision = t.call("ecs", "DescribeServiceRevisions", params).await["serviceRevisions"][0].take();
-    assert!(revision["vpcLatticeConfigurations"][0].is_object() && revision["gatewayConnectors"][0].is_object());
-
-    // The service that is already managed is named, and the other still printed.
-    let output = t.cli("import --cluster own").await;
-    assert_shows(&output.stderr, &["already belongs to"]);
-    assert!(output.success().contains("serviceName: second"));
     t.finish().await;
 }

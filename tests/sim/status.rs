@@ -105,3 +105,21 @@ async fn watching_outlasts_a_restart_of_the_api_server() {
     assert_eq!((code, output.matches("trying again").count()), (Some(0), 1));
     t.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn watching_after_a_config_map_edit_waits_for_that_rollout() {
+    let t = Test::start().await;
+    t.config_map("settings", "LEVEL: info").await;
+    let spec = "containers: [{name: worker, image: example/worker:1, envFrom: [{configMapRef: {name: settings}}]}]";
+    let web = t.worker("web", spec).await;
+    let first = web.ready().await;
+    t.kill_operators();
+
+    t.config_map("settings", "LEVEL: debug").await;
+
+    assert_shows(&t.cli("status web --watch --timeout 5m").await.failure(), &["did not end"]);
+    t.spawn_operator();
+    t.cli("status web --watch").await.success();
+    assert_ne!(web.get().await.task_definition_arn(), first.task_definition_arn());
+    t.finish().await;
+}

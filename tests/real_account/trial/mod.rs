@@ -53,7 +53,7 @@ impl<F: AsyncFn(&str) -> bool> Trial<F> {
         let role = Role::plan(&self.aws, &self.binary, &self.options.account_id, &installation).await?;
 
         let mut report = Report::new(&self.options.region);
-        let outcome = self.under(&role, &mut report, interrupted).await;
+        let outcome = self.run_under(&role, &mut report, interrupted).await;
         let outcome = both(outcome, role.delete(self.lag).await);
 
         let text = report.render(&outcome);
@@ -67,7 +67,7 @@ impl<F: AsyncFn(&str) -> bool> Trial<F> {
         Ok(())
     }
 
-    async fn under(&self, role: &Role, report: &mut Report, interrupted: impl Future<Output = ()>) -> Result<()> {
+    async fn run_under(&self, role: &Role, report: &mut Report, interrupted: impl Future<Output = ()>) -> Result<()> {
         let installation = &role.installation;
         say(format!("==> Starting a local API server and the operator, as the installation {installation}"));
         let cluster = Cluster::start().await?;

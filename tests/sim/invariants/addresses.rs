@@ -193,7 +193,8 @@ pub fn of_route(aws: &View, route: &Value, environment: &Value) -> Vec<Address> 
     let clients = clients.iter().copied().filter(is_admitted).collect_vec();
 
     let mut addresses = Vec::new();
-    for (host, path, port, client) in iproduct!(or(&route["hosts"], NO_HOST), or(&route["paths"], "/"), ports, &clients)
+    for (host, path, port, client) in
+        iproduct!(texts_or(&route["hosts"], NO_HOST), texts_or(&route["paths"], "/"), ports, &clients)
     {
         // No test gives a route a host that begins with `any`, so this one is the wildcard's alone.
         let request = fitting(route, Request::get(*client, &host.replacen('*', "any", 1), port, path));
@@ -208,7 +209,7 @@ pub fn of_route(aws: &View, route: &Value, environment: &Value) -> Vec<Address> 
     addresses
 }
 
-fn or<'a>(list: &'a Value, default: &'a str) -> Vec<&'a str> {
+fn texts_or<'a>(list: &'a Value, default: &'a str) -> Vec<&'a str> {
     if items(list).is_empty() { vec![default] } else { texts(list).collect() }
 }
 
@@ -233,8 +234,8 @@ fn passes(filter: &Value, request: &Request) -> bool {
     let has_client = |range: &str| range.parse::<Ipv4Net>().is_ok_and(|range| range.contains(&request.client));
     has_all("headers", &request.headers)
         && has_all("query", &request.query)
-        && or(&filter["methods"], &request.method).contains(&&*request.method)
-        && or(&filter["sourceCidrs"], "0.0.0.0/0").into_iter().any(has_client)
+        && texts_or(&filter["methods"], &request.method).contains(&&*request.method)
+        && texts_or(&filter["sourceCidrs"], "0.0.0.0/0").into_iter().any(has_client)
 }
 
 /// How closely a route matches a request, if it does: by its host, then by its path, and then by its `match`.
@@ -247,8 +248,8 @@ pub fn closeness(route: &Value, request: &Request) -> Option<(usize, usize, bool
         let rest = request.path.strip_prefix(prefix.trim_end_matches('/'))?;
         (rest.is_empty() || rest.starts_with('/')).then_some(request.path.len() - rest.len())
     };
-    let host = or(&route["hosts"], "*").into_iter().filter_map(by_host).max()?;
-    let path = or(&route["paths"], "/").into_iter().filter_map(by_path).max()?;
+    let host = texts_or(&route["hosts"], "*").into_iter().filter_map(by_host).max()?;
+    let path = texts_or(&route["paths"], "/").into_iter().filter_map(by_path).max()?;
     passes(&route["match"], request).then_some((host, path, route["match"].is_object()))
 }
 

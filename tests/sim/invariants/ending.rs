@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::{EndState, Invariant, Summary, calls, manifest, name_of, plan, texts};
+use super::{EndState, Invariant, Summary, connect, manifest, name_of, plan, texts};
 use crate::harness::*;
 use crate::simulation::{Scenery, Simulation};
 
@@ -68,7 +68,7 @@ impl Simulation {
         if !aws.is_empty() || !kubernetes.is_empty() {
             self.fail(Invariant::ItEnds, format!("at rest the operator wrote:\n{aws}{}", kubernetes.iter().join("\n")));
         }
-        calls::check(&self);
+        connect::check(&self);
         let manifests = self.objects().iter().map(manifest).collect_vec();
         plan::check_empty(&self, &manifests).await;
         let (state, keeps_subnets) = (EndState::of(&self.t), self.invariants.had_narrow_balancer());
@@ -83,7 +83,7 @@ impl Simulation {
                 .apply(json!({"apiVersion": "v1", "kind": input["kind"], "metadata": metadata, "data": input["data"]}))
                 .await;
         }
-        fresh.compare(&manifests, &state, keeps_subnets).await;
+        fresh.compare_with_fresh_apply(&manifests, &state, keeps_subnets).await;
         fresh.check_suspects(&suspects).await;
         fresh.abandon();
         stalled.into_iter().map(|it| it.reason).collect()
@@ -185,12 +185,11 @@ impl Simulation {
     }
 
     /// On a simulation that has had no object yet.
-    async fn compare(&self, manifests: &[Value], state: &EndState, keeps_subnets: bool) {
+    async fn compare_with_fresh_apply(&self, manifests: &[Value], state: &EndState, keeps_subnets: bool) {
         // A wildcard may come after the hosts that it covers, and a lower limit after what exceeds it, but not before.
         let by_width = manifests.iter().sorted_by_key(|it| widest_wildcard(it)).chunk_by(|it| widest_wildcard(it));
-        for (index, group) in
-            by_width.into_iter().map(|(_, group)| group.collect_vec()).collect_vec().iter().enumerate()
-        {
+        let groups = by_width.into_iter().map(|(_, group)| group.collect_vec()).collect_vec();
+        for (index, group) in groups.iter().enumerate() {
             if index > 0 {
                 self.pass(ADMISSION).await;
             }

@@ -5,7 +5,7 @@
 //! stopped, so a [`crate::simulation::Simulation`] checks it at its end.
 
 mod addresses;
-mod calls;
+mod connect;
 mod end_state;
 pub mod ending;
 mod excuses;

@@ -63,13 +63,13 @@ impl Simulation {
     }
 
     pub fn check_forecast(&self, forecast: &Forecast) {
-        if let Err(detail) = self.judge(forecast) {
+        if let Err(detail) = self.judge_forecast(forecast) {
             let printed = forecast.objects.iter().join("\n");
             self.fail(Invariant::ItEnds, format!("{detail}. It printed:\n{printed}"));
         }
     }
 
-    fn judge(&self, Forecast { name, objects, before, deployments }: &Forecast) -> Result<(), String> {
+    fn judge_forecast(&self, Forecast { name, objects, before, deployments }: &Forecast) -> Result<(), String> {
         // The manifest is invalid, and `validate`'s findings were printed.
         if objects.is_empty() {
             let summary = Summary::of(&self.state(name));
@@ -126,10 +126,10 @@ impl Simulation {
         Ok(())
     }
 
-    /// Of the services that have at least so many tasks.
-    fn deployments(&self, tasks: usize) -> BTreeSet<(String, u64)> {
+    /// The primary deployment of each service that has at least so many tasks.
+    fn deployments(&self, least_tasks: usize) -> BTreeSet<(String, u64)> {
         self.t.aws.view(|aws| {
-            let running = aws.services().into_iter().filter(|it| it.tasks.len() >= tasks);
+            let running = aws.services().into_iter().filter(|it| it.tasks.len() >= least_tasks);
             running.map(|it| (it.arn.to_owned(), it.deployment)).collect()
         })
     }

@@ -68,10 +68,9 @@ impl Phase<'_> {
             Self::CreateEnvironment => {
                 let borrowed = json!({"name": "borrowed", "existing": {"listenerArns": ["$LISTENER"]}});
                 let public = json!({"name": "public", "certificateArns": ["$CERTIFICATE_A"]});
-                let balancers = json!({"loadBalancers": [public, {"name": "internal"}, {"name": "edge", "type": "Network"}, borrowed]});
-                simulation
-                    .environment(ENVIRONMENT, merged(balancers, json!({"dns": {"issueCertificates": true}})))
-                    .await;
+                let balancers = json!([public, {"name": "internal"}, {"name": "edge", "type": "Network"}, borrowed]);
+                let spec = json!({"loadBalancers": balancers, "dns": {"issueCertificates": true}});
+                simulation.environment(ENVIRONMENT, spec).await;
             }
             Self::Apply(Application { spec, annotations, .. }) => {
                 let manifest = Test::service_manifest(SERVICE, spec.clone());

@@ -12,7 +12,7 @@ fn pair(name: &str, value: &str) -> Vec<(String, String)> {
 async fn a_route_that_matches_more_wins_though_it_comes_later() {
     let sim = start("").await;
     sim.deploy(WEB, routes(&format!("{{{HOST}}}"))).await;
-    let (seen, priority) = (sim.follow_url("http://www.example.com"), sim.owned("ListenerRule").remove(0));
+    let (seen, rule) = (sim.follow_url("http://www.example.com"), sim.owned("ListenerRule").remove(0));
     let plain = get("http://www.example.com");
 
     for (name, filter, request) in [
@@ -34,7 +34,7 @@ async fn a_route_that_matches_more_wins_though_it_comes_later() {
     }
 
     assert_eq!(seen.all(), [WEB]);
-    assert_eq!(sim.owned("ListenerRule"), [priority]);
+    assert_eq!(sim.owned("ListenerRule"), [rule]);
     sim.finish().await;
 }
 
@@ -121,7 +121,8 @@ async fn how_targets_are_chosen_is_set_repaired_and_undone_without_a_rollout() {
         sim.apply_as_planned(Test::service_manifest(WEB, routes(&format!("{{{route}}}")))).await;
         assert_eq!(attributes(), expected);
     }
-    let off = json!({"TargetGroupArn": sim.state(WEB).id("TargetGroup"), "Attributes": [{"Key": "stickiness.enabled", "Value": "false"}]});
+    let attribute = json!({"Key": "stickiness.enabled", "Value": "false"});
+    let off = json!({"TargetGroupArn": sim.state(WEB).id("TargetGroup"), "Attributes": [attribute]});
     sim.drift("elbv2", "ModifyTargetGroupAttributes", off).await;
     assert!(attributes().starts_with("true"));
 

@@ -1,8 +1,7 @@
 //! What has to go on while something else keeps failing.
 
 use super::*;
-use crate::simulation::SimulationSetup;
-use crate::simulation::{CRASHING_IMAGE, Damage, MISSING_IMAGE, UNHEALTHY_IMAGE};
+use crate::simulation::{CRASHING_IMAGE, Damage, MISSING_IMAGE, SimulationSetup, UNHEALTHY_IMAGE};
 
 #[tokio::test(start_paused = true)]
 async fn a_port_that_is_opened_by_hand_is_closed_while_a_first_image_is_missing() {

@@ -97,7 +97,7 @@ async fn running_steps(t: &Test) -> Vec<String> {
     t.snapshot().await.of_kind("Task").iter().map(|task| task.name.clone()).collect()
 }
 
-async fn is_running(service: &Object<'_>, step: &str) {
+async fn until_running(service: &Object<'_>, step: &str) {
     let message = format!("{step} is running as the task");
     service.wait_for(&message, |state| state.is_current() && state.mentions(&message)).await;
 }
@@ -112,12 +112,12 @@ async fn a_step_that_is_superseded_keeps_its_own_time_out_and_is_awaited() {
         format!("{{containers: [{{name: worker, image: '{image}'}}], deployment: {{preDeploy: [{steps}]}}}}")
     };
     let migrate = "{name: migrate, timeoutSeconds: 3600}";
-    worker.patch(&*release("example/worker:2", migrate)).await;
-    is_running(&worker, "migrate").await;
+    worker.patch(release("example/worker:2", migrate)).await;
+    until_running(&worker, "migrate").await;
     let (mark, migration) = (t.mark(), running_steps(&t).await);
 
     // The new revision's first step would have timed out by now.
-    worker.patch(&*release("example/worker:3", &format!("{{name: check, timeoutSeconds: 240}}, {migrate}"))).await;
+    worker.patch(release("example/worker:3", &format!("{{name: check, timeoutSeconds: 240}}, {migrate}"))).await;
     worker.wait_for("the wait", |state| state.mentions("an earlier revision's step")).await;
     t.restart_operator().await;
     t.drift_checks(2).await;
@@ -137,7 +137,7 @@ async fn a_step_whose_task_has_expired_stalls_until_someone_asks_for_it_again() 
     let worker = t.worker("worker", "deployment: {preDeploy: [{name: migrate}]}").await;
     let good = worker.ready().await;
     worker.set_image("example/worker:2").await;
-    is_running(&worker, "migrate").await;
+    until_running(&worker, "migrate").await;
 
     t.kill_operators();
     t.aws.set_image("example/worker:2", Behaviour::Healthy);
@@ -173,7 +173,7 @@ async fn the_step_of_a_reverted_release_ends_at_its_time_out_or_with_its_service
             "deployment": {"preDeploy": [{"name": format!("migrate-{timeout}"), "timeoutSeconds": timeout}]},
         });
         t.worker("worker", spec).await;
-        is_running(&worker, &format!("migrate-{timeout}")).await;
+        until_running(&worker, &format!("migrate-{timeout}")).await;
         t.kill_operators();
         t.worker("worker", "").await;
         t.start_operator().await;
@@ -220,5 +220,22 @@ async fn a_step_that_was_noted_but_never_requested_runs_after_a_crash() {
     let requests = t.aws.calls().action("RunTask");
     assert_eq!(requests.len(), 2);
     assert_eq!(requests[0].params["clientToken"], requests[1].params["clientToken"]);
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn going_back_in_git_reruns_no_migration() {
+    let t = Test::start().await;
+    let web = t.worker("web", "deployment: {preDeploy: [{name: migrate, args: [migrate]}]}").await;
+    for version in 1..=4 {
+        web.set_image(&format!("example/worker:{version}")).await;
+        web.ready().await;
+    }
+    let mark = t.settle().await;
+
+    web.set_image("example/worker:1").await;
+
+    t.serves(&web.ready().await, "example/worker:1").await;
+    assert!(t.writes_since(&mark).action("RunTask").is_empty());
     t.finish().await;
 }

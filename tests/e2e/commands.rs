@@ -1,34 +1,10 @@
-//! Jobs and the commands of day two, where they meet the real API server, kubectl or another program.
+//! The commands of day two, where they meet another program.
 
 use std::os::unix::fs::PermissionsExt;
 
 use sandbox::Scratch;
 
 use crate::harness::*;
-
-#[tokio::test]
-async fn kubectl_waits_for_a_job_whose_spec_cannot_be_changed() {
-    let t = Test::start().await;
-    t.aws.set_image("example/job:2", Behaviour::Exit(3));
-    let job = t.job("good", "").await;
-    t.job("bad", "containers: [{name: job, image: example/job:2}]").await;
-    t.cron_job("nightly", "").await.ready().await;
-
-    t.kubectl("wait ecsjob/good --for=condition=Complete --timeout=2m").await.success();
-    t.kubectl("wait ecsjob/bad --for=condition=Failed --timeout=2m").await.success();
-
-    assert_shows(&t.kubectl("get ecs").await.success(), &["Complete", "BackoffLimitExceeded", "17 4 29 2 *"]);
-    for change in ["containers: [{name: job, image: example/job:3}]", "backoffLimit: 1", "cpu: 512", "containers: null"]
-    {
-        assert!(job.try_patch(change).await.is_err(), "{change}");
-    }
-    let both = t.try_apply(Test::job_manifest("both", "fromService: {name: web}")).await.err().unwrap();
-    assert_shows(&both, &["either containers or fromService"]);
-    assert!(t.try_apply(Test::cron_job_manifest(&"a".repeat(53), "")).await.is_err());
-    job.patch("{suspend: false, ttlSecondsAfterFinished: 0}").await;
-    job.gone().await;
-    t.finish().await;
-}
 
 #[tokio::test]
 async fn exec_hands_the_session_to_the_plugin_on_the_path() {
