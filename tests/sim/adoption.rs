@@ -367,3 +367,20 @@ async fn what_no_spec_has_set_stays_and_import_names_what_cannot_be_said() {
     assert!(output.success().contains("serviceName: second"));
     t.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn import_goes_on_with_a_note_when_it_cannot_read_the_service_revision() {
+    let t = start().await;
+    create_service(&t, "shop", "", "").await;
+    let command = "import --cluster prod --service shop";
+    let whole = t.cli(command).await;
+    assert!(!whole.stderr.contains("gatewayConnectors"), "{whole}");
+
+    t.aws.deny("ecs:DescribeServiceRevisions");
+    let partial = t.cli(command).await;
+
+    let note = "gatewayConnectors: it may use ECS Service Gateway";
+    assert_shows(&partial.stderr, &["shop: not carried", note, "ecs:DescribeServiceRevisions"]);
+    assert_eq!(partial.success(), whole.success());
+    t.finish().await;
+}

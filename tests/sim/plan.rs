@@ -236,6 +236,37 @@ async fn configuration_in_the_files_counts_and_no_secret_value_is_shown() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn after_a_rollback_it_says_that_restoring_a_secret_may_restart_nothing() {
+    let t = Test::setup().values("readSecrets: true").start().await;
+    t.aws.set_image("example/worker:2", Behaviour::Exit(1));
+    let files = |image: &str, url: &str| {
+        let container = json!({"name": "worker", "image": image, "envFrom": [{"secretRef": {"name": "db"}}]});
+        let worker = Test::worker_manifest("worker", json!({"containers": [container]}));
+        [source("Secret", "db", "stringData", json!({"url": url})), worker]
+    };
+    let (good, bad) = (files("example/worker:1", "first"), files("example/worker:2", "second"));
+    let release = async |manifests: &[Value]| {
+        t.kill_operators();
+        for manifest in manifests {
+            t.apply(manifest.clone()).await;
+        }
+        t.start_operator().await;
+    };
+    let worker = t.service_named("worker");
+    release(&good).await;
+    worker.ready().await;
+    release(&bad).await;
+    worker.stalled("RolledBack").await;
+    t.settle().await;
+
+    let note = "cannot read the Secrets' values that serve since the rollback";
+    assert_shows(&t.run_plan("", &good).await.success(), &[note, "If the files restore them, they restart nothing."]);
+    let unchanged = t.run_plan("", &bad).await.success();
+    assert!(unchanged.contains("This revision has failed") && !unchanged.contains(note), "{unchanged}");
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn it_fails_where_the_operator_would_stall() {
     let t = Test::start().await;
     let service = t.service("web", "").await;

@@ -11,6 +11,7 @@ mod pre_deploy;
 mod promotion;
 mod replacement;
 mod served;
+mod settling;
 mod strategies;
 
 use std::collections::BTreeMap;
