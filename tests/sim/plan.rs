@@ -212,7 +212,6 @@ async fn configuration_in_the_files_counts_and_no_secret_value_is_shown() {
         deployment: {preDeploy: [{name: migrate, args: [migrate]}]}";
     let state = t.worker("web", spec).await.ready().await;
     t.settle().await;
-
     let files = [
         source("Secret", "db", "stringData", json!({"url": "second-hush"})),
         source("ConfigMap", "web", "data", json!({"MODE": "new\u{1b}[2J"})),

@@ -95,7 +95,6 @@ pub fn asked_for(aws: &View, spec: &Value, environment: &Value) -> BTreeSet<Addr
 /// Whether a spec turns a plain request away. No certificate is for its host, and its route cannot do without HTTPS.
 pub fn is_turned_away(aws: &View, spec: &Value, environment: &Value, address: &Address) -> bool {
     let Some(request) = address.request().filter(|it| it.port == 80 && it.host != NO_HOST) else { return false };
-
     let is_issued =
         |host: &str| environment["dns"]["issueCertificates"] == true && is_in_zone(aws, environment, host, INTERNET);
     items(&spec["routes"]).iter().filter(|route| closeness(route, request).is_some()).any(|route| {

@@ -101,7 +101,6 @@ impl Simulation {
         // These leave nothing behind.
         foretold.retain(|kind| !["PreDeploy", "Standby"].contains(kind));
         let restarts = objects.iter().any(|it| it["restartsTasks"] == true);
-
         let mut notes = objects.iter().flat_map(|it| texts(&it["notes"]));
         // A forced deployment leaves a service's configuration as it was. That it happened is checked below.
         if restarts && foretold.contains("Service") {

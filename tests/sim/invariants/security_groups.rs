@@ -42,7 +42,6 @@ fn admits(aws: &View, service: &Service, spec: &Value, rule: &Ingress) -> bool {
             None => from["securityGroupId"] == id,
         },
     };
-
     let opens = |from: &Value| {
         let (first, last) = rule.ports;
         if first == last && rule.protocol == "tcp" {
