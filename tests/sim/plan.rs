@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use crate::harness::*;
 
+/// The verb and the kind of an event, and the call that it tells of.
 const CALLS: [(&str, &str, &str); 10] = [
     ("Created", "LoadBalancer", "CreateLoadBalancer"),
     ("Deleted", "LoadBalancer", "DeleteLoadBalancer"),
@@ -114,6 +115,10 @@ fn web(image: &str, spec: impl Yaml) -> Value {
     manifest
 }
 
+fn source(kind: &str, name: &str, field: &str, data: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, field: data})
+}
+
 fn environment(spec: Value) -> Value {
     Test::environment_manifest("default", spec)
 }
@@ -207,7 +212,6 @@ async fn configuration_in_the_files_counts_and_no_secret_value_is_shown() {
         deployment: {preDeploy: [{name: migrate, args: [migrate]}]}";
     let state = t.worker("web", spec).await.ready().await;
     t.settle().await;
-    let source = |kind: &str, name: &str, field: &str, data: Value| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, field: data});
     let files = [
         source("Secret", "db", "stringData", json!({"url": "second-hush"})),
         source("ConfigMap", "web", "data", json!({"MODE": "new\u{1b}[2J"})),
@@ -227,6 +231,37 @@ async fn configuration_in_the_files_counts_and_no_secret_value_is_shown() {
     for output in [text, plan.0.to_string()] {
         assert!(!output.contains("hush") && !output.contains(version), "{output}");
     }
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_rollback_it_says_that_restoring_a_secret_may_restart_nothing() {
+    let t = Test::setup().values("readSecrets: true").start().await;
+    t.aws.set_image("example/worker:2", Behaviour::Exit(1));
+    let files = |image: &str, url: &str| {
+        let container = json!({"name": "worker", "image": image, "envFrom": [{"secretRef": {"name": "db"}}]});
+        let worker = Test::worker_manifest("worker", json!({"containers": [container]}));
+        [source("Secret", "db", "stringData", json!({"url": url})), worker]
+    };
+    let (good, bad) = (files("example/worker:1", "first"), files("example/worker:2", "second"));
+    let release = async |manifests: &[Value]| {
+        t.kill_operators();
+        for manifest in manifests {
+            t.apply(manifest.clone()).await;
+        }
+        t.start_operator().await;
+    };
+    let worker = t.service_named("worker");
+    release(&good).await;
+    worker.ready().await;
+    release(&bad).await;
+    worker.stalled("RolledBack").await;
+    t.settle().await;
+
+    let note = "cannot read the Secrets' values that serve since the rollback";
+    assert_shows(&t.run_plan("", &good).await.success(), &[note, "If the files restore them, they restart nothing."]);
+    let unchanged = t.run_plan("", &bad).await.success();
+    assert!(unchanged.contains("This revision has failed") && !unchanged.contains(note), "{unchanged}");
     t.finish().await;
 }
 

@@ -9,7 +9,7 @@ use itertools::{Itertools, iproduct};
 use sandbox::aws::audit::{Delivery, Request, View};
 
 use super::history::History;
-use super::{Deliveries, owner, texts};
+use super::{Deliveries, declared_ports, owner, shifts_traffic, texts};
 use crate::harness::*;
 
 pub const INTERNET: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 7);
@@ -95,7 +95,6 @@ pub fn asked_for(aws: &View, spec: &Value, environment: &Value) -> BTreeSet<Addr
 /// Whether a spec turns a plain request away. No certificate is for its host, and its route cannot do without HTTPS.
 pub fn is_turned_away(aws: &View, spec: &Value, environment: &Value, address: &Address) -> bool {
     let Some(request) = address.request().filter(|it| it.port == 80 && it.host != NO_HOST) else { return false };
-    let shifts = spec["deployment"]["strategy"].as_str().is_some_and(|it| it != "Rolling");
     let is_issued =
         |host: &str| environment["dns"]["issueCertificates"] == true && is_in_zone(aws, environment, host, INTERNET);
     items(&spec["routes"]).iter().filter(|route| closeness(route, request).is_some()).any(|route| {
@@ -104,8 +103,9 @@ pub fn is_turned_away(aws: &View, spec: &Value, environment: &Value, address: &A
         let given = texts(&route["certificateArns"]).chain(texts(&balancer["certificateArns"])).collect_vec();
         let has_tls = route["tls"] != "Disabled" && (!given.is_empty() || texts(&route["hosts"]).any(is_issued));
         let is_covered = is_issued(&request.host) || given.iter().any(|arn| aws.certificate_covers(arn, &request.host));
-        let needs_tls =
-            shifts || route["auth"].is_object() || route["protocolVersion"].as_str().is_some_and(|it| it != "HTTP1");
+        let needs_tls = shifts_traffic(spec)
+            || route["auth"].is_object()
+            || route["protocolVersion"].as_str().is_some_and(|it| it != "HTTP1");
         has_tls && needs_tls && !is_covered
     })
 }
@@ -143,8 +143,7 @@ pub fn admitted_ports(spec: &Value, from: &Value) -> Vec<u16> {
     if !listed.is_empty() {
         return listed;
     }
-    let declared = items(&spec["containers"]).iter().flat_map(|container| items(&container["ports"]));
-    declared.filter(|it| it["protocol"] != "UDP").filter_map(|it| port(&it["containerPort"])).collect()
+    declared_ports(spec).filter(|it| it["protocol"] != "UDP").filter_map(|it| port(&it["containerPort"])).collect()
 }
 
 fn port(number: &Value) -> Option<u16> {
@@ -193,7 +192,8 @@ pub fn of_route(aws: &View, route: &Value, environment: &Value) -> Vec<Address> 
     let clients = clients.iter().copied().filter(is_admitted).collect_vec();
 
     let mut addresses = Vec::new();
-    for (host, path, port, client) in iproduct!(or(&route["hosts"], NO_HOST), or(&route["paths"], "/"), ports, &clients)
+    for (host, path, port, client) in
+        iproduct!(texts_or(&route["hosts"], NO_HOST), texts_or(&route["paths"], "/"), ports, &clients)
     {
         // No test gives a route a host that begins with `any`, so this one is the wildcard's alone.
         let request = fitting(route, Request::get(*client, &host.replacen('*', "any", 1), port, path));
@@ -208,7 +208,7 @@ pub fn of_route(aws: &View, route: &Value, environment: &Value) -> Vec<Address> 
     addresses
 }
 
-fn or<'a>(list: &'a Value, default: &'a str) -> Vec<&'a str> {
+fn texts_or<'a>(list: &'a Value, default: &'a str) -> Vec<&'a str> {
     if items(list).is_empty() { vec![default] } else { texts(list).collect() }
 }
 
@@ -233,8 +233,8 @@ fn passes(filter: &Value, request: &Request) -> bool {
     let has_client = |range: &str| range.parse::<Ipv4Net>().is_ok_and(|range| range.contains(&request.client));
     has_all("headers", &request.headers)
         && has_all("query", &request.query)
-        && or(&filter["methods"], &request.method).contains(&&*request.method)
-        && or(&filter["sourceCidrs"], "0.0.0.0/0").into_iter().any(has_client)
+        && texts_or(&filter["methods"], &request.method).contains(&&*request.method)
+        && texts_or(&filter["sourceCidrs"], "0.0.0.0/0").into_iter().any(has_client)
 }
 
 /// How closely a route matches a request, if it does: by its host, then by its path, and then by its `match`.
@@ -247,8 +247,8 @@ pub fn closeness(route: &Value, request: &Request) -> Option<(usize, usize, bool
         let rest = request.path.strip_prefix(prefix.trim_end_matches('/'))?;
         (rest.is_empty() || rest.starts_with('/')).then_some(request.path.len() - rest.len())
     };
-    let host = or(&route["hosts"], "*").into_iter().filter_map(by_host).max()?;
-    let path = or(&route["paths"], "/").into_iter().filter_map(by_path).max()?;
+    let host = texts_or(&route["hosts"], "*").into_iter().filter_map(by_host).max()?;
+    let path = texts_or(&route["paths"], "/").into_iter().filter_map(by_path).max()?;
     passes(&route["match"], request).then_some((host, path, route["match"].is_object()))
 }
 

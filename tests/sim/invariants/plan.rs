@@ -6,7 +6,7 @@ use itertools::Itertools;
 use sandbox::aws::Snapshot;
 
 use super::ending::REFUSALS;
-use super::{Invariant, Summary, name_of, texts};
+use super::{Invariant, Summary, name_of, shifts_traffic, texts};
 use crate::harness::*;
 use crate::simulation::Simulation;
 
@@ -63,13 +63,13 @@ impl Simulation {
     }
 
     pub fn check_forecast(&self, forecast: &Forecast) {
-        if let Err(detail) = self.judge(forecast) {
+        if let Err(detail) = self.judge_forecast(forecast) {
             let printed = forecast.objects.iter().join("\n");
             self.fail(Invariant::ItEnds, format!("{detail}. It printed:\n{printed}"));
         }
     }
 
-    fn judge(&self, Forecast { name, objects, before, deployments }: &Forecast) -> Result<(), String> {
+    fn judge_forecast(&self, Forecast { name, objects, before, deployments }: &Forecast) -> Result<(), String> {
         // The manifest is invalid, and `validate`'s findings were printed.
         if objects.is_empty() {
             let summary = Summary::of(&self.state(name));
@@ -101,7 +101,6 @@ impl Simulation {
         // These leave nothing behind.
         foretold.retain(|kind| !["PreDeploy", "Standby"].contains(kind));
         let restarts = objects.iter().any(|it| it["restartsTasks"] == true);
-        let shifts = |it: &State| it["spec"]["deployment"]["strategy"].as_str().is_some_and(|it| it != "Rolling");
         let mut notes = objects.iter().flat_map(|it| texts(&it["notes"]));
         // A forced deployment leaves a service's configuration as it was. That it happened is checked below.
         if restarts && foretold.contains("Service") {
@@ -111,7 +110,7 @@ impl Simulation {
         // that a note says is kept gets a tag.
         let implied = [
             ("Service", foretold.contains("Autoscaling")),
-            ("ListenerRule", restarts && states.iter().any(shifts)),
+            ("ListenerRule", restarts && states.iter().any(|it| shifts_traffic(&it["spec"]))),
             ("LogGroup", notes.any(|note| note.starts_with("LogGroup ") && note.contains("but stays"))),
         ];
         done.retain(|kind| foretold.contains(kind) || !implied.contains(&(*kind, true)));
@@ -126,10 +125,10 @@ impl Simulation {
         Ok(())
     }
 
-    /// Of the services that have at least so many tasks.
-    fn deployments(&self, tasks: usize) -> BTreeSet<(String, u64)> {
+    /// The primary deployment of each service that has at least so many tasks.
+    fn deployments(&self, least_tasks: usize) -> BTreeSet<(String, u64)> {
         self.t.aws.view(|aws| {
-            let running = aws.services().into_iter().filter(|it| it.tasks.len() >= tasks);
+            let running = aws.services().into_iter().filter(|it| it.tasks.len() >= least_tasks);
             running.map(|it| (it.arn.to_owned(), it.deployment)).collect()
         })
     }

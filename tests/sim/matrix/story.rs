@@ -68,10 +68,9 @@ impl Phase<'_> {
             Self::CreateEnvironment => {
                 let borrowed = json!({"name": "borrowed", "existing": {"listenerArns": ["$LISTENER"]}});
                 let public = json!({"name": "public", "certificateArns": ["$CERTIFICATE_A"]});
-                let balancers = json!({"loadBalancers": [public, {"name": "internal"}, {"name": "edge", "type": "Network"}, borrowed]});
-                simulation
-                    .environment(ENVIRONMENT, merged(balancers, json!({"dns": {"issueCertificates": true}})))
-                    .await;
+                let balancers = json!([public, {"name": "internal"}, {"name": "edge", "type": "Network"}, borrowed]);
+                let spec = json!({"loadBalancers": balancers, "dns": {"issueCertificates": true}});
+                simulation.environment(ENVIRONMENT, spec).await;
             }
             Self::Apply(Application { spec, annotations, .. }) => {
                 let manifest = Test::service_manifest(SERVICE, spec.clone());
@@ -102,14 +101,13 @@ impl Phase<'_> {
 
 impl Ending {
     fn is_shown_by(self, state: &State) -> bool {
-        let is_stalled = |reason| state.is_current() && state.condition("Stalled").reason == reason;
         match self {
             Self::Ready => state.is_ready(),
             Self::RolledBack => {
-                is_stalled("RolledBack")
+                state.is_stalled_for("RolledBack")
                     && state.conditions().iter().all(|it| it.status == "True" || it.r#type == "Ready")
             }
-            Self::Undone => is_stalled("RolloutFailed") && state.resources().is_empty(),
+            Self::Undone => state.is_stalled_for("RolloutFailed") && state.resources().is_empty(),
         }
     }
 }
