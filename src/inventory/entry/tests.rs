@@ -151,7 +151,7 @@ fn a_loss_that_nobody_expects_is_believed_once_it_has_lasted() {
 fn only_a_change_wakes_a_subscriber() {
     let mut case = Case::written();
     let subscription = Subscription::new(|| ());
-    case.0.subscribe(&subscription, None);
+    case.0.subscribe(&subscription, Demand::default());
     assert_eq!([(3, 2), (4, 2), (15, 3)].map(|(second, version)| case.read(second, Some(version))), [1, 0, 1]);
 }
 
@@ -160,7 +160,7 @@ fn of_several_first_readings_the_last_wakes_and_so_does_a_failure_or_a_change() 
     let subscription = Subscription::new(|| ());
     let now = Instant::now();
     let mut entries = [(); 4].map(|()| Entry::default());
-    entries.iter_mut().for_each(|entry| entry.subscribe(&subscription, None));
+    entries.iter_mut().for_each(|entry| entry.subscribe(&subscription, Demand::default()));
     let reads = [(0, Ok(None)), (1, Err(denied())), (0, Ok(Some(Version(1)))), (2, Ok(None)), (3, Ok(None))];
     let woken = reads.map(|(entry, result)| entries[entry].record(Read { begun: now, current_at: now, result }).len());
     assert_eq!(woken, [0, 1, 1, 0, 1]);

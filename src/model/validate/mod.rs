@@ -21,7 +21,7 @@ mod scaling;
 mod task;
 mod volumes;
 
-pub use environment::{environment, environment_settings, load_balancer, load_balancers};
+pub use environment::{environment, environment_settings, events, load_balancer, load_balancers};
 pub use jobs::{JOB_TEMPLATE, cron_job, in_job_template, job};
 
 use itertools::Itertools;

@@ -12,6 +12,7 @@ mod chart;
 pub mod cluster;
 mod container;
 mod endpoint;
+mod fleet;
 mod moto;
 mod operator;
 mod port;

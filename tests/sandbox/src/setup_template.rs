@@ -3,14 +3,17 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use crate::aws::Association;
+use crate::aws::{Association, REGION};
 
 pub struct SetupTemplate {
+    /// Empty if the template has only events.
     pub role_name: String,
     pub trust: Value,
     /// The boundary is among them.
     pub policies: Vec<ManagedPolicy>,
     pub association: Option<Association>,
+    /// The calls that make the queue and its rules, each as its service, action and parameters.
+    pub event_calls: Vec<(&'static str, &'static str, Value)>,
     outputs: Value,
 }
 
@@ -39,7 +42,16 @@ impl SetupTemplate {
                 "AWS::IAM::ManagedPolicy" => {
                     references.push((id.clone(), format!("{iam}:policy/{}", text(&properties["ManagedPolicyName"])?)))
                 }
-                "AWS::EKS::PodIdentityAssociation" => {}
+                "AWS::SQS::Queue" => {
+                    let name = text(&properties["QueueName"])?;
+                    references.push((id.clone(), format!("https://sqs.{REGION}.amazonaws.com/{account}/{name}")));
+                    references.push((format!("{id}.Arn"), format!("arn:{partition}:sqs:{REGION}:{account}:{name}")));
+                }
+                "AWS::Events::Rule" => {
+                    let arn = format!("arn:{partition}:events:{REGION}:{account}:rule/{}", text(&properties["Name"])?);
+                    references.push((format!("{id}.Arn"), arn));
+                }
+                "AWS::EKS::PodIdentityAssociation" | "AWS::SQS::QueuePolicy" => {}
                 other => bail!("the sandbox cannot make an {other}"),
             }
         }
@@ -49,7 +61,7 @@ impl SetupTemplate {
             let resources = template["Resources"].as_object().into_iter().flatten().map(|(_, resource)| resource);
             resources.filter(move |resource| resource["Type"] == kind).map(|resource| &resource["Properties"])
         };
-        let role = of_type("AWS::IAM::Role").next().context("no role")?;
+        let role = of_type("AWS::IAM::Role").next().unwrap_or(&Value::Null);
         let policy = |properties: &Value| {
             let name = text(&properties["ManagedPolicyName"])?;
             let arn = format!("{iam}:policy/{name}");
@@ -64,8 +76,24 @@ impl SetupTemplate {
                 role_arn: text(&properties["RoleArn"])?,
             })
         };
+        let mut event_calls = Vec::new();
+        for queue in of_type("AWS::SQS::Queue") {
+            let attributes = ["MessageRetentionPeriod", "VisibilityTimeout"].map(|key| (key, queue[key].to_string()));
+            let params = json!({"QueueName": queue["QueueName"], "Attributes": Value::from_iter(attributes)});
+            event_calls.push(("sqs", "CreateQueue", params));
+        }
+        for policy in of_type("AWS::SQS::QueuePolicy") {
+            let attributes = json!({"Policy": policy["PolicyDocument"].to_string()});
+            event_calls.push(("sqs", "SetQueueAttributes", json!({"QueueUrl": policy["Queues"][0], "Attributes": attributes})));
+        }
+        for rule in of_type("AWS::Events::Rule") {
+            let params = json!({"Name": rule["Name"], "State": rule["State"], "EventPattern": rule["EventPattern"].to_string()});
+            event_calls.push(("events", "PutRule", params));
+            event_calls.push(("events", "PutTargets", json!({"Rule": rule["Name"], "Targets": rule["Targets"]})));
+        }
         Ok(Self {
-            role_name: text(&role["RoleName"])?,
+            event_calls,
+            role_name: role["RoleName"].as_str().unwrap_or_default().into(),
             trust: role["AssumeRolePolicyDocument"].clone(),
             policies: of_type("AWS::IAM::ManagedPolicy").map(policy).collect::<Result<_>>()?,
             association: of_type("AWS::EKS::PodIdentityAssociation").next().map(association).transpose()?,

@@ -8,7 +8,7 @@ use super::{
     autoscaling, discovery, ec2, ecs, elb,
     emulator::Emulator,
     error::{NOT_EMULATED, Result},
-    iam, json, logs, queues,
+    events, iam, json, logs, queues,
     request::{Request, Service},
     route53, secrets, ssm, stacks,
     state::Scope,
@@ -51,6 +51,7 @@ fn handle(scope: &mut Scope, request: &Request) -> Result {
         Service::Ec2 => ec2::handle(scope, request),
         Service::Ecs => ecs::handle(scope, request),
         Service::Elb => elb::handle(scope, request),
+        Service::Events => events::handle(scope, request),
         Service::Iam => iam::handle(scope, request),
         Service::Logs => logs::handle(scope, request),
         Service::Route53 => route53::handle(scope, request),
@@ -71,6 +72,7 @@ pub fn write(scope: &mut Scope, request: &Request) -> Result {
     } else if request.service == Service::Elb {
         ecs::wake_for_health_checks(scope, request);
     }
+    events::log_call(scope, request);
     after_change(scope, Cause::Write(request));
     Ok(reply)
 }

@@ -19,6 +19,7 @@ mod ecs;
 mod elb;
 mod emulator;
 mod error;
+mod events;
 mod iam;
 mod json;
 mod logs;
@@ -53,6 +54,7 @@ pub use self::{
     clock::Clock,
     ecs::script::{Behaviour, Stage},
     error::AwsError,
+    events::Delivery,
     pod_credentials::Association,
     server::{
         faults::{Fault, Trigger},

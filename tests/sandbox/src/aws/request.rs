@@ -12,6 +12,7 @@ pub enum Service {
     Ec2,
     Ecs,
     Elb,
+    Events,
     Iam,
     Logs,
     Route53,
@@ -33,7 +34,7 @@ pub enum Protocol {
 }
 
 impl Service {
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 18] = [
         Self::Acm,
         Self::Autoscaling,
         Self::CloudFormation,
@@ -42,6 +43,7 @@ impl Service {
         Self::Ec2,
         Self::Ecs,
         Self::Elb,
+        Self::Events,
         Self::Iam,
         Self::Logs,
         Self::Route53,
@@ -68,6 +70,7 @@ impl Service {
             Self::Ec2 => "ec2",
             Self::Ecs => "ecs",
             Self::Elb => "elbv2",
+            Self::Events => "events",
             Self::Iam => "iam",
             Self::Logs => "logs",
             Self::Route53 => "route53",
@@ -135,15 +138,18 @@ pub struct Request {
     pub params: Value,
     /// The ARN of the session that signed it; none for a call out of band.
     pub caller: Option<String>,
+    pub user_agent: Option<String>,
 }
 
 impl Request {
     pub fn new(service: Service, action: &str, place: &Place, params: Value) -> Self {
-        Self { service, action: action.to_owned(), place: place.clone(), params, caller: None }
+        Self { service, action: action.to_owned(), place: place.clone(), params, caller: None, user_agent: None }
     }
 
+    /// Taking messages from a queue changes no resource.
     pub fn is_write(&self) -> bool {
         !self.starts_with(&["Describe", "List", "Get", "BatchGet", "Filter", "Simulate", "AssumeRole"])
+            && !self.starts_with(&["ReceiveMessage", "DeleteMessage"])
     }
 
     pub fn starts_with(&self, verbs: &[&str]) -> bool {

@@ -5,6 +5,8 @@ use std::{
     time::Duration,
 };
 
+use super::Delivery;
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// The least time between two steps of tasks and deployments.
@@ -57,6 +59,9 @@ pub struct Settings {
     pub undelegated_zones: BTreeSet<String>,
     /// Whether ACM has tried to renew each certificate.
     pub certificates_are_due_for_renewal: bool,
+    /// Whether CloudTrail has a trail, without which no call reaches EventBridge.
+    pub has_trail: bool,
+    pub event_delivery: Delivery,
 }
 
 impl Settings {
@@ -89,6 +94,8 @@ impl Settings {
             frozen_tag_index: BTreeMap::new(),
             undelegated_zones: BTreeSet::new(),
             certificates_are_due_for_renewal: false,
+            has_trail: true,
+            event_delivery: Delivery::default(),
         }
     }
 

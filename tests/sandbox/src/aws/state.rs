@@ -15,6 +15,7 @@ use super::{
     ec2::Ec2,
     ecs::{self, Ecs, script::Script},
     elb::{self, Elb},
+    events,
     iam::{self, Policies, Roles},
     logs::Logs,
     policy::Access,
@@ -47,8 +48,11 @@ struct GlobalResources {
     zones: Shared<Zones>,
 }
 
+#[derive(Default)]
 struct Region {
     resources: Versions<RegionalResources>,
+    queues: Queues,
+    event_rules: events::Rules,
     audit: Audit,
     next_step: Option<Instant>,
 }
@@ -64,7 +68,6 @@ struct RegionalResources {
     secrets: Shared<Secrets>,
     parameters: Shared<Parameters>,
     stacks: Shared<Stacks>,
-    queues: Shared<Queues>,
     certificates: Shared<Certificates>,
     tags: Shared<TagStore>,
 }
@@ -92,7 +95,8 @@ pub struct Scope<'a> {
     pub secrets: &'a mut Shared<Secrets>,
     pub parameters: &'a mut Shared<Parameters>,
     pub stacks: &'a mut Shared<Stacks>,
-    pub queues: &'a mut Shared<Queues>,
+    pub queues: &'a mut Queues,
+    pub event_rules: &'a mut events::Rules,
     pub certificates: &'a mut Shared<Certificates>,
     pub tags: &'a mut Shared<TagStore>,
     pub audit: &'a mut Audit,
@@ -135,7 +139,7 @@ impl State {
     fn add_place(&mut self, place: &Place) {
         if !self.regions.contains_key(place) {
             let resources = RegionalResources { ec2: Ec2::with_default_vpc(place).into(), ..Default::default() };
-            let region = Region { resources: Versions::new(resources), audit: Audit::default(), next_step: None };
+            let region = Region { resources: Versions::new(resources), ..Region::default() };
             self.regions.insert(place.clone(), region);
             self.accounts.entry(place.account.clone()).or_default();
         }
@@ -175,7 +179,8 @@ impl State {
             secrets: &mut regional.secrets,
             parameters: &mut regional.parameters,
             stacks: &mut regional.stacks,
-            queues: &mut regional.queues,
+            queues: &mut region.queues,
+            event_rules: &mut region.event_rules,
             certificates: &mut regional.certificates,
             tags: &mut regional.tags,
             audit: &mut region.audit,

@@ -5,6 +5,7 @@ pub mod connect;
 mod definition_checks;
 pub mod definitions;
 mod deployments;
+mod events;
 mod hooks;
 mod lifecycle;
 mod placement;

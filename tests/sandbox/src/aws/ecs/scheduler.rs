@@ -37,6 +37,7 @@ pub fn step(scope: &mut Scope) -> bool {
         let has_settled = Service::edit(scope, &arn, |service, scope| {
             let before = service.progress(scope);
             let has_settled = service.step(scope);
+            service.announce(scope);
             has_changed |= service.progress(scope) != before;
             has_settled
         });
@@ -56,6 +57,7 @@ fn step_standalone_tasks(scope: &mut Scope) -> bool {
         let phase = task.phase;
         task.advance(scope, Duration::ZERO);
         if task.phase != phase {
+            task.announce(scope);
             scope.ecs.standalone.insert(task.arn.clone(), task);
             has_changed = true;
         }
@@ -123,6 +125,7 @@ impl Service {
         let is_steady = is_quiet && !has_failed && self.tasks.len() == self.desired;
         if is_steady && !self.steady {
             self.event("has reached a steady state.");
+            self.announce_steady_state(scope);
         }
         self.steady = is_steady;
         self.disturbed &= !is_steady;
@@ -153,6 +156,7 @@ impl Service {
                     deployment.next_launch = Instant::now() + scope.settings.relaunch_delay;
                 }
             }
+            task.announce(scope);
             if task.is_stopped() { self.stopped.push_front(Arc::new(task)) } else { self.tasks.push(task) }
         }
         for task in self.stopped.drain(STOPPED_TASKS_KEPT.min(self.stopped.len())..) {

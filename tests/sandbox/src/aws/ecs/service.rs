@@ -57,6 +57,8 @@ pub struct Service {
 pub struct Deployment {
     pub revision: Arc<Revision>,
     pub state: RolloutState,
+    /// The state of its last event.
+    pub announced: Option<RolloutState>,
     pub reason: String,
     pub failed_tasks: usize,
     /// How many tasks it had when a newer deployment began.
@@ -72,6 +74,7 @@ impl Deployment {
             reason: format!("ECS deployment {} in progress.", revision.deployment_id()),
             revision,
             state: RolloutState::InProgress,
+            announced: None,
             failed_tasks: 0,
             held_tasks: 0,
             next_launch: Instant::now(),

@@ -30,6 +30,8 @@ pub struct Task {
     /// The members that never change: `clusterArn`, `group`, `startedBy`, `overrides` and the like.
     pub origin: Value,
     pub phase: Phase,
+    /// The phase of its last event.
+    pub announced: Option<Phase>,
     /// When it entered its phase.
     pub since: Instant,
     /// In AWS's time, how long it is pending.
@@ -79,6 +81,7 @@ impl Task {
             revision,
             origin,
             phase: Phase::Pending,
+            announced: None,
             since: Instant::now(),
             start_time: START_TIME + scope.settings.start_jitter.mul_f64(fastrand::f64()),
             healthy: false,

@@ -6,6 +6,7 @@ use super::Need;
 use crate::aws::{
     iam,
     json::Fields,
+    queues,
     request::{Request, Service},
     state::Scope,
     tags::{self, Tags},
@@ -23,7 +24,8 @@ pub fn of(scope: &Scope, request: &Request) -> Vec<Need> {
         Service::Autoscaling => call.autoscaling(),
         Service::Discovery => call.discovery(),
         Service::Secrets => call.secrets(),
-        Service::CloudFormation | Service::CloudWatch | Service::Sqs => {}
+        Service::CloudFormation | Service::CloudWatch | Service::Events => {}
+        Service::Sqs => return vec![call.need(request.action.trim_end_matches("Batch"), &queues::arn(scope, call.params))],
         Service::Sts if matches!(&*request.action, "GetCallerIdentity" | "AssumeRoleWithWebIdentity") => {
             return Vec::new();
         }

@@ -22,7 +22,7 @@ use super::{
     dispatch::dispatch,
     emulator::Emulator,
     error::Result,
-    policy,
+    policy, queues,
     request::{Place, Request},
     wire,
 };
@@ -74,6 +74,7 @@ impl Server {
         place.account = session.account;
         let mut request = Request::new(credential.service, &action, &place, emulator.aliases.resolve(params));
         request.caller = Some(session.arn);
+        request.user_agent = http.headers.get("user-agent").and_then(|agent| agent.to_str().ok()).map(Into::into);
 
         // In a task of its own, because AWS finishes a call whose client has gone.
         match tokio::spawn(self.clone().carry_out(request, credentials)).await {
@@ -89,6 +90,9 @@ impl Server {
     async fn carry_out(self, request: Request, credentials: Result<()>) -> Option<Response> {
         let (to_aws, back) = latencies(&self.emulator, &request);
         pause(to_aws).await;
+        if request.action == "ReceiveMessage" {
+            queues::long_poll(&self.emulator, &request).await;
+        }
         let call = Call::arriving(&request);
         let response = match self.tripwire.filter(|_| call.is_write) {
             None => logged(&self.emulator, request, call, credentials).await,
