@@ -19,7 +19,8 @@ pub fn role(role: &Role, previous: &Previous) -> WantedRole {
         Previous::Unknown => Retained::Everything,
         Previous::Known(revisions) if revisions.is_empty() => Retained::Nothing,
         Previous::Known(revisions) => {
-            let (mut statements, mut policies) = (Vec::new(), BTreeSet::new());
+            let mut statements = Vec::new();
+            let mut policies = BTreeSet::new();
             for earlier in revisions {
                 for old in earlier.stack.wants::<Role>().filter(|old| old.name == role.name) {
                     statements.extend(

@@ -4,6 +4,7 @@
 //! an endpoint is deployed again, once all that are on their way have come.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -39,7 +40,7 @@ struct Mesh<'a> {
 }
 
 impl Mesh<'_> {
-    fn admits(&self, (name, server): (&WorkloadName, &EcsServiceSpec), client: &Peer) -> bool {
+    fn admits(&self, name: &WorkloadName, server: &EcsServiceSpec, client: &Peer) -> bool {
         // Only a revision has the ids of the groups that the spec refers to.
         let specs = client.intent().into_iter().chain(client.history.latest_revision().map(|revision| &revision.spec));
         let groups = Vec::from_iter(specs.flat_map(|spec| &spec.network).flat_map(|it| &it.security_group_ids));
@@ -59,11 +60,12 @@ impl Mesh<'_> {
 
     /// Whether `client` calls `server`, directly or through others.
     fn depends_on(&self, client: &WorkloadName, server: &WorkloadName) -> bool {
-        let (mut open, mut seen) = (vec![client.clone()], BTreeSet::new());
+        let mut open = vec![client.clone()];
+        let mut seen = BTreeSet::new();
         while let Some(name) = open.pop() {
             let Some(peer) = self.members.iter().find(|peer| peer.name() == name) else { continue };
             let admitting =
-                self.members.iter().filter(|it| it.intent().is_some_and(|spec| self.admits((&it.name(), spec), peer)));
+                self.members.iter().filter(|it| it.intent().is_some_and(|spec| self.admits(&it.name(), spec, peer)));
             open.extend(admitting.map(Peer::name).filter(|name| seen.insert(name.clone())));
         }
         seen.contains(server)
@@ -78,7 +80,7 @@ fn is_on_its_way(peer: &Peer) -> bool {
 }
 
 /// None where they cannot be seen, as in a namespace that another account shares.
-fn live_endpoints(wanted: &Endpoints, cx: &PlanContext) -> Eventually<Option<std::sync::Arc<LiveEndpoints>>> {
+fn live_endpoints(wanted: &Endpoints, cx: &PlanContext) -> Eventually<Option<Arc<LiveEndpoints>>> {
     let Some(namespace) = cx.existing(&wanted.namespace).map(String::from) else {
         return Ok(Some(LiveEndpoints(Default::default()).into()));
     };
@@ -124,8 +126,7 @@ impl Traffic<'_> {
         let mesh = Mesh { members, vpc_ranges: vpc.as_ref().map_or(&[], |vpc| &vpc.cidrs) };
         for peer in &mesh.members {
             let name = peer.name();
-            for spec in specs_of(peer).filter(|spec| uses_namespace(&name, spec) && mesh.admits((&name, spec), &client))
-            {
+            for spec in specs_of(peer).filter(|spec| uses_namespace(&name, spec) && mesh.admits(&name, spec, &client)) {
                 for (server, _) in connect::servers(spec, &cx.owner().with_workload(name.clone())) {
                     match live.0.get(&server.discovery_name) {
                         Some(made) if deployed.is_some_and(|at| *made > at) => {
@@ -146,7 +147,10 @@ impl Traffic<'_> {
 
     /// Holds a client's first deployment up, since its tasks may not start without their servers.
     pub(super) fn await_servers(&self, cx: &PlanContext) -> Eventually<()> {
-        let Some(wanted) = cx.stack.wants::<Endpoints>().next().filter(|_| self.stage != Stage::Finished) else {
+        if self.stage == Stage::Finished {
+            return Ok(());
+        }
+        let Some(wanted) = cx.stack.wants::<Endpoints>().next() else {
             return Ok(());
         };
         let awaited = self.unknown(wanted, None, cx)?.awaited;
@@ -159,9 +163,10 @@ impl Traffic<'_> {
     }
 
     pub(super) fn lacks_endpoints(&self, live: &LiveService, cx: &PlanContext) -> Eventually<bool> {
-        let Some(wanted) =
-            cx.stack.wants::<Endpoints>().next().filter(|_| cx.release.is_judged && live.state.is_rolled_out())
-        else {
+        if !cx.release.is_judged || !live.state.is_rolled_out() {
+            return Ok(false);
+        }
+        let Some(wanted) = cx.stack.wants::<Endpoints>().next() else {
             return Ok(false);
         };
         let unknown = self.unknown(wanted, live.state.primary().map(|primary| primary.created), cx)?;
@@ -207,8 +212,9 @@ impl Traffic<'_> {
 
 /// What a service is to run, and what it runs.
 fn specs_of(peer: &Peer) -> impl Iterator<Item = &EcsServiceSpec> {
-    let serving = peer.history.serving().map(|(_, content)| &content.stored.revision.spec);
-    peer.intent().into_iter().chain(serving.filter(|_| peer.intent().is_some()))
+    let intent = peer.intent();
+    let serving = if intent.is_some() { peer.history.serving() } else { None };
+    intent.into_iter().chain(serving.map(|(_, content)| &content.stored.revision.spec))
 }
 
 /// ECS goes back to the old deployment, which would otherwise be replaced again at once.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{Previous, Stage, Traffic, own_rules};
 use crate::api::{NetworkMode, Strategy};
-use crate::inventory::Eventually;
+use crate::inventory::{Eventually, all_found};
 use crate::model::backend::STICKINESS;
 use crate::model::revision::{GroupNames, Revision};
 use crate::model::routing::Forwarding;
@@ -39,10 +39,10 @@ impl Existing {
             groups = LiveTargetGroup::own(&cx.fresh())?;
         }
         for group in &mut groups {
-            if !previous
+            let has_recorded_check = previous
                 .wants::<TargetGroup>()
-                .any(|old| old.name == group.name && old.health_check == group.health_check)
-                && let Some(old) = previous.wants::<TargetGroup>().find(|old| old.name == group.name)
+                .any(|old| old.name == group.name && old.health_check == group.health_check);
+            if !has_recorded_check && let Some(old) = previous.wants::<TargetGroup>().find(|old| old.name == group.name)
             {
                 group.health_check = old.health_check.clone();
             }
@@ -67,8 +67,7 @@ impl Existing {
             .map(|arn| elb::name_in(arn))
             .chain(self.recorded.get(&group.name).map(String::as_str));
         // Where ECS shifts the traffic, old and new tasks are never in one group.
-        let passes_both =
-            revision.spec.strategy() != Strategy::Rolling || group.health_check.asks_the_same_as(&backend.health_check);
+        let passes_both = has_pairs(revision) || group.health_check.asks_the_same_as(&backend.health_check);
         // A service that exists refuses the other network mode, and says so better.
         let has_target_type =
             self.service.is_some() || group.targets_instances == (revision.spec.network_mode() != NetworkMode::Awsvpc);
@@ -113,16 +112,50 @@ impl Existing {
 /// The names of a revision's target groups. It refuses one that could not replace a group without a gap.
 pub fn choose(revision: &Revision, existing: &Existing) -> Result<GroupNames, Problems> {
     let routes = revision.forwarding();
-    let shifts = revision.spec.strategy() != Strategy::Rolling;
-    let mut chosen = GroupNames::new();
-    let is_taken = |chosen: &GroupNames, name: &String| {
-        chosen.values().any(|(first, second)| first == name || (shifts && second == name))
+    let mut chosen = kept_groups(&routes, revision, existing);
+    for route in &routes {
+        let names = chosen_for(route, &routes, &chosen).unwrap_or_else(|| {
+            let [first, second] = [false, true].map(|is_second| {
+                free_name(route, revision, existing, is_second, |name| is_chosen(name, &chosen, revision))
+            });
+            (first, second)
+        });
+        chosen.insert(route.name.clone(), names);
+    }
+
+    let mut problems = Problems::default();
+    for route in routes.iter().filter(|route| replaces_a_group_in_use(route, &chosen, revision, existing)) {
+        problems.take("spec.routes", check_replacement(&route.name, revision));
+    }
+    let is_usual = |route: &Forwarding| {
+        let usual = route.backend.target_group_names(revision.names(), revision.spec.network_mode());
+        chosen.get(&route.name).is_some_and(|names| names.0 == usual.0 && (!has_pairs(revision) || names.1 == usual.1))
     };
-    // A group stays with its port if it can, and otherwise with its route.
+    let unusual = routes.iter().filter(|route| !is_usual(route)).filter_map(|route| chosen.get_key_value(&route.name));
+    problems.or(unusual.map(|(route, names)| (route.clone(), names.clone())).collect())
+}
+
+/// Whether each route has a second group, for ECS to shift traffic to.
+fn has_pairs(revision: &Revision) -> bool {
+    revision.spec.strategy() != Strategy::Rolling
+}
+
+fn is_chosen(name: &str, chosen: &GroupNames, revision: &Revision) -> bool {
+    chosen.values().any(|(first, second)| first == name || (has_pairs(revision) && second == name))
+}
+
+/// The names that a route has been given, or another with which it shares its group.
+fn chosen_for(route: &Forwarding, routes: &[Forwarding], chosen: &GroupNames) -> Option<(String, String)> {
+    let mut sharing = routes.iter().filter(|other| other.backend.same_group(&route.backend));
+    sharing.find_map(|other| chosen.get(&other.name)).cloned()
+}
+
+/// The names for the routes that can keep a group. A group stays with its port if it can, and otherwise with its route.
+fn kept_groups(routes: &[Forwarding], revision: &Revision, existing: &Existing) -> GroupNames {
+    let mut chosen = GroupNames::new();
     for belongs_to in [Existing::has_port_of, Existing::is_behind] {
-        for route in &routes {
-            let mut sharing = routes.iter().filter(|other| other.backend.same_group(&route.backend));
-            if let Some(names) = sharing.find_map(|other| chosen.get(&other.name)).cloned() {
+        for route in routes {
+            if let Some(names) = chosen_for(route, routes, &chosen) {
                 chosen.insert(route.name.clone(), names);
                 continue;
             }
@@ -130,45 +163,33 @@ pub fn choose(revision: &Revision, existing: &Existing) -> Result<GroupNames, Pr
                 .groups
                 .iter()
                 .filter(|group| belongs_to(existing, group, route) && existing.can_share(group, route, revision));
-            let group =
-                fitting.filter(|group| !is_taken(&chosen, &group.name)).max_by_key(|group| existing.has_traffic(group));
+            let group = fitting
+                .filter(|group| !is_chosen(&group.name, &chosen, revision))
+                .max_by_key(|group| existing.has_traffic(group));
             if let Some(group) = group {
-                let pair = existing.pair_with(&group.name).filter(|_| shifts);
+                let pair = if has_pairs(revision) { existing.pair_with(&group.name) } else { None };
                 let second = || {
-                    free_name(route, revision, existing, true, |name| *name == group.name || is_taken(&chosen, name))
+                    free_name(route, revision, existing, true, |name| {
+                        *name == group.name || is_chosen(name, &chosen, revision)
+                    })
                 };
                 let names = pair.unwrap_or_else(|| (group.name.clone(), second()));
                 chosen.insert(route.name.clone(), names);
             }
         }
     }
-    let mut problems = Problems::default();
-    for route in &routes {
-        let mut sharing = routes.iter().filter(|other| other.backend.same_group(&route.backend));
-        let names = sharing.find_map(|other| chosen.get(&other.name)).cloned().unwrap_or_else(|| {
-            let [first, second] = [false, true]
-                .map(|is_second| free_name(route, revision, existing, is_second, |name| is_taken(&chosen, name)));
-            (first, second)
-        });
-        chosen.insert(route.name.clone(), names);
-    }
-    for route in &routes {
-        let is_replaced = |group: &LiveTargetGroup| {
-            existing.is_behind(group, route) && existing.has_traffic(group) && !is_taken(&chosen, &group.name)
-        };
-        // ECS cannot shift to other groups before a deployment has ended, even one that has no tasks yet.
-        let is_in_use =
-            |service: &Arc<LiveService>| service.state.running > 0 || (shifts && !service.state.is_rolled_out());
-        if existing.service.as_ref().is_some_and(is_in_use) && existing.groups.iter().any(is_replaced) {
-            problems.take("spec.routes", check_replacement(&route.name, revision));
-        }
-    }
-    let is_usual = |route: &Forwarding| {
-        let usual = route.backend.target_group_names(revision.names(), revision.spec.network_mode());
-        chosen.get(&route.name).is_some_and(|names| names.0 == usual.0 && (!shifts || names.1 == usual.1))
+    chosen
+}
+
+fn replaces_a_group_in_use(route: &Forwarding, chosen: &GroupNames, revision: &Revision, existing: &Existing) -> bool {
+    let is_replaced = |group: &LiveTargetGroup| {
+        existing.is_behind(group, route) && existing.has_traffic(group) && !is_chosen(&group.name, chosen, revision)
     };
-    let unusual = routes.iter().filter(|route| !is_usual(route)).filter_map(|route| chosen.get_key_value(&route.name));
-    problems.or(unusual.map(|(route, names)| (route.clone(), names.clone())).collect())
+    // ECS cannot shift to other groups before a deployment has ended, even one that has no tasks yet.
+    let is_in_use = |service: &Arc<LiveService>| {
+        service.state.running > 0 || (has_pairs(revision) && !service.state.is_rolled_out())
+    };
+    existing.service.as_ref().is_some_and(is_in_use) && existing.groups.iter().any(is_replaced)
 }
 
 /// The name that a new service would get, or else one that is made from that.
@@ -224,7 +245,7 @@ impl Traffic<'_> {
         if self.stage == Stage::RollingOut
             && let Some(live) = self.with_old_check(group, cx)?
             && (live.health_check.asks_the_same_as(&group.health_check) || has_targets(&live, cx)?)
-            && self.holds()
+            && self.hold_back()
         {
             return Ok(TargetGroup { health_check: live.health_check, ..group.clone() });
         }
@@ -242,7 +263,7 @@ impl Traffic<'_> {
                 .iter()
                 .any(|rule| rule.target_groups().count() > 1 && rule.target_groups().contains(&live.arn))
         {
-            self.holds();
+            self.hold_back();
             group.attributes.retain(|key, _| !key.starts_with("stickiness."));
         }
         Ok(group)
@@ -269,4 +290,15 @@ impl Traffic<'_> {
 fn has_targets(group: &LiveTargetGroup, cx: &PlanContext) -> Eventually<bool> {
     let health = cx.fresh().snapshot.every(cx.timing.status).get::<TargetHealth>(&group.arn)?;
     Ok(health.is_some_and(|health| health.registered > 0))
+}
+
+pub(super) fn healthy_targets(group: &str, cx: &PlanContext) -> Eventually<usize> {
+    let snapshot = cx.fresh().snapshot.every(cx.timing.poll() * 2);
+    Ok(snapshot.get::<TargetHealth>(&group.into())?.map_or(0, |health| health.healthy))
+}
+
+/// Whether any of the groups with these ARNs has a healthy target.
+pub(super) fn any_is_healthy<'a>(groups: impl IntoIterator<Item = &'a String>, cx: &PlanContext) -> Eventually<bool> {
+    let counts = all_found(groups.into_iter().map(|arn| healthy_targets(arn, cx).map(Some)))?;
+    Ok(counts.iter().any(|count| *count > 0))
 }

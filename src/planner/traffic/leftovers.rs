@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::rules::{healthy_targets, heir, is_answered_elsewhere, is_parked};
+use super::addresses::{heir, is_answered_elsewhere, only_answered_by};
+use super::groups::any_is_healthy;
+use super::rules::is_parked;
 use super::standby::has_successor;
 use super::{Traffic, login, redirect};
 use crate::api::Kind;
@@ -66,7 +68,7 @@ impl Traffic<'_> {
         let stays = |rule: &&Arc<LiveRule>| {
             wanted.iter().any(|resource| resource.output.as_ref().is_some_and(|output| output.id == rule.arn))
         };
-        if !self.only_answered_by(live, &own.iter().filter(stays).cloned().collect_vec(), cx).is_empty() {
+        if !only_answered_by(live, &own.iter().filter(stays).cloned().collect_vec(), cx).is_empty() {
             return Ok(Some(Keep::Until("another rule has taken its requests".into())));
         }
         if let Some(keep) = redirect::keep(live, cx)? {
@@ -92,25 +94,32 @@ impl Traffic<'_> {
         if can_serve && let Some(heir) = heir(live, self.peers, cx)? {
             return Ok(Some(Keep::Needed(format!("the EcsService {heir} has yet to take its requests"))));
         }
-        // On a load balancer that its route has left, clients use it until DNS has followed.
-        let balancer = elb::name_in(&live.balancer);
-        let has_moved =
-            cx.stack.wants::<Rule>().all(|rule| rule.load_balancer.name != balancer || rule.route() != live.route());
-        if !has_moved || !has_successor(live, cx.stack) {
-            return Ok(None);
-        }
-        let groups = own.iter().filter(|rule| rule.balancer == live.balancer).flat_map(|rule| rule.receivers());
-        if all_found(groups.map(|arn| healthy_targets(arn, cx).map(Some)))?.iter().all(|count| *count == 0) {
-            return Ok(None);
-        }
-        let has_followed =
-            wanted.iter().all(|resource| resource.id.kind != Kind::DnsRecord || resource.state == ResourceState::Ready);
-        Ok(Some(if has_followed {
-            Keep::For(RECORD_LIFETIME, "clients move to what has replaced it")
-        } else {
-            Keep::Until(
-                "DNS points to the new load balancer, which every service on its hosts has to reach first".into(),
-            )
-        }))
+        keep_for_dns(live, own, wanted, cx)
     }
+}
+
+/// On a load balancer that its route has left, clients use a rule until DNS has followed.
+fn keep_for_dns(
+    live: &LiveRule,
+    own: &[Arc<LiveRule>],
+    wanted: &[ResourceReport],
+    cx: &PlanContext,
+) -> Eventually<Option<Keep>> {
+    let balancer = elb::name_in(&live.balancer);
+    let has_moved =
+        cx.stack.wants::<Rule>().all(|rule| rule.load_balancer.name != balancer || rule.route() != live.route());
+    if !has_moved || !has_successor(live, cx.stack) {
+        return Ok(None);
+    }
+    let groups = own.iter().filter(|rule| rule.balancer == live.balancer).flat_map(|rule| rule.receivers());
+    if !any_is_healthy(groups, cx)? {
+        return Ok(None);
+    }
+    let has_followed =
+        wanted.iter().all(|resource| resource.id.kind != Kind::DnsRecord || resource.state == ResourceState::Ready);
+    Ok(Some(if has_followed {
+        Keep::For(RECORD_LIFETIME, "clients move to what has replaced it")
+    } else {
+        Keep::Until("DNS points to the new load balancer, which every service on its hosts has to reach first".into())
+    }))
 }

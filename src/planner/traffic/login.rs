@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Previous, Traffic};
-use crate::api::{Route, Strategy};
+use super::{Previous, Traffic, shifts_traffic};
+use crate::api::Route;
 use crate::model::Problems;
 use crate::model::login::Logins;
 use crate::model::precedence::{common_hosts, common_path};
@@ -55,7 +55,7 @@ impl Traffic<'_> {
     /// Leaves a rule its login until the tasks that it was asked for are gone.
     pub(super) fn keep_login(&self, wanted: &mut WantedRule) {
         let live = wanted.live.as_ref().and_then(|live| live.login.as_ref());
-        if live.is_some() && wanted.actions.login.is_none() && !self.previous.is_none() && self.holds() {
+        if live.is_some() && wanted.actions.login.is_none() && !self.previous.is_none() && self.hold_back() {
             wanted.actions.login = live.cloned();
             wanted.pending.get_or_insert("keeps its login until the new tasks have been rolled out".into());
         }
@@ -65,46 +65,68 @@ impl Traffic<'_> {
 /// Refuses an edit during which a login could be lost or got round, or whose rollback could serve nothing.
 /// `latest` has the routes of the spec, which a pinned revision is behind.
 pub fn check_edit(revision: &Revision, latest: &[Route], stack: &Stack, previous: &Previous) -> Result<(), Problems> {
-    let stacks = || previous.revisions().iter().map(|earlier| &earlier.stack).chain([stack]);
-    let has_login = stacks().any(|stack| stack.wants::<Rule>().any(|rule| rule.login.is_some()));
-    let shifts = |service: &Service| {
-        service.config.rollout.strategy != Strategy::Rolling && !service.config.attachments.is_empty()
-    };
-    if has_login && stacks().any(|stack| stack.wants().any(shifts)) {
-        let why = "AWS does not say that ECS keeps a login when it shifts traffic, so the strategy cannot change together \
-                   with auth; roll one of the two changes out first";
-        return Err(Problems::one("spec.deployment.strategy", why));
-    }
-    let (logins, latest) = (Logins::new(&revision.spec.routes, revision), Logins::new(latest, revision));
+    check_strategy(stack, previous)?;
+    let logins = Logins::new(&revision.spec.routes, revision);
+    let latest = Logins::new(latest, revision);
     for earlier in previous.revisions() {
         let old = Vec::from_iter(earlier.stack.wants::<Rule>().cloned());
         let present = Vec::from_iter(stack.wants::<Rule>().chain(&old).cloned());
         for open in old.iter().filter(|rule| rule.login.is_none() || latest.of(rule).is_none()) {
-            // What was an exception to a login already is no news.
-            let is_new = |guard: &Rule| {
-                !old.iter().any(|rule| rule.login.is_some() && rule.login != open.login && rule.includes(guard))
-            };
-            let route = open.route();
-            if logins.guards(open, &present).iter().any(is_new) {
-                let advice = match open.login {
-                    None => "first move or remove that route, and then add auth",
-                    Some(_) => "keep that route in this edit, and remove it in the next",
-                };
-                let why = format!(
-                    "until the rollout is over, the route {route} as it is now would lead to the new tasks without the \
-                     login; {advice}"
-                );
-                return Err(Problems::one("spec.routes", why));
-            }
-            let loses_plain_http = |guard: &Rule| !open.is_secure && is_new(guard) && is_redirected(guard, stack);
-            if logins.guards(open, &old).iter().any(loses_plain_http) && !has_same_tasks(stack, &earlier.stack) {
-                let why = format!(
-                    "the route {route} has no HTTPS yet, so a rollback could neither serve it nor ask for its login; \
-                     first add auth alone, and then change the tasks"
-                );
-                return Err(Problems::one("spec.routes", why));
+            check_no_way_round(open, &new_guards(&logins, open, &present, &old))?;
+            if !open.is_secure {
+                check_rollback(open, &new_guards(&logins, open, &old, &old), stack, &earlier.stack)?;
             }
         }
+    }
+    Ok(())
+}
+
+fn check_strategy(stack: &Stack, previous: &Previous) -> Result<(), Problems> {
+    let has_login = previous.stacks_and(stack).any(|stack| stack.wants::<Rule>().any(|rule| rule.login.is_some()));
+    if has_login && previous.stacks_and(stack).any(|stack| stack.wants::<Service>().any(shifts_traffic)) {
+        let why = "AWS does not say that ECS keeps a login when it shifts traffic, so the strategy cannot change together \
+                   with auth; roll one of the two changes out first";
+        return Err(Problems::one("spec.deployment.strategy", why));
+    }
+    Ok(())
+}
+
+/// The rules that would have to stand ahead of `open`, beside those `present`. What was an exception to a login among
+/// the `old` rules already is no news.
+fn new_guards(logins: &Logins, open: &Rule, present: &[Rule], old: &[Rule]) -> Vec<Rule> {
+    let was_exception =
+        |guard: &Rule| old.iter().any(|rule| rule.login.is_some() && rule.login != open.login && rule.includes(guard));
+    let mut guards = logins.guards(open, present);
+    guards.retain(|guard| !was_exception(guard));
+    guards
+}
+
+/// Refuses if an old rule needs guards that neither revision has.
+fn check_no_way_round(open: &Rule, missing_guards: &[Rule]) -> Result<(), Problems> {
+    if missing_guards.is_empty() {
+        return Ok(());
+    }
+    let route = open.route();
+    let advice = match open.login {
+        None => "first move or remove that route, and then add auth",
+        Some(_) => "keep that route in this edit, and remove it in the next",
+    };
+    let why = format!(
+        "until the rollout is over, the route {route} as it is now would lead to the new tasks without the login; \
+         {advice}"
+    );
+    Err(Problems::one("spec.routes", why))
+}
+
+/// Refuses if a rollback would give an old rule on plain HTTP `guards` that turn its requests away.
+fn check_rollback(plain: &Rule, guards: &[Rule], new: &Stack, old: &Stack) -> Result<(), Problems> {
+    if guards.iter().any(|guard| is_redirected(guard, new)) && !has_same_tasks(new, old) {
+        let route = plain.route();
+        let why = format!(
+            "the route {route} has no HTTPS yet, so a rollback could neither serve it nor ask for its login; first add \
+             auth alone, and then change the tasks"
+        );
+        return Err(Problems::one("spec.routes", why));
     }
     Ok(())
 }

@@ -6,6 +6,7 @@
 //! 2. **While the new tasks roll out**, things are only added.
 //!    - Roles and security groups get what the new revision needs, and keep what the old ones do ([`access`]).
 //!    - A new login is in effect before the first new task starts, and an old one stays ([`login`]).
+//!    - An old rule is reused only if no address goes unanswered for that ([`reuse`], [`addresses`]).
 //!    - A rule keeps its conditions and its traffic. A new target group joins it at weight 0 ([`weights`]).
 //!    - The rule of a preview starts with the weights of its route, and ECS then moves them ([`preview`]).
 //!    - A new rule that would take requests from another is parked on a host that nobody asks for ([`rules`]).
@@ -21,6 +22,7 @@
 //! 6. **A client of Service Connect** that has missed an endpoint is deployed once more ([`connect`]).
 
 pub mod access;
+mod addresses;
 mod connect;
 pub mod groups;
 mod leftovers;
@@ -28,6 +30,7 @@ pub mod login;
 mod preview;
 pub mod reach;
 pub mod redirect;
+mod reuse;
 mod rules;
 pub mod standby;
 #[cfg(test)]
@@ -40,7 +43,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-pub use self::rules::{heir, is_parked, listener_of};
+pub use self::addresses::heir;
+use self::rules::is_shifted;
+pub use self::rules::{is_parked, listener_of};
 use super::graph::{Graph, Next};
 use super::prune::Pruning;
 use super::{Mode, Peers, Report};
@@ -98,6 +103,11 @@ impl Previous {
         }
     }
 
+    /// Those of the earlier revisions, and then the `wanted` one.
+    fn stacks_and<'a>(&'a self, wanted: &'a Stack) -> impl Iterator<Item = &'a Stack> + Clone {
+        self.revisions().iter().map(|earlier| &earlier.stack).chain([wanted])
+    }
+
     fn wants<T: 'static>(&self) -> impl Iterator<Item = &T> {
         self.revisions().iter().flat_map(|earlier| earlier.stack.wants())
     }
@@ -153,13 +163,13 @@ impl<'a> Traffic<'a> {
         }
         report.has_taken_over = has_taken_over(&report) && graph.mode != Mode::Preview;
         let may_prune = if graph.mode == Mode::Preview { !report.is_reading() } else { report.has_taken_over };
-        if let Some(pruning) = pruning.filter(|_| may_prune) {
+        if let Some(pruning) = pruning
+            && may_prune
+        {
             let wanted = report.wanted.clone();
-            let in_use = |live: &dyn AnyLive, going: &BTreeSet<String>, cx: &PlanContext| match traffic
-                .keep(live, &wanted, going, cx)?
-            {
-                None => (pruning.in_use)(live, going, cx),
-                keep => Ok(keep),
+            let in_use = |live: &dyn AnyLive, going: &BTreeSet<String>, cx: &PlanContext| {
+                let keep = traffic.keep(live, &wanted, going, cx)?;
+                if keep.is_some() { Ok(keep) } else { (pruning.in_use)(live, going, cx) }
             };
             graph.prune(&mut report, &Pruning { in_use: &in_use, ..pruning.clone() });
         }
@@ -204,10 +214,13 @@ impl<'a> Traffic<'a> {
         })
     }
 
-    /// Notes that something waits for the new tasks, if they have yet to be rolled out.
-    fn holds(&self) -> bool {
-        self.is_holding.set(self.is_holding.get() || self.stage == Stage::RollingOut);
-        self.stage == Stage::RollingOut
+    /// Whether something has to wait for the new tasks. If so, it notes that the next stage has work to do.
+    fn hold_back(&self) -> bool {
+        let is_rolling_out = self.stage == Stage::RollingOut;
+        if is_rolling_out {
+            self.is_holding.set(true);
+        }
+        is_rolling_out
     }
 
     fn service(&self, service: &wanted::Service, cx: &PlanContext) -> Eventually<WantedService> {
@@ -223,7 +236,7 @@ impl<'a> Traffic<'a> {
             return self.await_servers(cx).map(|()| wanted);
         };
         wanted.lacks_endpoints = self.lacks_endpoints(&live, cx)?;
-        let shifts = service.config.rollout.strategy != Strategy::Rolling && !service.config.attachments.is_empty();
+        let shifts = shifts_traffic(service);
         wanted.needs_shift = shifts && live.state.is_rolled_out() && self.serves_under_old_check(&live, cx)?;
         if self.stage != Stage::Finished {
             let is_prepared = live.shifts_traffic() && live.state.is_rolled_out();
@@ -239,17 +252,21 @@ impl<'a> Traffic<'a> {
     }
 }
 
+fn shifts_traffic(service: &wanted::Service) -> bool {
+    service.config.rollout.strategy != Strategy::Rolling && !service.config.attachments.is_empty()
+}
+
 /// The blue/green, canary or linear deployment that is replacing an older one, with its ARN.
 pub fn running_shift(live: &LiveService, cx: &PlanContext) -> Eventually<Option<(String, Arc<ServiceDeployment>)>> {
     let is_shifting = live.config.rollout.strategy != Strategy::Rolling && live.state.deployments.len() > 1;
-    let Some(arn) = live.current_deployment.as_ref().filter(|_| is_shifting) else {
-        return Ok(None);
-    };
-    Ok(cx
-        .following()
-        .get::<ServiceDeployment>(arn)?
-        .filter(|record| !record.is_over)
-        .map(|record| (arn.clone(), record)))
+    if is_shifting
+        && let Some(arn) = &live.current_deployment
+        && let Some(record) = cx.following().get::<ServiceDeployment>(arn)?
+        && !record.is_over
+    {
+        return Ok(Some((arn.clone(), record)));
+    }
+    Ok(None)
 }
 
 /// Where the service's deployment waits. One that began with a pause keeps it, whatever the service has since.
@@ -264,7 +281,7 @@ pub fn pause_of(live: &LiveService, cx: &PlanContext) -> Eventually<Option<Pause
 
 /// The service's rules. ECS moves their weights unasked, so they are read again when it is about to stop that.
 fn own_rules(cx: &PlanContext) -> Eventually<Vec<Arc<LiveRule>>> {
-    let keeps_shifting = cx.stack.wants::<wanted::Rule>().any(|rule| rule.targets().len() > 1);
+    let keeps_shifting = cx.stack.wants::<wanted::Rule>().any(is_shifted);
     if !keeps_shifting && cx.own_service()?.is_some_and(|service| service.shifts_traffic()) {
         return Rules::own(&cx.with_snapshot(cx.snapshot.no_older_than(cx.timing.read_spacing())));
     }
@@ -273,7 +290,7 @@ fn own_rules(cx: &PlanContext) -> Eventually<Vec<Arc<LiveRule>>> {
 
 /// Where to look for a service's rules and standbys.
 pub fn search_scope<'a>(previous: &'a Previous, cx: &PlanContext<'a>) -> SearchScope {
-    let stacks = previous.revisions().iter().map(|earlier| &earlier.stack).chain([cx.stack]);
+    let stacks = previous.stacks_and(cx.stack);
     let groups = LiveTargetGroup::own(cx);
     let balancers = || -> Eventually<BTreeSet<String>> {
         let nodes = stacks.clone().flat_map(|stack| stack.of_kind(Kind::LoadBalancer));
@@ -291,9 +308,8 @@ pub fn search_scope<'a>(previous: &'a Previous, cx: &PlanContext<'a>) -> SearchS
         };
         !groups.iter().all(is_wanted) || !stacks.clone().map(places).all_equal()
     };
-    let target_groups = groups.clone().map(|groups| match may_have_standby(&groups) {
-        true => groups.into_iter().map(|group| group.name).collect(),
-        false => BTreeSet::new(),
+    let target_groups = groups.clone().map(|groups| {
+        if may_have_standby(&groups) { groups.into_iter().map(|group| group.name).collect() } else { BTreeSet::new() }
     });
     SearchScope { balancers: balancers(), target_groups, ..cx.scope.clone() }
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::rules::{healthy_targets, listener_of};
+use super::groups::healthy_targets;
+use super::rules::listener_of;
 use super::weights;
 use crate::api::previewed_by;
 use crate::inventory::Eventually;
@@ -21,19 +22,18 @@ pub(super) fn weights_to_copy(
         return Ok(None);
     };
     let (target, alternate) = (cx.resolve(target), alternate.as_ref().map(|id| cx.resolve(id)));
-    let weights_of = |live: &LiveRule| Weights::from_iter(live.weights().map(|(arn, weight)| (arn.clone(), *weight)));
-    let is_final = |live: &LiveRule| weights::are_final(&weights_of(live), &target, alternate.as_deref());
+    let is_final = |live: &LiveRule| weights::are_final(&weights::of(live), &target, alternate.as_deref());
     let Some(original) = own.iter().find(|it| it.route() == route && listener_of(it) == rule.listener && is_final(it))
     else {
         return Ok(None);
     };
     let Some(live) = live.filter(|live| is_final(live)) else {
-        return Ok(Some(weights_of(original)));
+        return Ok(Some(weights::of(original)));
     };
     if live.receivers().eq(original.receivers()) || cx.own_service()?.is_none_or(|it| !it.state.is_rolled_out()) {
         return Ok(None);
     }
     // The reading of either rule may lag, so only a preview that has no task to reach is moved.
     let healthy = |rule: &LiveRule| rule.receivers().map(|arn| healthy_targets(arn, cx)).sum::<Eventually<usize>>();
-    Ok((healthy(live)? == 0 && healthy(original)? > 0).then(|| weights_of(original)))
+    Ok((healthy(live)? == 0 && healthy(original)? > 0).then(|| weights::of(original)))
 }

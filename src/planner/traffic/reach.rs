@@ -4,9 +4,10 @@ use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use super::Previous;
-use super::rules::{healthy_targets, is_parked};
+use super::groups::any_is_healthy;
+use super::rules::is_parked;
 use crate::api::{EcsServiceStatus, Reason, previewed_by};
-use crate::inventory::{Eventually, all_found};
+use crate::inventory::Eventually;
 use crate::model::stack::Stack;
 use crate::model::wanted::TargetGroup;
 use crate::resources::PlanContext;
@@ -64,7 +65,7 @@ pub fn is_reachable(previous: &Previous, claimed: Claimed, cx: &PlanContext) -> 
     if is_attached && is_vouched_for {
         return Ok(true);
     }
-    Ok(all_found(groups.into_iter().map(|arn| healthy_targets(arn, cx).map(Some)))?.iter().any(|count| *count > 0))
+    any_is_healthy(groups, cx)
 }
 
 /// Whether another of the operator's rules still stands ahead of `rule`, and takes all its requests.

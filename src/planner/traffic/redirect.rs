@@ -18,6 +18,11 @@ pub fn is_shared(rule: &LiveRule) -> bool {
     rule.owner().is_some_and(|owner| owner.workload.is_none())
 }
 
+/// Whether it redirects to HTTPS on the usual port.
+fn leads_to_https(rule: &LiveRule) -> bool {
+    rule.effect == Effect::RedirectToHttps(443)
+}
+
 /// The first of the environment's rules that gets the requests for an address.
 fn first_of_environment<'a>(address: &Address, rules: &'a [Arc<LiveRule>]) -> Option<&'a LiveRule> {
     rules
@@ -29,7 +34,7 @@ fn first_of_environment<'a>(address: &Address, rules: &'a [Arc<LiveRule>]) -> Op
 
 /// Whether the environment redirects what no route answers at an address.
 pub fn is_redirected(address: &Address, rules: &[Arc<LiveRule>]) -> bool {
-    first_of_environment(address, rules).is_some_and(|rule| rule.effect == Effect::RedirectToHttps(443))
+    first_of_environment(address, rules).is_some_and(leads_to_https)
 }
 
 /// Those of `addresses` that the environment has yet to redirect.
@@ -43,9 +48,7 @@ pub(super) fn next(redirect: &SharedRedirect, cx: &PlanContext) -> Eventually<Ne
     let balancer = cx.existing(&redirect.load_balancer).map(String::from);
     let own = Rules::of(&cx.snapshot, cx.owner(), balancer.clone())?;
     let mut awaited = awaited(&redirect.addresses, balancer, cx)?;
-    awaited.retain(|address| {
-        !own.iter().any(|rule| rule.effect == Effect::RedirectToHttps(443) && rule.includes(address))
-    });
+    awaited.retain(|address| !own.iter().any(|rule| leads_to_https(rule) && rule.includes(address)));
     if awaited.is_empty() {
         return Ok(Next::Provided);
     }
@@ -55,10 +58,10 @@ pub(super) fn next(redirect: &SharedRedirect, cx: &PlanContext) -> Eventually<Ne
 
 /// Whether a live rule answers plain HTTP for an address that is not yet redirected to a rule that serves it.
 pub(super) fn stands_in(live: &LiveRule, cx: &PlanContext) -> Eventually<bool> {
-    let mut redirects =
+    let redirects =
         cx.stack.wants::<SharedRedirect>().filter(|it| it.load_balancer.name == elb::name_in(&live.balancer));
     let mut addresses = live.claim().addresses;
-    let wanted = Vec::from_iter(redirects.by_ref().flat_map(|it| &it.addresses));
+    let wanted = Vec::from_iter(redirects.flat_map(|it| &it.addresses));
     addresses.retain(|address| wanted.contains(&address));
     if addresses.is_empty() {
         return Ok(false);
@@ -95,7 +98,7 @@ pub(super) fn overtaken(rule: &Rule, everyones: &[Arc<LiveRule>]) -> Option<Addr
             && first.is_some_and(|first| {
                 is_shared(first)
                     && listener_of(first) == rule.listener
-                    && first.effect == Effect::RedirectToHttps(443)
+                    && leads_to_https(first)
                     && first.priority > *rule.band.start()
             })
     })

@@ -1,28 +1,28 @@
-//! Which live rule becomes which wanted one, and what it matches meanwhile.
+//! What a rule matches and does next, on its way to what it is to be.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use wildmatch::WildMatch;
 
+use super::addresses::{asks_for, incumbent};
+use super::groups::healthy_targets;
+use super::reuse::Pick;
 use super::weights::{self, Situation};
 use super::{Stage, Traffic, login, preview, redirect};
 use crate::api::{ConditionDetail, Kind, Reason};
-use crate::inventory::{Eventually, NotYet, all_found, if_readable};
+use crate::inventory::{Eventually, NotYet};
 use crate::model::backend::STICKINESS;
-use crate::model::claims::Quotas;
-use crate::model::names::{WorkloadName, digest};
+use crate::model::names::digest;
 use crate::model::needs::Address;
 use crate::model::precedence::covers;
 use crate::model::stack::{Id, Output};
 use crate::model::wanted::{self, Rule, RuleAction};
 use crate::planner::graph::Next;
-use crate::planner::{Peer, Peers};
 use crate::resources::PlanContext;
 use crate::resources::common::elb;
 use crate::resources::rule::{Conditions, Effect, LiveRule, Rules, WantedRule, Weights, listener_key};
-use crate::resources::target_group::{LiveTargetGroup, TargetHealth};
+use crate::resources::target_group::LiveTargetGroup;
 
 /// No name in this domain resolves. A rule for one attaches its target group, and takes no request from another.
 const PARKING_DOMAIN: &str = ".invalid";
@@ -36,13 +36,9 @@ pub fn listener_of(live: &LiveRule) -> Id {
     Id::new(Kind::Listener, format!("{}:{}", elb::name_in(&live.balancer), live.port))
 }
 
-/// Whether a wanted rule has one of the hosts and the path of an address, wherever it listens.
-pub(super) fn asks_for(rule: &Rule, address: &Address) -> bool {
-    if let Some(listener) = &rule.network {
-        return listener.port == address.port;
-    }
-    (&rule.path, &rule.filter) == (&address.path, &address.filter)
-        && address.host.as_ref().map_or(rule.hosts.is_empty(), |host| rule.hosts.contains(host))
+/// Whether ECS is to shift its traffic between two target groups.
+pub(super) fn is_shifted(rule: &Rule) -> bool {
+    rule.targets().len() > 1
 }
 
 /// Whether a live rule answers any request that a wanted one is going to.
@@ -67,21 +63,21 @@ fn is_narrower(narrow: &[String], wide: &[String]) -> bool {
 }
 
 /// One wanted rule among those that its owner has on the load balancer.
-struct Listing<'a> {
-    id: &'a Id,
-    rule: &'a Rule,
-    listener: String,
+pub(super) struct Listing<'a> {
+    pub id: &'a Id,
+    pub rule: &'a Rule,
+    pub listener: String,
     /// None until the load balancer exists.
     balancer: Option<String>,
-    own: Vec<Arc<LiveRule>>,
+    pub own: Vec<Arc<LiveRule>>,
 }
 
 impl Listing<'_> {
-    fn everyones(&self, cx: &PlanContext) -> Eventually<Vec<Arc<LiveRule>>> {
+    pub fn everyones(&self, cx: &PlanContext) -> Eventually<Vec<Arc<LiveRule>>> {
         Rules::on(&cx.snapshot, self.balancer.clone())
     }
 
-    fn on_listener(&self, cx: &PlanContext) -> Eventually<Vec<Arc<LiveRule>>> {
+    pub fn on_listener(&self, cx: &PlanContext) -> Eventually<Vec<Arc<LiveRule>>> {
         Ok(self.everyones(cx)?.into_iter().filter(|live| live.listener == self.listener).collect())
     }
 }
@@ -104,7 +100,7 @@ impl Traffic<'_> {
                 return Err(NotYet::stalled(Reason::QuotaExceeded, message));
             }
             Pick::NoRoom => {
-                self.holds();
+                self.hold_back();
                 return Ok(Next::Later(ConditionDetail::new(
                     Reason::Pending,
                     "waits for an old rule to make room on its load balancer",
@@ -118,8 +114,7 @@ impl Traffic<'_> {
             wanted.actions.effect = Effect::Forward(weights);
         }
         let mut groups = cx.stack.wants::<wanted::TargetGroup>().chain(self.previous.wants());
-        wanted.actions.is_sticky =
-            rule.targets().len() < 2 && groups.any(|group| group.attributes.contains_key(STICKINESS));
+        wanted.actions.is_sticky = !is_shifted(rule) && groups.any(|group| group.attributes.contains_key(STICKINESS));
         if wanted.live.as_ref().is_some_and(|live| wanted.conditions.are_those_of(live)) {
             order_wildcards(&listing, &mut wanted, cx)?;
             note_rival(&listing, &mut wanted, cx)?;
@@ -132,7 +127,7 @@ impl Traffic<'_> {
         let targets = rule.targets().into_iter().map(|id| cx.resolve(id)).collect_vec();
         if matches!(&wanted.actions.effect, Effect::Forward(weights) if weights.keys().any(|arn| !targets.contains(arn)))
         {
-            self.holds();
+            self.hold_back();
             wanted.pending.get_or_insert("moves its traffic once the new tasks can carry it".into());
         }
         Ok(Next::Instead(Box::new(wanted)))
@@ -146,100 +141,10 @@ impl Traffic<'_> {
         let is_put_off = wanted.conditions != Conditions::of(&wanted.rule)
             && wanted.conditions.are_those_of(live)
             && wanted.pending.is_some();
-        if !self.previous.is_none() && (self.holds() || is_put_off) {
+        if !self.previous.is_none() && (self.hold_back() || is_put_off) {
             wanted.rewrite.clone_from(&live.rewrite);
             wanted.pending.get_or_insert("changes its stripPrefix once the new tasks have been rolled out".into());
         }
-    }
-
-    fn pick(&self, listing: &Listing, cx: &PlanContext) -> Eventually<Pick> {
-        let Listing { id, rule, .. } = listing;
-        let conditions = Conditions::of(rule);
-        // A rule that answers by itself for an earlier revision cannot hold a target group meanwhile.
-        let is_old_redirect = |live: &LiveRule| {
-            let is_it =
-                |old: &Rule| old.listener == rule.listener && old.name == live.name() && old.targets().is_empty();
-            !matches!(live.effect, Effect::Forward(_)) && !rule.targets().is_empty() && self.previous.may_want(is_it)
-        };
-        let is_free = |live: &LiveRule| self.taken_rules.borrow().get(&live.arn).is_none_or(|taker| taker == *id);
-        let candidates = listing
-            .own
-            .iter()
-            .filter(|live| live.listener == listing.listener && is_free(live) && !is_old_redirect(live));
-        let (matching, others): (Vec<_>, Vec<_>) = candidates.partition(|live| conditions.are_those_of(live));
-        let is_namesake = |live: &&&Arc<LiveRule>| live.name() == rule.name;
-        let namesake = others.iter().filter(is_namesake).max_by_key(|live| is_parked(live));
-        // ECS knows the rule whose traffic it shifts by its ARN.
-        let is_pinned = rule.targets().len() > 1;
-        let mut picked =
-            matching.iter().find(is_namesake).or(namesake.filter(|_| is_pinned)).or(matching.first()).copied();
-        if picked.is_none() {
-            let is_spare = |live: &LiveRule| {
-                !cx.stack
-                    .wants::<Rule>()
-                    .any(|other| other.listener == listener_of(live) && Conditions::of(other).are_those_of(live))
-            };
-            if let Some(live) = namesake.filter(|live| is_spare(live))
-                && self.can_reuse(live, listing, cx)?
-            {
-                picked = Some(live);
-            } else if listing.own.iter().any(|live| is_spare(live)) && is_full(listing, cx)? {
-                let spares = others.iter().filter(|live| is_spare(live));
-                let reusable = all_found(spares.map(|live| Ok(self.can_reuse(live, listing, cx)?.then_some(*live))))?;
-                let Some(live) = reusable.first() else {
-                    return Ok(if self.stage == Stage::Finished { Pick::New } else { Pick::NoRoom });
-                };
-                picked = Some(live);
-            }
-        }
-        Ok(picked.map_or(Pick::New, |live| {
-            self.taken_rules.borrow_mut().insert(live.arn.clone(), (*id).clone());
-            Pick::Live(live.clone())
-        }))
-    }
-
-    /// Whether a live rule can be given other conditions without an address going unanswered in between.
-    fn can_reuse(&self, live: &LiveRule, listing: &Listing, cx: &PlanContext) -> Eventually<bool> {
-        if is_parked(live) {
-            return Ok(true);
-        }
-        if redirect::stands_in(live, cx)? {
-            return Ok(false);
-        }
-        if self.previous.is_none() {
-            return Ok(true);
-        }
-        // The old tasks need the old address protected for as long as the new ones need the new one.
-        if live.protects() || listing.rule.protects {
-            return Ok(false);
-        }
-        let mut lost = self.only_answered_by(live, &listing.own, cx);
-        lost.retain(|address| !asks_for(listing.rule, address));
-        Ok(lost.is_empty() && heir(live, self.peers, cx)?.is_none() && self.holder(listing, cx)?.is_none())
-    }
-
-    /// The addresses of a live rule that are still wanted on its listener, and that no other of `own` has.
-    pub(super) fn only_answered_by(&self, live: &LiveRule, own: &[Arc<LiveRule>], cx: &PlanContext) -> Vec<Address> {
-        let wanted = cx.stack.wants::<Rule>().filter(|rule| rule.listener == listener_of(live)).collect_vec();
-        let others = own.iter().filter(|other| other.arn != live.arn && other.balancer == live.balancer);
-        let answered: BTreeSet<_> = others.flat_map(|other| other.claim().addresses).collect();
-        let mut addresses = live.claim().addresses;
-        addresses.retain(|address| wanted.iter().any(|rule| asks_for(rule, address)) && !answered.contains(address));
-        addresses
-    }
-
-    /// Another service that has a rule for an address of the wanted one, and may yet keep it.
-    fn holder(&self, listing: &Listing, cx: &PlanContext) -> Eventually<Option<WorkloadName>> {
-        Ok(listing.on_listener(cx)?.iter().find_map(|live| {
-            let owner =
-                live.owner().filter(|owner| owner != cx.owner() && owner.installation == cx.owner().installation)?;
-            if cx.release.predecessor.as_ref() == Some(&owner) {
-                return None;
-            }
-            let peer = self.peers.get(owner.workload.as_ref()?)?;
-            let keeps = |address: &Address| asks_for(listing.rule, address) && needs(&peer, live, address);
-            live.claim().addresses.iter().any(keeps).then(|| peer.name())
-        }))
     }
 
     /// Why a rule cannot have its wanted conditions yet.
@@ -264,7 +169,7 @@ impl Traffic<'_> {
             }
         };
         let exposes = !self.previous.is_none() && login::would_expose(listing.rule, &listing.own);
-        if (takes_requests || exposes) && !login::is_urgent(listing.rule, &listing.own, cx) && self.holds() {
+        if (takes_requests || exposes) && !login::is_urgent(listing.rule, &listing.own, cx) && self.hold_back() {
             return Ok(Some("takes its requests once the new tasks have been rolled out".into()));
         }
         if !listing.rule.is_secure
@@ -275,9 +180,8 @@ impl Traffic<'_> {
                 "takes its requests once the environment has given {host}{path} a redirect of its own"
             )));
         }
-        Ok(self
-            .holder(listing, cx)?
-            .map(|holder| format!("takes its requests once the EcsService {holder} has moved away from them")))
+        let other = incumbent(listing, self.peers, cx)?;
+        Ok(other.map(|other| format!("takes its requests once the EcsService {other} has moved away from them")))
     }
 
     /// Leaves a rule matching what it is served for today, or parks it if that is nothing.
@@ -302,10 +206,9 @@ impl Traffic<'_> {
 
     /// The weights that a rule is to have next. None if it is to answer by itself.
     fn weights(&self, rule: &Rule, live: Option<&LiveRule>, cx: &PlanContext) -> Eventually<Option<Weights>> {
-        let now: Weights =
-            live.iter().flat_map(|live| live.weights()).map(|(arn, weight)| (arn.clone(), *weight)).collect();
+        let now = live.map(weights::of).unwrap_or_default();
         let RuleAction::Forward { target, alternate } = &rule.action else {
-            let still_serves = !now.is_empty() && !rule.protects && !self.previous.is_none() && self.holds();
+            let still_serves = !now.is_empty() && !rule.protects && !self.previous.is_none() && self.hold_back();
             return Ok(still_serves.then_some(now));
         };
         let (target, alternate) = (cx.resolve(target), alternate.as_ref().map(|id| cx.resolve(id)));
@@ -327,61 +230,20 @@ impl Traffic<'_> {
             minimum_tasks: minimum_tasks.sum::<i32>().unsigned_abs() as usize,
             ecs_shifts: service.as_ref().is_some_and(|service| service.shifts_traffic()),
         };
-        let healthy = |arn: &str| match service.is_some() && ours.iter().any(|own| own == arn) {
-            true => healthy_targets(arn, cx),
-            false => Ok(0),
+        let healthy = |arn: &str| {
+            if service.is_some() && ours.iter().any(|own| own == arn) { healthy_targets(arn, cx) } else { Ok(0) }
         };
         weights::next(situation, healthy).map(Some)
     }
 }
 
-enum Pick {
-    Live(Arc<LiveRule>),
-    New,
-    NoRoom,
-}
-
-/// Another service that is to take over an address of this rule, and has no rule for it yet.
-pub fn heir(live: &LiveRule, peers: &dyn Peers, cx: &PlanContext) -> Eventually<Option<WorkloadName>> {
-    for peer in peers.all().iter().filter(|peer| Some(peer.name()) != cx.owner().workload) {
-        for address in live.claim().addresses.iter().filter(|address| needs(peer, live, address)) {
-            if !is_answered_elsewhere(address, live, cx)? {
-                return Ok(Some(peer.name()));
-            }
-        }
-    }
-    Ok(None)
-}
-
-/// Whether a service may end up with this address on the load balancer of `live`.
-fn needs(peer: &Peer, live: &LiveRule, address: &Address) -> bool {
-    let needs = peer.history.lasting_needs();
-    needs
-        .iter()
-        .filter_map(|needs| needs.of_balancer(elb::name_in(&live.balancer)))
-        .any(|balancer| balancer.addresses.contains(address))
-}
-
-/// Whether another rule on the load balancer of `live` has this address.
-pub(super) fn is_answered_elsewhere(address: &Address, live: &LiveRule, cx: &PlanContext) -> Eventually<bool> {
-    let everyones = Rules::on(&cx.snapshot.every(cx.timing.status), [live.balancer.clone()])?;
-    Ok(everyones.iter().any(|other| other.arn != live.arn && other.claim().addresses.contains(address)))
-}
-
-pub(super) fn healthy_targets(group: &str, cx: &PlanContext) -> Eventually<usize> {
-    let snapshot = cx.fresh().snapshot.every(cx.timing.poll() * 2);
-    Ok(snapshot.get::<TargetHealth>(&group.into())?.map_or(0, |health| health.healthy))
-}
-
-fn is_full(listing: &Listing, cx: &PlanContext) -> Eventually<bool> {
-    let quotas = if_readable(cx.snapshot.get::<Quotas>(&()))?.flatten().as_deref().copied().unwrap_or_default();
-    Ok(listing.everyones(cx)?.len() >= quotas.rules)
-}
-
 /// Wildcards of one depth of path share a band, in which each stands behind those that are narrower.
 fn order_wildcards(listing: &Listing, wanted: &mut WantedRule, cx: &PlanContext) -> Eventually<()> {
     let Rule { hosts, band, .. } = listing.rule;
-    let Some(live) = wanted.live.as_ref().filter(|_| hosts.iter().any(|host| host.starts_with('*'))) else {
+    if !hosts.iter().any(|host| host.starts_with('*')) {
+        return Ok(());
+    }
+    let Some(live) = &wanted.live else {
         return Ok(());
     };
     let mut others = listing.on_listener(cx)?;
@@ -397,10 +259,13 @@ fn order_wildcards(listing: &Listing, wanted: &mut WantedRule, cx: &PlanContext)
     Ok(())
 }
 
-/// A rule that has taken over an address gets its requests only once the last holder's rule is gone.
+/// A rule that has taken over an address gets its requests only once the last service's rule is gone.
 fn note_rival(listing: &Listing, wanted: &mut WantedRule, cx: &PlanContext) -> Eventually<()> {
     // A settled service must not be woken by everyone else's rules.
-    let Some(live) = wanted.live.as_ref().filter(|_| cx.release.awaits_rules) else {
+    if !cx.release.awaits_rules {
+        return Ok(());
+    }
+    let Some(live) = &wanted.live else {
         return Ok(());
     };
     let is_ahead = |other: &&Arc<LiveRule>| {

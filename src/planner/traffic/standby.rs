@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::rules::{asks_for, healthy_targets, is_parked, listener_of};
+use super::addresses::asks_for;
+use super::groups::healthy_targets;
+use super::rules::{is_parked, is_shifted, listener_of};
 use super::{Earlier, Traffic, own_rules};
 use crate::api::Kind;
 use crate::inventory::Eventually;
@@ -32,7 +34,7 @@ pub(super) fn has_successor(live: &LiveRule, stack: &Stack) -> bool {
 
 /// Whether ECS is to shift the traffic of other rules, and would leave this one with an empty group.
 fn is_left_behind(live: &LiveRule, stack: &Stack) -> bool {
-    let shifted = stack.wants::<Rule>().filter(|rule| rule.targets().len() > 1).collect_vec();
+    let shifted = stack.wants::<Rule>().filter(|rule| is_shifted(rule)).collect_vec();
     let becomes = |rule: &&Rule| {
         rule.listener == listener_of(live) && (rule.name == live.name() || Conditions::of(rule).are_those_of(live))
     };
@@ -47,21 +49,23 @@ fn emptied<'a>(live: &'a LiveRule, stack: &Stack) -> Vec<&'a String> {
 
 /// Refuses to move a route to another rule while ECS shifts traffic, which it does in one rule only.
 pub fn check_shift(cx: &PlanContext) -> Eventually<()> {
-    let shifts = cx.stack.wants::<Rule>().any(|rule| rule.targets().len() > 1);
+    let shifts = cx.stack.wants::<Rule>().any(is_shifted);
     if !shifts || cx.own_service()?.is_none_or(|service| service.state.running == 0) {
         return Ok(());
     }
     let is_moved = |live: &&Arc<LiveRule>| {
         live.receivers().next().is_some() && has_successor(live, cx.stack) && is_left_behind(live, cx.stack)
     };
-    own_rules(cx)?.iter().find(is_moved).map_or(Ok(()), |live| {
-        let advice = format!(
-            "the route {} can move to another listener or rule only under the Rolling strategy; make this change with \
-             Rolling, then switch",
-            live.route()
-        );
-        Err(invalid(Problems::one("spec.routes", advice)))
-    })
+    let rules = own_rules(cx)?;
+    let Some(moved) = rules.iter().find(is_moved) else {
+        return Ok(());
+    };
+    let advice = format!(
+        "the route {} can move to another listener or rule only under the Rolling strategy; make this change with \
+         Rolling, then switch",
+        moved.route()
+    );
+    Err(invalid(Problems::one("spec.routes", advice)))
 }
 
 impl Traffic<'_> {
@@ -75,9 +79,12 @@ impl Traffic<'_> {
         };
         let count = service.config.rollout.minimum_tasks(live.state.desired.min(service.count.unwrap_or(i32::MAX)));
         let rules = own_rules(cx)?;
+        if count <= 0 {
+            return Ok(None);
+        }
         let groups = rules.iter().filter(|rule| has_successor(rule, cx.stack)).flat_map(|rule| emptied(rule, cx.stack));
         let mut stack = None;
-        for group in groups.unique().filter(|_| count > 0) {
+        for group in groups.unique() {
             let name = standby_name(cx.names(), elb::name_in(group));
             let existing = cx
                 .snapshot
@@ -88,7 +95,9 @@ impl Traffic<'_> {
                 None if healthy_targets(group, cx)? > 0 => self.config_for(group, &live),
                 None => None,
             };
-            if let Some(config) = config.filter(|_| self.holds()) {
+            if let Some(config) = config
+                && self.hold_back()
+            {
                 let stack = stack.get_or_insert_with(|| cx.stack.clone());
                 stack.insert_before(
                     &Id::new(Kind::Service, &cx.release.service),

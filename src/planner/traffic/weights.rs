@@ -1,7 +1,7 @@
 //! Moving a rule's traffic from one target group to another without dropping any.
 
 use super::Stage;
-use crate::resources::rule::{ALL_TRAFFIC, Weights};
+use crate::resources::rule::{ALL_TRAFFIC, LiveRule, Weights};
 
 /// ELB's limit for one action.
 const MAX_GROUPS: usize = 5;
@@ -19,6 +19,11 @@ pub struct Situation<'a> {
     pub ecs_shifts: bool,
     /// The count of the ECS service, if that exists.
     pub desired: Option<i32>,
+}
+
+/// Those that a rule has now. One that answers by itself has none.
+pub fn of(live: &LiveRule) -> Weights {
+    live.weights().map(|(arn, weight)| (arn.clone(), *weight)).collect()
 }
 
 /// Whether the rule has just the wanted groups and sends traffic to one. How ECS has split it
@@ -49,16 +54,17 @@ pub fn next<E>(situation: Situation, healthy: impl Fn(&str) -> Result<usize, E>)
             _ => target,
         };
         let in_old = || old.iter().map(|arn| healthy(arn)).sum::<Result<usize, E>>();
-        has_left_old |= match stage {
-            _ if has_left_old => true,
-            // ECS fails a first deployment unless one group of its pair has the traffic.
-            Stage::RollingOut if alternate.is_some() && desired.is_none() => in_old()? == 0,
-            Stage::RollingOut => !ecs_shifts && in_old()? == 0 && healthy(receiver)? > 0,
-            // No task is going to come, and a standby would keep the old ones for good.
-            Stage::RolledOut if desired == Some(0) => true,
-            Stage::RolledOut => healthy(receiver)? >= minimum_tasks.max(1).min(in_old()?),
-            Stage::Finished => true,
-        };
+        if !has_left_old {
+            has_left_old = match stage {
+                // ECS fails a first deployment unless one group of its pair has the traffic.
+                Stage::RollingOut if alternate.is_some() && desired.is_none() => in_old()? == 0,
+                Stage::RollingOut => !ecs_shifts && in_old()? == 0 && healthy(receiver)? > 0,
+                // No task is going to come, and a standby would keep the old ones for good.
+                Stage::RolledOut if desired == Some(0) => true,
+                Stage::RolledOut => healthy(receiver)? >= minimum_tasks.max(1).min(in_old()?),
+                Stage::Finished => true,
+            };
+        }
         if has_left_old {
             weights.iter_mut().for_each(|(arn, weight)| *weight = if arn == receiver { ALL_TRAFFIC } else { 0 });
         }
