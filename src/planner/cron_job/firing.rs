@@ -7,6 +7,10 @@ use crate::api::{ConcurrencyPolicy, EcsCronJobSpec};
 use crate::model::names::digest;
 use crate::model::schedule::Schedule;
 
+/// How many finished jobs stay by default, as for a CronJob.
+const SUCCESSES_KEPT: i32 = 3;
+const FAILURES_KEPT: i32 = 1;
+
 /// Up to when a schedule has been followed. Its JSON form is kept in an annotation, so later releases have to read it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Followed {
@@ -33,11 +37,11 @@ impl Followed {
 pub struct Child {
     pub name: String,
     pub scheduled_for: Option<Timestamp>,
-    pub state: State,
+    pub state: ChildState,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum State {
+pub enum ChildState {
     /// Nothing of it has run.
     Waiting,
     /// Nothing of it has run, though it has been tried.
@@ -67,9 +71,12 @@ pub fn decide(
     children: &[Child],
     now: Timestamp,
 ) -> Firing {
+    if spec.suspend == Some(true) {
+        return Firing::NotDue;
+    }
     let after =
         children.iter().filter_map(|child| child.scheduled_for).filter(|time| *time <= now).fold(followed, Ord::max);
-    let Some(due) = schedule.latest(after, now).filter(|_| spec.suspend != Some(true)) else {
+    let Some(due) = schedule.latest(after, now) else {
         return Firing::NotDue;
     };
     if spec
@@ -83,10 +90,12 @@ pub fn decide(
     for child in children {
         match (child.state, policy) {
             // One that could not even start would otherwise hold up all that follow, or pile up with them.
-            (State::NotStarting, _) => replaced.push(child.name.clone()),
-            (State::Waiting, _) if child.scheduled_for.is_some() => replaced.push(child.name.clone()),
-            (State::Waiting | State::Running, ConcurrencyPolicy::Replace) => replaced.push(child.name.clone()),
-            (State::Waiting | State::Running, ConcurrencyPolicy::Forbid) => {
+            (ChildState::NotStarting, _) => replaced.push(child.name.clone()),
+            (ChildState::Waiting, _) if child.scheduled_for.is_some() => replaced.push(child.name.clone()),
+            (ChildState::Waiting | ChildState::Running, ConcurrencyPolicy::Replace) => {
+                replaced.push(child.name.clone())
+            }
+            (ChildState::Waiting | ChildState::Running, ConcurrencyPolicy::Forbid) => {
                 return Firing::Held(due, child.name.clone());
             }
             _ => {}
@@ -100,12 +109,15 @@ pub fn beyond_limits<'a>(spec: &EcsCronJobSpec, children: &'a [Child]) -> Vec<&'
     let (mut succeeded, mut failed) = (Vec::new(), Vec::new());
     for child in children {
         match child.state {
-            State::Succeeded(at) => succeeded.push((at, child.name.as_str())),
-            State::Failed(at) => failed.push((at, child.name.as_str())),
-            State::Waiting | State::NotStarting | State::Running => {}
+            ChildState::Succeeded(at) => succeeded.push((at, child.name.as_str())),
+            ChildState::Failed(at) => failed.push((at, child.name.as_str())),
+            ChildState::Waiting | ChildState::NotStarting | ChildState::Running => {}
         }
     }
-    let limits = [spec.successful_jobs_history_limit.unwrap_or(3), spec.failed_jobs_history_limit.unwrap_or(1)];
+    let limits = [
+        spec.successful_jobs_history_limit.unwrap_or(SUCCESSES_KEPT),
+        spec.failed_jobs_history_limit.unwrap_or(FAILURES_KEPT),
+    ];
     let mut beyond = Vec::new();
     for (mut jobs, limit) in [succeeded, failed].into_iter().zip(limits) {
         jobs.sort();
@@ -133,20 +145,20 @@ mod tests {
     fn the_latest_time_gets_a_job_if_the_policy_and_the_deadline_allow() {
         use Firing::{Create, Held, Missed, NotDue};
         let child = |at: Option<i64>, state| vec![Child { name: "old".into(), scheduled_for: at.map(minute), state }];
-        let (running, waiting) = (child(Some(60), State::Running), child(Some(60), State::Waiting));
+        let (running, waiting) = (child(Some(60), ChildState::Running), child(Some(60), ChildState::Waiting));
         let (policy, old) = (|name| json!({"concurrencyPolicy": name}), || vec!["old".to_owned()]);
         // The spec, its jobs, and the minute. It has been followed up to minute 0.
         let cases = [
             (json!({}), vec![], 59, NotDue),
             (json!({}), vec![], 60, Create(minute(60), vec![])),
             (json!({}), vec![], 6010, Create(minute(6000), vec![])),
-            (json!({}), child(Some(60), State::Succeeded(minute(61))), 70, NotDue),
+            (json!({}), child(Some(60), ChildState::Succeeded(minute(61))), 70, NotDue),
             (json!({"suspend": true}), vec![], 60, NotDue),
             (json!({"startingDeadlineSeconds": 300}), vec![], 65, Create(minute(60), vec![])),
             (json!({"startingDeadlineSeconds": 300}), vec![], 66, Missed(minute(60))),
             (json!({}), running.clone(), 120, Held(minute(120), "old".into())),
-            (json!({}), child(None, State::Waiting), 60, Held(minute(60), "old".into())),
-            (json!({}), child(None, State::NotStarting), 60, Create(minute(60), old())),
+            (json!({}), child(None, ChildState::Waiting), 60, Held(minute(60), "old".into())),
+            (json!({}), child(None, ChildState::NotStarting), 60, Create(minute(60), old())),
             (json!({}), waiting.clone(), 120, Create(minute(120), old())),
             (policy("Allow"), running.clone(), 120, Create(minute(120), vec![])),
             (policy("Allow"), waiting, 120, Create(minute(120), old())),
@@ -170,7 +182,12 @@ mod tests {
 
     #[test]
     fn the_oldest_finished_jobs_go_first() {
-        let states = [State::Failed(minute(1)), State::Failed(minute(2)), State::Succeeded(minute(3)), State::Running];
+        let states = [
+            ChildState::Failed(minute(1)),
+            ChildState::Failed(minute(2)),
+            ChildState::Succeeded(minute(3)),
+            ChildState::Running,
+        ];
         let children = Vec::from_iter(["a", "b", "c", "d"].into_iter().zip(states).map(|(name, state)| Child {
             name: name.into(),
             scheduled_for: None,

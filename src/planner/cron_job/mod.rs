@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use kube::Resource;
 use kube::api::ObjectMeta;
 
-use self::firing::{Child, Firing, Followed, State};
+use self::firing::{Child, ChildState, Firing, Followed};
 use super::prune::Pruning;
 use super::status::Readiness;
 use super::workload::{self, PassResult, Workload, WorkloadInputs, WorkloadPlanner};
-use super::{Decision, Memory, Mode, Peer, Report, RetryTracker, Update, invalid};
+use super::{Decision, Inputs, Memory, Mode, Peer, Report, RetryTracker, Update, invalid};
 use crate::api::{
     ConditionDetail, DeletionPolicy, EcsCronJob, EcsCronJobSpec, EcsCronJobStatus, EcsJob, Metadata, Reason,
     annotation, compact,
@@ -92,13 +92,16 @@ fn scheduled_for(job: &Peer) -> Option<Timestamp> {
 
 /// None for one that is being deleted.
 fn as_child(job: &Peer) -> Option<Child> {
-    let record = job.record.as_ref().filter(|_| !job.object.meta().is_deleted())?;
+    if job.object.meta().is_deleted() {
+        return None;
+    }
+    let record = job.record.as_ref()?;
     let state = match &record.ending {
-        Some(ending) if ending.is_success() => State::Succeeded(ending.at),
-        Some(ending) => State::Failed(ending.at),
-        None if record.has_done_nothing() && record.false_starts > 0 => State::NotStarting,
-        None if record.has_done_nothing() => State::Waiting,
-        None => State::Running,
+        Some(ending) if ending.is_success() => ChildState::Succeeded(ending.at),
+        Some(ending) => ChildState::Failed(ending.at),
+        None if record.has_done_nothing() && record.false_starts > 0 => ChildState::NotStarting,
+        None if record.has_done_nothing() => ChildState::Waiting,
+        None => ChildState::Running,
     };
     Some(Child { name: job.name().name, scheduled_for: scheduled_for(job), state })
 }
@@ -112,8 +115,11 @@ impl Planner<'_> {
         let readiness =
             self.prepare(&cron_job.spec, snapshot, retries).unwrap_or_else(|not_yet| Readiness::after(&not_yet));
         let readiness = readiness.map(|readiness| readiness.map_message(validate::in_job_template));
-        let next = schedule.next_after(self.inputs.common.now).filter(|_| cron_job.spec.suspend != Some(true));
-        next.inspect(|next| self.wake_at(*next));
+        let is_suspended = cron_job.spec.suspend == Some(true);
+        let next = if is_suspended { None } else { schedule.next_after(self.inputs.common.now) };
+        if let Some(next) = next {
+            self.wake_at(next);
+        }
         self.findings.next = next;
         // Only then is it known that no other Kubernetes cluster runs this schedule.
         let Some(readiness) = readiness else {
@@ -141,7 +147,8 @@ impl Planner<'_> {
         snapshot: Eventually<Snapshot>,
         retries: &RefCell<RetryTracker>,
     ) -> PassResult {
-        let (job, template) = (&spec.job_template.spec, self.inputs.spec.map_err(workload::unreadable)?);
+        let job = &spec.job_template.spec;
+        let template = self.inputs.spec.map_err(workload::unreadable)?;
         let service = job.from_service.as_ref().map(|from| self.service_to_run_from(from));
         let context = self.context(template, snapshot, retries);
         let Some(service) = service else {
@@ -167,7 +174,8 @@ impl Planner<'_> {
 
     /// It says why a job that is due waits, if one does.
     fn fire(&mut self, cron_job: &EcsCronJob, schedule: &Schedule, is_anothers: bool) -> Option<String> {
-        let (meta, now, spec) = (self.inputs.common.meta, self.inputs.common.now, &cron_job.spec);
+        let Inputs { meta, now, .. } = self.inputs.common;
+        let spec = &cron_job.spec;
         let noted: Option<Followed> =
             meta.annotation(annotation::SCHEDULED).and_then(|text| serde_json::from_str(&text).ok());
         let created = meta.creation_timestamp.as_ref().map_or(now, |time| time.0);
@@ -195,7 +203,8 @@ impl Planner<'_> {
                     .get_or_insert_default()
                     .insert(annotation::SCHEDULED_FOR.into(), due.to_string());
                 self.decision.updates.push(Update::CreateJob(Box::new(job)));
-                (followed.until, self.findings.fired) = (due, Some(due));
+                followed.until = due;
+                self.findings.fired = Some(due);
             }
         }
         if noted.as_ref() != Some(&followed) {

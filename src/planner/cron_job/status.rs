@@ -35,7 +35,8 @@ impl Planner<'_> {
         let failed = jobs.filter_map(failure_of).max_by_key(|(at, _)| *at);
         let failure = match failed.filter(|(at, _)| Some(status::time(*at)) > succeeded) {
             Some((_, failure)) => Some(failure),
-            None => previous.last_failure.clone().filter(|_| succeeded == previous.last_successful_time),
+            None if succeeded == previous.last_successful_time => previous.last_failure.clone(),
+            None => None,
         };
         (succeeded, failure)
     }
@@ -46,7 +47,8 @@ impl Planner<'_> {
 
     pub(super) fn new_status(&mut self, readiness: &Readiness, is_decided: bool) -> Option<EcsCronJobStatus> {
         let Inputs { meta, now, .. } = self.inputs.common;
-        let (previous, findings) = (self.object.status, &self.findings);
+        let previous = self.object.status;
+        let findings = &self.findings;
         let mut conditions = Conditions::new(&previous.conditions, meta.generation(), now, readiness);
         conditions.set_kinds(findings.report.as_ref());
         let scheduled =
@@ -63,7 +65,9 @@ impl Planner<'_> {
             last_successful_time,
             last_failure,
         };
-        if let Some(failure) = status.last_failure.as_ref().filter(|_| status.last_failure != previous.last_failure) {
+        if let Some(failure) = &status.last_failure
+            && status.last_failure != previous.last_failure
+        {
             self.event(true, "JobFailed", &failure.message);
         }
         (status != *previous).then_some(status)

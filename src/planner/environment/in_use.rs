@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::{certificates, redirects};
 use crate::api::{ConditionDetail, Kind, Protocol, Reason};
-use crate::inventory::{Eventually, NotYet};
+use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::arn::last_part;
 use crate::model::certificates::Requests;
 use crate::model::names::{Owner, WorkloadName};
@@ -67,12 +67,12 @@ impl Users<'_> {
         let problem = "has no certificate, but routes still use HTTPS on it; give its load balancer certificateArns, \
                        or set tls: Disabled in those routes";
         let Some(live) = listener.find(cx)? else {
-            return match listener.certificates.is_empty() {
-                true if listener.awaits_certificate => {
-                    Err(NotYet::waiting(Reason::Pending, "waits for its first certificate"))
-                }
-                true => Err(NotYet::stalled(Reason::InvalidSpec, problem)),
-                false => Ok(Next::AsWanted),
+            return if !listener.certificates.is_empty() {
+                Ok(Next::AsWanted)
+            } else if listener.awaits_certificate {
+                Err(NotYet::waiting(Reason::Pending, "waits for its first certificate"))
+            } else {
+                Err(NotYet::stalled(Reason::InvalidSpec, problem))
             };
         };
         let kept = self.certificates_to_keep(listener, &live, cx)?;
@@ -113,7 +113,10 @@ impl Users<'_> {
 
     /// Whether this is a plan, at whose end a listener no longer has a certificate.
     fn is_planned_without(&self, live: &LiveListener, certificate: &String, cx: &PlanContext) -> Eventually<bool> {
-        let Some(wanted) = cx.stack.want::<Listener>(&live.id()).filter(|_| self.mode == Mode::Preview) else {
+        if self.mode != Mode::Preview {
+            return Ok(false);
+        }
+        let Some(wanted) = cx.stack.want::<Listener>(&live.id()) else {
             return Ok(false);
         };
         Ok(!(&wanted.certificates | &self.certificates_to_keep(wanted, live, cx)?).contains(certificate))
@@ -122,8 +125,6 @@ impl Users<'_> {
     /// `going` has the ARNs and ids of what goes before it.
     pub fn keep(&self, live: &dyn AnyLive, going: &BTreeSet<String>, cx: &PlanContext) -> Eventually<Option<Keep>> {
         let (id, Output { id: arn, .. }) = live.identity();
-        // Nothing tells when such a user leaves, so it is looked for at the status interval.
-        let snapshot = cx.snapshot.every(cx.timing.status);
         let live: &dyn Any = live;
         if let Some(certificate) = live.downcast_ref::<LiveCertificate>() {
             let lets_go = |listener: &LiveListener| {
@@ -134,53 +135,64 @@ impl Users<'_> {
         if let Some(rule) = live.downcast_ref::<LiveRule>() {
             return redirects::keep(rule, &self.observed.redirects, going, self.mode == Mode::Preview, cx);
         }
-        let why = if let Some(record) = live.downcast_ref::<LiveRecord>() {
-            let rules = Rules::on(&snapshot, cx.scope.balancers.clone()?)?;
-            let uncounted = rules
-                .iter()
-                .filter(|rule| rule.is_for(&record.host) && !going.contains(&rule.arn) && !self.counts(rule));
-            let retained = uncounted
-                .filter_map(|rule| rule.owner())
-                .find(|owner| owner.workload.is_some() && owner.shared() == *self.owner);
-            retained.map(|owner| format!("the retained service {owner} has a rule for it"))
-        } else if let Some(listener) = live.downcast_ref::<LiveListener>() {
-            let rules = Rules::with_own(cx, &snapshot, &listener.balancer)?;
-            rules
-                .iter()
-                .any(|rule| rule.listener == arn && !going.contains(&rule.arn))
-                .then(|| "it still has rules".into())
-        } else {
-            match id.kind {
-                Kind::LoadBalancer if elb::is_network(&arn) => {
-                    let listeners = Rules::on(&snapshot, [arn])?;
-                    listeners.iter().any(|it| !going.contains(&it.arn)).then(|| "it has a listener that stays".into())
-                }
-                Kind::LoadBalancer => {
-                    let listeners = cx.snapshot.get::<Listeners>(&arn)?;
-                    let has_listener =
-                        listeners.is_some_and(|all| all.0.iter().any(|listener| !going.contains(&listener.arn)));
-                    has_listener.then(|| "it has a listener that stays".into())
-                }
-                Kind::LoadBalancerSecurityGroup => {
-                    let balancer = LiveBalancer::named(&cx.snapshot, &id.name)?;
-                    balancer
-                        .is_some_and(|balancer| !going.contains(&balancer.arn))
-                        .then(|| "its load balancer stays".into())
-                }
-                Kind::Discovery => {
-                    let inhabitants = snapshot.get::<Inhabitants>(&last_part(&arn).into())?;
-                    let staying = inhabitants.as_ref().map(|it| &it.all - going).unwrap_or_default();
-                    // ECS removes an endpoint some time after its service. Those of a retained service stay.
-                    let are_leaving = inhabitants.is_some_and(|it| staying.is_subset(&it.endpoints))
-                        && cx.snapshot.taken < self.changed_at + cx.timing.propagation();
-                    if !staying.is_empty() && are_leaving {
-                        return Ok(Some(Keep::Until("ECS has removed its endpoints".into())));
-                    }
-                    (!staying.is_empty()).then(|| "it still has services".into())
-                }
-                _ => None,
+        if let Some(record) = live.downcast_ref::<LiveRecord>() {
+            return self.keep_record(record, going, cx);
+        }
+        if let Some(listener) = live.downcast_ref::<LiveListener>() {
+            let rules = Rules::with_own(cx, &watching(cx), &listener.balancer)?;
+            let has_rule = rules.iter().any(|rule| rule.listener == arn && !going.contains(&rule.arn));
+            return Ok(has_rule.then(|| Keep::Needed("it still has rules".into())));
+        }
+        match id.kind {
+            Kind::LoadBalancer => keep_balancer(arn, going, cx),
+            Kind::LoadBalancerSecurityGroup => {
+                let balancer = LiveBalancer::named(&cx.snapshot, &id.name)?;
+                let stays = balancer.is_some_and(|balancer| !going.contains(&balancer.arn));
+                Ok(stays.then(|| Keep::Needed("its load balancer stays".into())))
             }
-        };
-        Ok(why.map(Keep::Needed))
+            Kind::Discovery => self.keep_namespace(&arn, going, cx),
+            _ => Ok(None),
+        }
     }
+
+    fn keep_record(&self, record: &LiveRecord, going: &BTreeSet<String>, cx: &PlanContext) -> Eventually<Option<Keep>> {
+        let rules = Rules::on(&watching(cx), cx.scope.balancers.clone()?)?;
+        let uncounted =
+            rules.iter().filter(|rule| rule.is_for(&record.host) && !going.contains(&rule.arn) && !self.counts(rule));
+        let retained = uncounted
+            .filter_map(|rule| rule.owner())
+            .find(|owner| owner.workload.is_some() && owner.shared() == *self.owner);
+        Ok(retained.map(|owner| Keep::Needed(format!("the retained service {owner} has a rule for it"))))
+    }
+
+    fn keep_namespace(&self, arn: &str, going: &BTreeSet<String>, cx: &PlanContext) -> Eventually<Option<Keep>> {
+        let Some(inhabitants) = watching(cx).get::<Inhabitants>(&last_part(arn).into())? else {
+            return Ok(None);
+        };
+        let staying = &inhabitants.all - going;
+        if staying.is_empty() {
+            return Ok(None);
+        }
+        // ECS removes an endpoint some time after its service. Those of a retained service stay.
+        if staying.is_subset(&inhabitants.endpoints) && cx.snapshot.taken < self.changed_at + cx.timing.propagation() {
+            return Ok(Some(Keep::Until("ECS has removed its endpoints".into())));
+        }
+        Ok(Some(Keep::Needed("it still has services".into())))
+    }
+}
+
+fn keep_balancer(arn: String, going: &BTreeSet<String>, cx: &PlanContext) -> Eventually<Option<Keep>> {
+    let has_listener = if elb::is_network(&arn) {
+        let listeners = Rules::on(&watching(cx), [arn])?;
+        listeners.iter().any(|listener| !going.contains(&listener.arn))
+    } else {
+        let listeners = cx.snapshot.get::<Listeners>(&arn)?;
+        listeners.is_some_and(|all| all.0.iter().any(|listener| !going.contains(&listener.arn)))
+    };
+    Ok(has_listener.then(|| Keep::Needed("it has a listener that stays".into())))
+}
+
+/// Nothing tells when a user that is not counted leaves, so it is looked for at the status interval.
+fn watching(cx: &PlanContext) -> Snapshot {
+    cx.snapshot.every(cx.timing.status)
 }

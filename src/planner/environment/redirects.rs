@@ -40,7 +40,11 @@ impl Redirects<'_> {
         for given in self.resolved.spec.load_balancers().iter().filter(|it| it.existing.is_none() && !it.is_network()) {
             let name = self.resolved.names().balancing(&given.name);
             let demand = if_readable(self.demand(&name, &given.certificate_arns))?;
-            demands.extend(demand.filter(|_| self.observed.unreadable.is_none()).map(|demand| (name, demand)));
+            if let Some(demand) = demand
+                && self.observed.unreadable.is_none()
+            {
+                demands.insert(name, demand);
+            }
         }
         Ok(demands)
     }
@@ -82,25 +86,28 @@ impl Redirects<'_> {
                 (given, false) => given.is_none(),
             });
         }
+        add_live_rules(&mut demand, &needs, &rules);
+        Ok(demand)
+    }
+}
 
-        for rule in rules.iter().filter(|rule| !is_shared(rule)) {
-            let addresses = rule.claim().addresses;
-            if rule.port == 80 && !matches!(rule.effect, Effect::RedirectToHttps(_)) {
-                // One that only stands in for its redirect is about to go.
-                let stays = Vec::from_iter(addresses.into_iter().filter(|address| !demand.asks_for(address)));
-                demand.exempt.extend(stays);
-                continue;
-            }
-            // A retained service, or one that the policy no longer allows, keeps the redirect that it has.
-            let is_asked_for = |address: &Address| needs.iter().any(|(needs, _)| needs.addresses.contains(address));
-            for address in addresses.iter().filter(|it| it.port == 443 && it.filter.is_empty() && !is_asked_for(it)) {
-                if rule.owner().is_some() && is_redirected(&Address::plain(address.host.clone(), &address.path), &rules)
-                {
-                    demand.redirected.insert((Vec::from_iter(address.host.clone()), address.path.clone()), true);
-                }
+/// Adds what follows from the rules that routes have today, whether or not a service asks for them.
+fn add_live_rules(demand: &mut Demand, needs: &[(&BalancerNeeds, bool)], rules: &[Arc<LiveRule>]) {
+    for rule in rules.iter().filter(|rule| !is_shared(rule)) {
+        let addresses = rule.claim().addresses;
+        if rule.port == 80 && !matches!(rule.effect, Effect::RedirectToHttps(_)) {
+            // One that only stands in for its redirect is about to go.
+            let stays = Vec::from_iter(addresses.into_iter().filter(|address| !demand.asks_for(address)));
+            demand.exempt.extend(stays);
+            continue;
+        }
+        // A retained service, or one that the policy no longer allows, keeps the redirect that it has.
+        let is_asked_for = |address: &Address| needs.iter().any(|(needs, _)| needs.addresses.contains(address));
+        for address in addresses.iter().filter(|it| it.port == 443 && it.filter.is_empty() && !is_asked_for(it)) {
+            if rule.owner().is_some() && is_redirected(&Address::plain(address.host.clone(), &address.path), rules) {
+                demand.redirected.insert((Vec::from_iter(address.host.clone()), address.path.clone()), true);
             }
         }
-        Ok(demand)
     }
 }
 
@@ -135,14 +142,14 @@ pub fn keep(
     let is_wanted =
         |rule: &LiveRule| cx.stack.of_kind(Kind::HttpsRedirect).any(|node| cx.existing(&node.id) == Some(&rule.arn));
     if !matches!(live.effect, Effect::RedirectToHttps(_)) {
-        let is_in_its_way = |rule: &&Arc<LiveRule>| {
+        let is_in_its_way = |rule: &Arc<LiveRule>| {
             is_shared(rule)
                 && !is_wanted(rule)
                 && rule.priority > live.priority
                 && includes_host(&rule.hosts, live.hosts.first())
         };
-        let is_redirected = demand.redirected.keys().any(|(hosts, _)| hosts.first() == live.hosts.first());
-        let must_stay = rules.iter().any(|rule| is_in_its_way(&rule)) && !is_redirected;
+        let is_to_be_redirected = demand.redirected.keys().any(|(hosts, _)| hosts.first() == live.hosts.first());
+        let must_stay = rules.iter().any(is_in_its_way) && !is_to_be_redirected;
         return Ok(must_stay.then(|| Keep::Needed("an older redirect would take its requests".into())));
     }
     if is_plan && demands.contains_key(elb::name_in(&live.balancer)) {

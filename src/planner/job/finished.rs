@@ -25,7 +25,7 @@ impl Planner<'_> {
     ) -> Readiness {
         let mut detail = ending.detail.clone();
         if let Some(Readiness::Stalled(trouble)) =
-            self.clean_up(snapshot, retries).unwrap_or_else(|it| Readiness::after(&it))
+            self.clean_up(snapshot, retries).unwrap_or_else(|not_yet| Readiness::after(&not_yet))
         {
             let message = format!("{}. Its resources stay: {}", detail.message.trim_end_matches('.'), trouble.message);
             detail = ConditionDetail::new(detail.reason, message);
@@ -63,16 +63,19 @@ impl Planner<'_> {
 
     /// A job that is gone would be run again by whatever keeps it in sync, and would stall a service that names it.
     fn expire(&mut self, ending: &Ending) {
-        let (meta, name) = (self.inputs.common.meta, &self.inputs.name);
-        let seconds =
-            self.object.spec.and_then(|spec| spec.ttl_seconds_after_finished).filter(|_| !meta.is_kept_in_sync());
+        let meta = self.inputs.common.meta;
+        let name = &self.inputs.name;
+        if meta.is_kept_in_sync() {
+            return;
+        }
+        let seconds = self.object.spec.and_then(|spec| spec.ttl_seconds_after_finished);
         let Some(end) =
             seconds.and_then(|seconds| ending.at.checked_add(SignedDuration::from_secs(seconds.into())).ok())
         else {
             return;
         };
-        let is_told = self.inputs.conditions.iter().any(|it| ["Complete", "Failed"].contains(&it.type_.as_str()));
-        if self.inputs.common.now < end || !is_told {
+        let is_reported = self.inputs.conditions.iter().any(|it| ["Complete", "Failed"].contains(&it.type_.as_str()));
+        if self.inputs.common.now < end || !is_reported {
             return self.wake_at(end.max(self.inputs.common.now + self.inputs.common.timing.poll()));
         }
         let names_it = |service: &Peer| {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::launch::Launch;
 use super::task::{id_of, list, started_by};
-use super::{PassResult, Planner};
+use super::{PassResult, Planner, check_not_suspended};
 use crate::api::{ConditionDetail, JobAttempt, Kind, Reason};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::arn::last_part;
@@ -13,7 +13,7 @@ use crate::model::validate;
 use crate::planner::status::Readiness;
 use crate::planner::workload::WorkloadContext;
 use crate::planner::{Action, Inputs, Verb, holder, invalid};
-use crate::resources::common::run_task::{self};
+use crate::resources::common::run_task;
 use crate::resources::job_task::TaskOperation;
 use crate::rollout::diagnosis::Diagnosis;
 use crate::rollout::evidence::Task;
@@ -40,8 +40,20 @@ impl Interruption {
     }
 }
 
-fn running(message: String) -> Option<Readiness> {
-    Some(Readiness::Reconciling(ConditionDetail::new(Reason::Running, message)))
+fn running(task: &Task) -> Readiness {
+    let state = if task.is_ending() {
+        "stopping"
+    } else if task.has_started {
+        "running"
+    } else {
+        "starting"
+    };
+    let message = format!("The task {} is {state}", last_part(&task.arn));
+    Readiness::Reconciling(ConditionDetail::new(Reason::Running, message))
+}
+
+fn task_not_shown() -> NotYet {
+    NotYet::waiting(Reason::Pending, "It waits for ECS to show its task")
 }
 
 impl Planner<'_> {
@@ -83,7 +95,7 @@ impl Planner<'_> {
             (Decision::Unknown, _) => self.end(record, unknown_outcome("ECS no longer has its task")),
             _ => {
                 self.poll();
-                return Err(NotYet::waiting(Reason::Pending, "It waits for ECS to show its task"));
+                return Err(task_not_shown());
             }
         }
         Ok(None)
@@ -91,8 +103,10 @@ impl Planner<'_> {
 
     /// Why ECS has started no task for a run, if it is certain that it has not.
     fn refusal(&self, context: &WorkloadContext, run: &Run, interruption: Option<Interruption>) -> Option<Diagnosis> {
-        let retries = context.retries.borrow();
-        let error = retries.last_error(&id_of(run)).filter(|_| run.phase == Phase::Requested)?;
+        if run.phase != Phase::Requested {
+            return None;
+        }
+        let error = context.retries.borrow().last_error(&id_of(run))?;
         let is_first_request = self.memory.first_request == Some(run.token());
         // After throttling or another passing error, the same request is made again for a while.
         let is_recent =
@@ -136,9 +150,7 @@ impl Planner<'_> {
     /// The request may have been lost. It is held to today's policy like a new one.
     fn repeat(&mut self, context: &WorkloadContext, run: &Run) -> PassResult {
         let spec = self.object.spec.ok_or(NotYet::Reading)?;
-        if context.is_suspended {
-            return Err(NotYet::stalled(Reason::Suspended, "Its environment is suspended, so no task is started"));
-        }
+        check_not_suspended(context)?;
         validate::job(spec).map_err(invalid)?;
         // The record only chooses among those that the spec allows, since the job's author can write it.
         let recorded = self.object.record.request.as_ref().map(|request| &request.source);
@@ -146,7 +158,7 @@ impl Planner<'_> {
         let mut sources = [self.source(spec)?, self.cron_job(), own].into_iter().flatten();
         let launch = match sources.find(|source| Some(&source.name()) == recorded) {
             Some(source) if source.history.serving().is_some() => Launch::of(context, spec, &source.history)?,
-            _ => return Err(NotYet::waiting(Reason::Pending, "It waits for ECS to show its task")),
+            _ => return Err(task_not_shown()),
         };
         self.check_room(context, &launch)?;
         // While every request has been refused, the next is as good as the first.
@@ -164,15 +176,13 @@ impl Planner<'_> {
         task: &Task,
         interruption: Option<Interruption>,
     ) -> PassResult {
-        let id = last_part(&task.arn);
-        let Some(interruption) = interruption.filter(|_| !task.is_ending()) else {
+        let interruption = if task.is_ending() { None } else { interruption };
+        let Some(interruption) = interruption else {
             let is_retry = self.object.record.false_starts > 0 && !task.has_started;
-            return Ok(match task.is_ending() {
-                _ if is_retry => Some(self.between_tries()),
-                true => running(format!("The task {id} is stopping")),
-                false if task.has_started => running(format!("The task {id} is running")),
-                false => running(format!("The task {id} is starting")),
-            });
+            if is_retry {
+                return Ok(Some(self.between_tries()));
+            }
+            return Ok(Some(running(task)));
         };
         holder::check(&context.graph(&context.without_resources(&request.placement)).cx)?;
         let stop = TaskOperation::Stop {
@@ -182,7 +192,7 @@ impl Planner<'_> {
         Ok(self.write(
             context,
             &request.placement,
-            Id::new(Kind::Task, id),
+            Id::new(Kind::Task, last_part(&task.arn)),
             Action::new(Verb::Delete, Vec::new()),
             stop,
         ))

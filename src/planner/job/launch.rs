@@ -4,6 +4,7 @@ use crate::api::{EcsJobSpec, FromService, Metadata, Reason};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::environment::Placement;
 use crate::model::names::WorkloadName;
+use crate::model::revision::Revision;
 use crate::model::service_config::ServiceConfig;
 use crate::model::stack::Stack;
 use crate::model::tags::{self, Tags};
@@ -12,6 +13,7 @@ use crate::model::{Problems, limits, roles, service, validate};
 use crate::planner::traffic::Previous;
 use crate::planner::workload::{Target, Workload, WorkloadContext, WorkloadPlanner};
 use crate::planner::{Mode, Peer, holder, invalid};
+use crate::resources::PlanContext;
 use crate::resources::security_group::LiveGroup;
 use crate::rollout::history::History;
 
@@ -31,7 +33,7 @@ impl Launch {
     /// With the revision that `history` has last rolled out. A plan takes the one that it would.
     pub fn of(context: &WorkloadContext, spec: &EcsJobSpec, history: &History) -> Eventually<Self> {
         let is_preview = context.inputs.common.mode == Mode::Preview;
-        let planned = || history.active().pop().filter(|_| is_preview);
+        let planned = || if is_preview { history.active().pop() } else { None };
         let (attempt, content) = history.serving().or_else(planned).ok_or(NotYet::Reading)?;
         let revision = &content.stored.revision;
         if context.inputs.namespace_labels.is_empty() {
@@ -55,18 +57,10 @@ impl Launch {
         if let Some(deployment) = &attempt.deployment {
             config.task_definition.clone_from(&deployment.task_definition);
         }
-        let own_group = revision.names().base();
-        let groups = config.network.iter_mut().flat_map(|network| &mut network.security_groups);
-        if let Some(group) = groups.into_iter().find(|group| **group == own_group && !is_preview) {
-            let live = LiveGroup::named(&own_group, cx)?.filter(|live| revision.owner.owns(&live.tags));
-            let missing = || NotYet::waiting(Reason::Pending, format!("It waits for the security group {own_group}"));
-            *group = live.ok_or_else(missing)?.id;
+        if !is_preview {
+            resolve_own_group(&mut config, revision, cx)?;
         }
-        let own_role = revision.names().role(roles::DEPLOYMENT);
-        if let Some(role) = config.volume.as_mut().and_then(|it| it.ebs.role_arn.as_mut()).filter(|it| **it == own_role)
-        {
-            *role = revision.placement.location.arn("iam", &format!("role{}{own_role}", revision.names().role_path()));
-        }
+        resolve_own_role(&mut config, revision);
         Ok(Self {
             source: revision.owner.workload.clone().ok_or(NotYet::Reading)?,
             placement: revision.placement.clone(),
@@ -76,6 +70,28 @@ impl Launch {
             tags: tags::managed(&context.owner, &revision.tags),
             config,
         })
+    }
+}
+
+/// Replaces the name of the revision's security group with its id.
+fn resolve_own_group(config: &mut ServiceConfig, revision: &Revision, cx: &PlanContext) -> Eventually<()> {
+    let name = revision.names().base();
+    let mut groups = config.network.iter_mut().flat_map(|network| &mut network.security_groups);
+    if let Some(group) = groups.find(|group| **group == name) {
+        let live = LiveGroup::named(&name, cx)?.filter(|live| revision.owner.owns(&live.tags));
+        let missing = || NotYet::waiting(Reason::Pending, format!("It waits for the security group {name}"));
+        *group = live.ok_or_else(missing)?.id;
+    }
+    Ok(())
+}
+
+/// Replaces the name of the role that manages the revision's volume with its ARN.
+fn resolve_own_role(config: &mut ServiceConfig, revision: &Revision) {
+    let name = revision.names().role(roles::DEPLOYMENT);
+    if let Some(role) = config.volume.as_mut().and_then(|volume| volume.ebs.role_arn.as_mut())
+        && *role == name
+    {
+        *role = revision.placement.location.arn("iam", &format!("role{}{name}", revision.names().role_path()));
     }
 }
 

@@ -64,7 +64,8 @@ impl<'a> Workload<'a> for JobInputs<'a> {
     type Findings = Findings;
 
     fn pass(planner: &mut Planner<'a>, snapshot: Eventually<Snapshot>, retries: &RefCell<RetryTracker>) -> PassResult {
-        let (meta, record) = (planner.inputs.common.meta, planner.object.record);
+        let meta = planner.inputs.common.meta;
+        let record = planner.object.record;
         if meta.is_deleted() {
             return planner.tear_down(snapshot, retries);
         }
@@ -83,9 +84,17 @@ impl<'a> Workload<'a> for JobInputs<'a> {
     }
 }
 
+fn check_not_suspended(context: &WorkloadContext) -> Eventually<()> {
+    if context.is_suspended {
+        return Err(NotYet::stalled(Reason::Suspended, "Its environment is suspended, so no task is started"));
+    }
+    Ok(())
+}
+
 impl Planner<'_> {
     fn run(&mut self, snapshot: Eventually<Snapshot>, retries: &RefCell<RetryTracker>) -> PassResult {
-        let (record, now) = (self.object.record, self.inputs.common.now);
+        let record = self.object.record;
+        let now = self.inputs.common.now;
         let template = self.inputs.spec.map_err(workload::unreadable)?;
         let spec = self.object.spec.ok_or(NotYet::Reading)?;
         if record.open_request().is_some() {
@@ -114,9 +123,7 @@ impl Planner<'_> {
         }
         let source = self.source(spec)?;
         let context = self.context(template, snapshot, retries)?;
-        if context.is_suspended {
-            return Err(NotYet::stalled(Reason::Suspended, "Its environment is suspended, so no task is started"));
-        }
+        check_not_suspended(&context)?;
         match self.launch(&context, spec, source)? {
             Ok(launch) => self.start(&context, &launch),
             Err(meanwhile) => Ok(meanwhile),
@@ -194,26 +201,29 @@ impl Planner<'_> {
     }
 
     fn is_overdue(&mut self, spec: &EcsJobSpec) -> bool {
-        let deadline = self.deadline(spec);
-        let is_overdue = deadline.is_some_and(|deadline| deadline <= self.inputs.common.now);
-        if let Some(deadline) = deadline.filter(|_| !is_overdue) {
-            self.wake_at(deadline);
+        let Some(deadline) = self.deadline(spec) else {
+            return false;
+        };
+        if deadline <= self.inputs.common.now {
+            return true;
         }
-        is_overdue
+        self.wake_at(deadline);
+        false
     }
 
     /// For a job that has no task.
     fn reason_to_give_up(&mut self, spec: &EcsJobSpec) -> Option<ConditionDetail> {
         let record = self.object.record;
         let cause = record.last_cause();
-        if self.is_overdue(spec) && record.failures <= spec.backoff_limit.unwrap_or_default().unsigned_abs() {
+        let is_out_of_tries = record.failures > spec.backoff_limit.unwrap_or_default().unsigned_abs();
+        if self.is_overdue(spec) && !is_out_of_tries {
             let seconds = spec.active_deadline_seconds.unwrap_or_default();
             let waited = self.inputs.conditions.iter().find(|it| it.type_ == "Ready").map_or("", |it| &it.message);
             let message =
                 format!("The deadline of {seconds} seconds passed. {}", if cause.is_empty() { waited } else { cause });
             return Some(ConditionDetail::new(Reason::DeadlineExceeded, message.trim_end()));
         }
-        (record.failures > spec.backoff_limit.unwrap_or_default().unsigned_abs()).then(|| match record.failures {
+        is_out_of_tries.then(|| match record.failures {
             1 => ConditionDetail::new(Reason::BackoffLimitExceeded, cause),
             tries => ConditionDetail::new(Reason::BackoffLimitExceeded, format!("All {tries} tries failed. {cause}")),
         })

@@ -36,10 +36,10 @@ impl<'a, W: Workload<'a>> WorkloadPlanner<'a, W> {
             Ok(None) => Ok((None, None)),
             Err(obstacle) => {
                 // What has been made is still repaired, since a cron job's jobs may go on using it.
-                let recorded = context.history.latest_revision().filter(|_| !self.inputs.namespace_labels.is_empty());
-                let is_permitted = recorded.is_some_and(|revision| {
-                    context.check_place(&revision.placement).and(context.check_revision(revision)).is_ok()
-                });
+                let is_permitted = !self.inputs.namespace_labels.is_empty()
+                    && context.history.latest_revision().is_some_and(|revision| {
+                        context.check_place(&revision.placement).and(context.check_revision(revision)).is_ok()
+                    });
                 if is_permitted && obstacle != NotYet::Reading && self.inputs.common.mode == Mode::Apply {
                     self.converge_for_jobs(context, None).ok();
                 }
@@ -49,7 +49,8 @@ impl<'a, W: Workload<'a>> WorkloadPlanner<'a, W> {
     }
 
     fn admit_for_jobs(&mut self, context: &WorkloadContext, candidate: &Candidate) -> Eventually<()> {
-        let (history, revision) = (context.history, &candidate.revision);
+        let history = context.history;
+        let revision = &candidate.revision;
         let Inputs { meta, now, .. } = self.inputs.common;
         if history.newest().is_none() {
             context.check_move(&revision.placement)?;
@@ -101,7 +102,7 @@ impl<'a, W: Workload<'a>> WorkloadPlanner<'a, W> {
         let is_there =
             report.wanted.iter().all(|it| matches!(it.state, ResourceState::Ready | ResourceState::Warning(_)));
         let definition = report.wanted.iter().find(|resource| resource.id.kind == Kind::TaskDefinition);
-        if let Some(arn) = definition.and_then(|definition| Some(definition.output.clone()?.id)).filter(|_| is_there) {
+        if is_there && let Some(arn) = definition.and_then(|definition| Some(definition.output.clone()?.id)) {
             let runs_another = |job: &Peer| {
                 job.record
                     .as_ref()

@@ -8,7 +8,8 @@ use crate::planner::status::{self, Conditions, Readiness};
 impl Planner<'_> {
     pub(super) fn new_status(&self, readiness: &Readiness, is_decided: bool) -> Option<EcsJobStatus> {
         let Inputs { meta, now, .. } = self.inputs.common;
-        let (previous, report) = (self.object.status, self.findings.report.as_ref());
+        let previous = self.object.status;
+        let report = self.findings.report.as_ref();
         let record = self.findings.record.as_deref().unwrap_or(self.object.record);
         let ending = self.object.record.ending.as_ref();
         let mut conditions = Conditions::new(&previous.conditions, meta.generation(), now, readiness);

@@ -49,7 +49,8 @@ pub(super) fn id_of(run: &Run) -> Id {
 
 impl Planner<'_> {
     pub(super) fn next_step(&self, context: &WorkloadContext, tasks: &[Task], container: &str) -> Decision {
-        let (meta, record) = (self.inputs.common.meta, self.object.record);
+        let meta = self.inputs.common.meta;
+        let record = self.object.record;
         // Two objects for one time in a schedule get one token, so that ECS starts one task.
         let occasion = meta.annotation(annotation::SCHEDULED_FOR).unwrap_or_else(|| meta.uid().into());
         run::decide(&Facts {
@@ -71,9 +72,10 @@ impl Planner<'_> {
         let mut record = self.object.record.clone();
         let is_preview = self.inputs.common.mode == Mode::Preview;
         let following = context.snapshot.every(context.timing().poll());
-        let mut tasks = match is_preview {
-            true => Vec::new(),
-            false => list(context, &following, &launch.placement, &launch.config.task_definition)?,
+        let mut tasks = if is_preview {
+            Vec::new()
+        } else {
+            list(context, &following, &launch.placement, &launch.config.task_definition)?
         };
         let Decision::Start(run) = self.next_step(context, &[], &launch.container) else {
             return Err(NotYet::Reading);

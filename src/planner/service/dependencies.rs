@@ -16,34 +16,38 @@ use crate::runtime::Timing;
 /// A dependency that changed this shortly before the service did was in the same `apply`.
 const SAME_APPLY: Duration = Duration::from_secs(5);
 
-/// Where a dependency stands.
 #[derive(Debug, PartialEq)]
-enum Standing {
+enum DependencyState {
     /// With the time at which its latest work began.
     Done(Timestamp),
     Busy,
     Failed(String),
 }
 
-fn standing(peer: &Peer) -> Standing {
-    if let Some(record) = peer.record.as_ref().filter(|_| !peer.object.meta().is_deleted())
+fn state_of(peer: &Peer) -> DependencyState {
+    if !peer.object.meta().is_deleted()
+        && let Some(record) = &peer.record
         && let Some(ending) = &record.ending
     {
-        return match ending.is_success() {
-            true => Standing::Done(record.started.unwrap_or_default()),
-            false => Standing::Failed(format!("has failed ({})", ending.detail.reason)),
+        return if ending.is_success() {
+            DependencyState::Done(record.started.unwrap_or_default())
+        } else {
+            DependencyState::Failed(format!("has failed ({})", ending.detail.reason))
         };
     }
     if let Some(stalled) = peer.object.holds("Stalled") {
-        return Standing::Failed(format!("is stalled ({})", stalled.reason));
+        return DependencyState::Failed(format!("is stalled ({})", stalled.reason));
+    }
+    if peer.intent().is_none() {
+        return DependencyState::Busy;
     }
     // Status may be a pass behind history.
-    match peer.history.newest().map(|entry| &entry.attempt).filter(|_| peer.intent().is_some()) {
-        Some(attempt) if attempt.pin.is_some() => Standing::Failed("has been rolled back by hand".into()),
+    match peer.history.newest().map(|entry| &entry.attempt) {
+        Some(attempt) if attempt.pin.is_some() => DependencyState::Failed("has been rolled back by hand".into()),
         Some(attempt) if attempt.outcome.is_rolled_out() && peer.object.holds("Ready").is_some() => {
-            Standing::Done(attempt.asked)
+            DependencyState::Done(attempt.asked)
         }
-        _ => Standing::Busy,
+        _ => DependencyState::Busy,
     }
 }
 
@@ -61,11 +65,13 @@ fn waits_for(name: &WorkloadName, peers: &dyn Peers) -> Vec<WorkloadName> {
 
 impl WorkloadContext<'_> {
     pub(super) fn check_no_cycle(&self) -> Eventually<()> {
-        let cycle = match self.spec.after() {
-            [] => None,
-            _ => dependencies::cycle(&self.inputs.name, |name| waits_for(name, self.inputs.common.peers)),
-        };
-        cycle.map_or(Ok(()), |cycle| Err(NotYet::stalled(Reason::DependencyFailed, cycle)))
+        if self.spec.after().is_empty() {
+            return Ok(());
+        }
+        match dependencies::cycle(&self.inputs.name, |name| waits_for(name, self.inputs.common.peers)) {
+            Some(cycle) => Err(NotYet::stalled(Reason::DependencyFailed, cycle)),
+            None => Ok(()),
+        }
     }
 }
 
@@ -84,19 +90,19 @@ impl Planner<'_> {
         let mut awaited = None;
         for name in &named {
             let subject = format!("the {} {}", name.kind, name.name);
-            let wait = match common.peers.get(name).as_ref().map(standing) {
+            let wait = match common.peers.get(name).as_ref().map(state_of) {
                 None => {
                     self.poll();
                     let message = format!("{subject} does not exist; create it, or remove it from deployment.after");
                     return Err(self.missing(Reason::DependencyFailed, message));
                 }
-                Some(Standing::Failed(how)) => {
+                Some(DependencyState::Failed(how)) => {
                     let message = format!("The new revision waits for {subject}, which {how}");
                     return Err(NotYet::stalled(Reason::DependencyFailed, message));
                 }
-                Some(Standing::Busy) => Some(subject),
+                Some(DependencyState::Busy) => Some(subject),
                 // What it has done may be the last release's work, with this one's still on its way to the API server.
-                Some(Standing::Done(began)) => (began < applied && waited < Timing::ARRIVAL_GRACE)
+                Some(DependencyState::Done(began)) => (began < applied && waited < Timing::ARRIVAL_GRACE)
                     .then(|| format!("{subject}, for a minute at most, in case that is about to change too")),
             };
             awaited = awaited.or(wait);

@@ -34,10 +34,13 @@ impl Planner<'_> {
         let readiness = Readiness::of(&report, "This generation is serving, and every resource matches it");
         self.findings.report = Some(report);
         let live = cx.own_service().ok().flatten();
-        live.iter().for_each(|live| self.observe_shift(cx, live, attempt));
+        if let Some(live) = &live {
+            self.observe_shift(cx, live, attempt);
+        }
         let Some(live) = live.filter(|live| !live.state.is_rolled_out() || live.state.running < live.state.desired)
         else {
-            (self.memory.unsettled_since, self.memory.diagnosis) = (None, None);
+            self.memory.unsettled_since = None;
+            self.memory.diagnosis = None;
             return readiness;
         };
 
@@ -118,15 +121,17 @@ impl Planner<'_> {
         };
         let ended_at = *self.memory.ended_at.get_or_insert(cx.snapshot.taken);
         let fresh = cx.with_snapshot(cx.snapshot.since(ended_at));
-        let (confirmed, found) = (fresh.service(), self.explain(&fresh, live, deployment));
+        // Both are asked before either is judged, so that they are read together.
+        let confirmed = fresh.service();
+        let found = self.explain(&fresh, live, deployment);
         // What is wrong with a role or a load balancer is told only in ECS's own record of the deployment.
-        let mut told = None;
+        let mut recorded = None;
         if let Ending::Abandoned(_) = ending {
             let reasons = if_readable(fresh.snapshot.get::<StatusReasons>(&cx.service_key()))?.flatten();
-            told = reasons.and_then(|reasons| Some(Ending::Abandoned(reasons.of(&deployment.id)?.into())));
+            recorded = reasons.and_then(|reasons| Some(Ending::Abandoned(reasons.of(&deployment.id)?.into())));
         }
         confirmed?;
-        let of_ending = Diagnosis::of_ending(told.as_ref().unwrap_or(ending), &live.state.trouble);
+        let of_ending = Diagnosis::of_ending(recorded.as_ref().unwrap_or(ending), &live.state.trouble);
         match of_ending.cause {
             // ECS fails such a deployment at once, so without a pause one try would chase another.
             Cause::RoleNotAssumable if cx.snapshot.taken < ended_at + cx.timing.status => {

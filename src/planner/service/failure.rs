@@ -23,13 +23,15 @@ impl Planner<'_> {
         let Rollout { context, newest: entry, .. } = *rollout;
         let Inputs { now, instant, timing, .. } = self.inputs.common;
         failure.generation = Some(attempt.generation);
-        (self.memory.ended_at, self.memory.diagnosis) = (None, None);
+        self.memory.ended_at = None;
+        self.memory.diagnosis = None;
         // A new role takes a while to reach ECS, which may have given up by then.
         if cause == Cause::RoleNotAssumable
             && attempt.asked.saturating_add(timing.propagation()).is_ok_and(|end| now < end)
         {
             attempt.predecessors.extend(attempt.deployment.take().map(|deployment| deployment.id));
-            (attempt.started, attempt.tries) = (now, attempt.tries + 1);
+            attempt.started = now;
+            attempt.tries += 1;
             context.retries.borrow_mut().reset_backoff(instant);
             self.save(entry, attempt);
             self.findings.failure = Some(failure.clone());
@@ -50,11 +52,7 @@ impl Planner<'_> {
         self.save(entry, attempt);
         self.decision.updates.push(Update::RolloutEnded(if blocked { "blocked" } else { "failed" }));
         if is_news {
-            self.decision.updates.push(Update::Event {
-                is_warning: true,
-                reason: failure.reason,
-                message: failure.message,
-            });
+            self.event(true, &failure.reason, failure.message);
         }
         Ok(None)
     }

@@ -147,7 +147,10 @@ impl Planner<'_> {
     pub(super) fn check_predecessor(&mut self, context: &WorkloadContext) -> Eventually<()> {
         let is_moving = context.history.fallback().is_none()
             || context.predecessor().is_some_and(|old| old.history.newest().is_some());
-        let Some((old, new)) = context.moved_from().filter(|_| is_moving).zip(context.own_peer()) else {
+        if !is_moving {
+            return Ok(());
+        }
+        let (Some(old), Some(new)) = (context.moved_from(), context.own_peer()) else {
             return Ok(());
         };
         let objection = context.objection(&old, &new).or_else(|| context.refused_calls(&old, &new));
@@ -178,7 +181,10 @@ impl Planner<'_> {
 
     /// A deleted service serves until its successor does. That one may be in the same `apply`.
     pub(super) fn successor_to_wait_for(&mut self, context: &WorkloadContext) -> Eventually<Option<Peer>> {
-        let Some(name) = context.moved_to().filter(|_| context.history.newest().is_some()) else {
+        if context.history.newest().is_none() {
+            return Ok(None);
+        }
+        let Some(name) = context.moved_to() else {
             return Ok(None);
         };
         let message =
@@ -205,7 +211,7 @@ impl Planner<'_> {
     ) -> Report {
         let in_use = |live: &dyn AnyLive, going: &BTreeSet<String>, cx: &PlanContext| {
             let is_applied = context.inputs.common.mode != Mode::Preview;
-            if let Some(rule) = (live as &dyn Any).downcast_ref::<LiveRule>().filter(|_| is_applied) {
+            if is_applied && let Some(rule) = (live as &dyn Any).downcast_ref::<LiveRule>() {
                 if traffic::login::shields(rule, Rules::own(cx)?.iter()) {
                     return Ok(Some(Keep::Until("the rules that lead round its login have gone".into())));
                 }

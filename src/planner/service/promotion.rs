@@ -28,7 +28,8 @@ impl Planner<'_> {
     /// Takes note of the `abort` annotation, and says whether it ends the attempt.
     pub(super) fn is_aborted(&self, attempt: &mut Attempt) -> bool {
         let request = self.inputs.common.meta.annotation(annotation::ABORT);
-        let is_new = std::mem::replace(&mut attempt.abort, request) != attempt.abort;
+        let is_new = request != attempt.abort;
+        attempt.abort = request;
         is_new && attempt.abort.is_some() && attempt.outcome == Outcome::Running
     }
 
@@ -66,7 +67,7 @@ impl Planner<'_> {
         });
         let is_awaited =
             attempt.is_some_and(|attempt| attempt.promotion.is_awaited()) && cx.release.approval != Approval::Any;
-        let pause = record.pause.as_ref().filter(|_| is_awaited);
+        let pause = if is_awaited { record.pause.as_ref() } else { None };
         let same_pause =
             previous.shift.as_ref().filter(|shift| pause.is_some_and(|pause| shift.pause == Some(pause.token())));
         let since = unchanged.or(same_pause).map_or(status::time(cx.now), |shift| shift.since.clone());
@@ -78,7 +79,7 @@ impl Planner<'_> {
         self.findings.stage.clone_from(&record.stage);
         self.findings.shift = Some(ShiftStatus {
             percent: record.percent,
-            expected_end: end.filter(|_| is_timed).map(status::time),
+            expected_end: if is_timed { end.map(status::time) } else { None },
             pause: pause.map(|pause| pause.token()),
             expires: pause.and_then(|pause| pause.expires).map(status::time),
             since,

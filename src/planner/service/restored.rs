@@ -28,11 +28,12 @@ pub fn check_placement(cx: &PlanContext, vpc: &Vpc, rehearsal: &Report, history:
         },
         None => None,
     };
-    place.map_or(Ok(()), |place| {
-        let environment = &cx.owner().environment;
-        let message = format!("it already runs in {place}; give the EcsEnvironment {environment} the spec that it had");
-        Err(NotYet::stalled(Reason::EnvironmentChanged, message))
-    })
+    let Some(place) = place else {
+        return Ok(());
+    };
+    let environment = &cx.owner().environment;
+    let message = format!("it already runs in {place}; give the EcsEnvironment {environment} the spec that it had");
+    Err(NotYet::stalled(Reason::EnvironmentChanged, message))
 }
 
 fn subnets_outside(live: &LiveService, vpc: &Vpc) -> Option<String> {

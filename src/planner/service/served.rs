@@ -3,7 +3,7 @@
 use tokio::time::Instant;
 
 use super::Planner;
-use crate::api::{Kind, Reason};
+use crate::api::Reason;
 use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::revision::Overrides;
 use crate::model::service::Steps;
@@ -54,11 +54,11 @@ impl Planner<'_> {
         let mut is_deployed =
             report.service().is_some_and(|service| service.output.is_some() && !service.restarts_tasks());
         // Recording it moves its DNS records, so its rules come first. If they cannot, it stays behind the last good one.
-        let awaits_rules = report
-            .wanted
-            .iter()
-            .any(|resource| resource.id.kind == Kind::ListenerRule && resource.state != ResourceState::Ready);
-        if is_deployed && awaits_rules && outcome == Outcome::Good && self.inputs.common.mode == Mode::Apply {
+        if is_deployed
+            && !report.are_rules_ready()
+            && outcome == Outcome::Good
+            && self.inputs.common.mode == Mode::Apply
+        {
             if context.snapshot.taken < since + context.timing().consistency && !context.is_suspended {
                 return Err(NotYet::waiting(Reason::RollingOut, "The last revision's routes are taking effect first"));
             }
@@ -75,7 +75,9 @@ impl Planner<'_> {
             let deployment = live.state.primary().map(Deployment::reference);
             let mut attempt = Attempt { deployment, ..entry.attempt.clone() };
             if has_served {
-                (attempt.outcome, attempt.first, attempt.blocked_by) = (outcome, false, None);
+                attempt.outcome = outcome;
+                attempt.first = false;
+                attempt.blocked_by = None;
             }
             self.save(entry, attempt);
         }

@@ -48,11 +48,8 @@ impl Planner<'_> {
         }
         let certain_from = cx.snapshot.shows_absence_from();
         let is_certain = cx.snapshot.taken >= certain_from;
-        let Ok(tasks) = LiveTask::of_steps(&if is_certain {
-            cx.with_snapshot(cx.snapshot.since(certain_from))
-        } else {
-            cx.clone()
-        }) else {
+        let reading = if is_certain { cx.with_snapshot(cx.snapshot.since(certain_from)) } else { cx.clone() };
+        let Ok(tasks) = LiveTask::of_steps(&reading) else {
             return false;
         };
         self.memory.steps_have_ended = tasks.is_empty() && !may_start_one && is_certain;
