@@ -6,7 +6,7 @@ use aws_sdk_ec2::types::Tag;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::common::ec2::filter;
+use super::common::ec2::{PAGE, filter};
 use super::common::{index, output, read_keyed, text};
 use super::search::{Search, Unclaimed};
 use super::{Diff, Live, Operation, OwnedBy, PlanContext, Resource};
@@ -18,9 +18,10 @@ use crate::model::names::Owner;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::Tags;
 use crate::model::wanted::SubnetTag;
-use crate::resources::common::ec2::PAGE;
 
-const BATCH: usize = 20;
+const SUBNETS_PER_WRITE: usize = 20;
+/// The tag's value. Its key names the installation and the environment.
+const SHARED: &str = "shared";
 
 index! {
     /// The subnets of a VPC that carry a tag.
@@ -127,7 +128,7 @@ impl Live for LiveSubnets {
         let pages = search.aws.ec2.describe_subnets().max_results(PAGE).pages(search.aws, "subnets").await?;
         let mut found = Vec::new();
         for subnet in pages.iter().flat_map(|page| page.subnets()) {
-            let keys = subnet.tags().iter().filter(|tag| tag.value() == Some("shared")).filter_map(|tag| tag.key());
+            let keys = subnet.tags().iter().filter(|tag| tag.value() == Some(SHARED)).filter_map(|tag| tag.key());
             found.extend(keys.filter_map(|key| key.split_once('/')).map(|(installation, environment)| {
                 Unclaimed::new(Owner::environment(installation, environment), Kind::Subnets, text(subnet.subnet_id()))
             }));
@@ -148,7 +149,7 @@ impl Operation for SubnetOperation {
     /// Tries each batch, and then its subnets one by one, so that one with 50 tags holds up no other.
     async fn apply(&self, aws: &Aws, expected: &mut Expectations) -> Result<()> {
         let mut outcome = Ok(());
-        let mut batches = self.ids.chunks(BATCH).rev().collect_vec();
+        let mut batches = self.ids.chunks(SUBNETS_PER_WRITE).rev().collect_vec();
         while let Some(ids) = batches.pop() {
             let result = self.write(aws, ids).await;
             match result.as_ref().map_err(AwsError::class) {
@@ -173,11 +174,12 @@ impl Operation for SubnetOperation {
 impl SubnetOperation {
     async fn write(&self, aws: &Aws, ids: &[String]) -> Result<()> {
         let tag = Tag::builder().key(&self.key.1);
-        let (resources, names) = (Some(ids.to_vec()), ids.join(", "));
+        let resources = Some(ids.to_vec());
+        let names = ids.join(", ");
         if self.adds {
             aws.ec2
                 .create_tags()
-                .tags(tag.value("shared").build())
+                .tags(tag.value(SHARED).build())
                 .set_resources(resources)
                 .send_with(aws, &names)
                 .await

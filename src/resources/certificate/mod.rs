@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 pub use self::given::{GivenCertificate, ListenerCertificates, names_in};
 pub use self::read::LiveCertificate;
 use self::read::{KnownOwners, OwnedCertificates};
-use super::common::{output, text};
+use super::common::{non_empty, output, text};
 use super::search::{Search, Unclaimed};
 use super::{Diff, Live, Operation, OwnedBy, PlanContext, Progress, Resource};
 use crate::api::{ConditionDetail, Kind, Reason};
@@ -50,8 +50,8 @@ impl Resource for Certificate {
     }
 
     fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<CertificateOperation> {
-        let (names, token) = (self.names.clone(), self.token.clone().unwrap_or_default());
-        Ok(CertificateOperation::Request { names, token, owner: cx.owner().clone(), tags })
+        let token = self.token.clone().unwrap_or_default();
+        Ok(CertificateOperation::Request { names: self.names.clone(), token, owner: cx.owner().clone(), tags })
     }
 
     /// A failure is final, so the only way to try again is with another certificate.
@@ -75,7 +75,10 @@ impl Resource for Certificate {
 
     fn extra_tags(&self, live: Option<&LiveCertificate>, cx: &PlanContext) -> Tags {
         let is_open = live.is_none_or(|live| live.owned.state == State::Pending);
-        Tags::from_iter(retry_mark(cx).filter(|_| is_open).map(|mark| (tags::RETRY.into(), mark)))
+        if !is_open {
+            return Tags::new();
+        }
+        Tags::from_iter(retry_mark(cx).map(|mark| (tags::RETRY.into(), mark)))
     }
 
     fn progress(&self, live: &LiveCertificate, cx: &PlanContext) -> Eventually<Progress> {
@@ -175,7 +178,7 @@ impl Operation for CertificateOperation {
                 let first = names.iter().min_by_key(|name| name.len());
                 let others = names.iter().filter(|name| Some(*name) != first).cloned();
                 let request = (aws.acm.request_certificate().set_domain_name(first.cloned()))
-                    .set_subject_alternative_names(super::common::non_empty(others))
+                    .set_subject_alternative_names(non_empty(others))
                     .validation_method(ValidationMethod::Dns)
                     .idempotency_token(token)
                     .set_tags(to_tags(tags)?);

@@ -118,10 +118,10 @@ pub(super) async fn tagged(aws: &Aws) -> Result<Vec<(String, Tags)>> {
     let (known, created) = (&known, &created);
     let found = read_keyed(&created.keys().cloned().collect_vec(), |arn| async move {
         // A young certificate's tags may have yet to show.
-        let is_settled = aws.clock.now().duration_since(created[arn]).unsigned_abs() > aws.consistency_window();
-        match known.get(arn).filter(|tags| is_settled || !tags.is_empty()) {
+        let shows_its_tags = aws.clock.now().duration_since(created[arn]).unsigned_abs() > aws.consistency_window();
+        match known.get(arn).filter(|tags| shows_its_tags || !tags.is_empty()) {
             Some(tags) => Ok(Some((tags.clone(), true))),
-            None => Ok(read_tags(aws, arn).await?.map(|tags| (tags, is_settled))),
+            None => Ok(read_tags(aws, arn).await?.map(|tags| (tags, shows_its_tags))),
         }
     })
     .await?;

@@ -94,22 +94,18 @@ impl LiveNamespace {
 async fn check_operation(aws: &Aws, id: &str, name: &str) -> Result<()> {
     for pause in [0, 2, 4] {
         tokio::time::sleep(Duration::from_secs(pause)).await;
-        let operation = aws
-            .cloud_map
-            .get_operation()
-            .operation_id(id)
-            .send_with(aws, name)
-            .await
-            .ok()
-            .and_then(|reply| reply.operation);
-        match operation.as_ref().map(|it| (it.status(), it)) {
-            Some((Some(OperationStatus::Success), _)) => break,
-            Some((Some(OperationStatus::Fail), it)) => {
+        let reply = aws.cloud_map.get_operation().operation_id(id).send_with(aws, name).await;
+        let Some(operation) = reply.ok().and_then(|reply| reply.operation) else {
+            continue;
+        };
+        match operation.status() {
+            Some(OperationStatus::Success) => break,
+            Some(OperationStatus::Fail) => {
                 return Err(AwsError::reported(
                     Class::Blocked,
                     format!("making the namespace {name}"),
-                    &text(it.error_code()),
-                    text(it.error_message()),
+                    &text(operation.error_code()),
+                    text(operation.error_message()),
                 ));
             }
             _ => {}
@@ -171,8 +167,8 @@ impl Live for LiveNamespace {
     }
 
     async fn search(search: &Search<'_>) -> Result<Vec<Unclaimed>> {
-        let pages = search.aws.cloud_map.list_namespaces().pages(search.aws, "the region's namespaces").await?;
-        let arns = pages.iter().flat_map(|page| page.namespaces()).filter_map(|namespace| namespace.arn());
+        let listed = list(search.aws).await?;
+        let arns = listed.iter().filter_map(|namespace| namespace.arn());
         super::unclaimed(search.aws, arns.collect()).await
     }
 }

@@ -12,7 +12,7 @@ use aws_sdk_route53::types::{
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use self::read::{HostRecords, marked_hosts, marker_name, marker_values, plain_name};
+use self::read::{HostRecords, OwnedHosts, marked_hosts, marker_name, marker_values, plain_name};
 use super::common::output;
 use super::search::{Search, Unclaimed};
 use super::{Diff, HOW_TO_TAKE_OVER, Keep, Live, Operation, OwnedBy, PlanContext, Resource};
@@ -62,6 +62,10 @@ fn marker(host: &str, tags: &Tags) -> Result<ResourceRecordSet> {
     Ok(marker.set_resource_records(Some(values.try_collect()?)).build()?)
 }
 
+fn ipv6_mark() -> (String, String) {
+    (tags::IPV6.into(), "true".into())
+}
+
 impl DnsRecord {
     /// Whether these are someone else's records that the environment hands over. A routing policy may send the
     /// host to other places too, so it is never replaced.
@@ -78,16 +82,11 @@ impl DnsRecord {
             None => Alias { dns_name: cx.resolve(&self.load_balancer), zone_id: String::new() },
         }
     }
-}
 
-fn ipv6_mark() -> (String, String) {
-    (tags::IPV6.into(), "true".into())
-}
-
-impl DnsRecord {
     /// What it takes for the host to have an AAAA record, or to have none of ours.
     fn ipv6_changes(&self, live: &LiveRecord, target: &Alias, diff: &mut Diff) -> Eventually<Option<Box<Ipv6>>> {
-        let (records, mut tags) = (&live.records, live.records.tags());
+        let records = &live.records;
+        let mut tags = records.tags();
         let is_marked = tags.remove(tags::IPV6).is_some();
         let is_foreign = !is_marked && records.ipv6_address.is_some() && records.ipv6_target() != live.target();
         if self.has_ipv6 && is_foreign {
@@ -196,11 +195,11 @@ impl Live for LiveRecord {
     }
 
     fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
-        // Those that are wanted are left out, so that a fresh survey reads only the few that are not.
+        // Those that are wanted are left out, so that only the few that are not have to be read afresh.
         let wanted: BTreeSet<_> = cx.stack.wants::<DnsRecord>().map(|record| (&record.zone_id, &record.host)).collect();
         let mut found = Vec::new();
         for zone_id in &cx.scope.zones {
-            let hosts = cx.snapshot.get::<read::OwnedHosts>(&(zone_id.clone(), cx.owner().clone()))?;
+            let hosts = cx.snapshot.get::<OwnedHosts>(&(zone_id.clone(), cx.owner().clone()))?;
             let unwanted = hosts.iter().flat_map(|hosts| &hosts.0).filter(|host| !wanted.contains(&(zone_id, *host)));
             found.extend(unwanted.map(|host| Self::at(zone_id, host, cx)));
         }
@@ -279,7 +278,7 @@ impl Operation for RecordOperation {
         let changes = match &self.step {
             // CREATE, unlike UPSERT, fails on a record that someone has just made.
             Step::Create { target, owner, tags, replaced } => {
-                expected.listed::<read::OwnedHosts>(&(zone_id.clone(), owner.clone()), host);
+                expected.listed::<OwnedHosts>(&(zone_id.clone(), owner.clone()), host);
                 expected.becomes::<HostRecords>(key, |found| found.is_some_and(|records| records.marker.is_some()));
                 let ipv6 = tags.contains_key(tags::IPV6).then(|| address(host, RrType::Aaaa, target));
                 let sets = [address(host, RrType::A, target), marker(host, tags)].into_iter().chain(ipv6);
@@ -296,9 +295,10 @@ impl Operation for RecordOperation {
                 let mut changes = vec![(ChangeAction::Upsert, address(host, RrType::A, target)?)];
                 if let Some(Ipv6 { tags, old }) = ipv6.as_deref() {
                     changes.push((ChangeAction::Upsert, marker(host, tags)?));
-                    match has_ipv6 {
-                        Some(true) => changes.push((ChangeAction::Upsert, address(host, RrType::Aaaa, target)?)),
-                        _ => changes.extend(old.clone().map(|set| (ChangeAction::Delete, set))),
+                    if has_ipv6 == Some(true) {
+                        changes.push((ChangeAction::Upsert, address(host, RrType::Aaaa, target)?));
+                    } else {
+                        changes.extend(old.clone().map(|set| (ChangeAction::Delete, set)));
                     }
                 }
                 changes

@@ -105,7 +105,9 @@ impl Resource for PreDeploy {
     type Live = LiveStep;
 
     fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveStep>> {
-        Ok(Some(self.read(cx)?).filter(|live| !matches!(live.next, Some(Decision::Start(_) | Decision::Repeat(_)))))
+        let live = self.read(cx)?;
+        let has_to_run = matches!(live.next, Some(Decision::Start(_) | Decision::Repeat(_)));
+        Ok(if has_to_run { None } else { Some(live) })
     }
 
     fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<StepOperation> {
@@ -262,8 +264,10 @@ impl Live for LiveTask {
     /// The tasks that still need their roles. A service's own security group outlasts its tasks, so
     /// with one, and with no step that could be running, none is read.
     fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
+        if !cx.scope.has_loose_tasks {
+            return Ok(Vec::new());
+        }
         match cx.phase {
-            _ if !cx.scope.has_loose_tasks => Ok(Vec::new()),
             Phase::TearingDown => Ok(Self::unstopped(cx.fresh().following().get::<Tasks>(&key(cx))?)),
             Phase::Converging => Self::of_steps(cx),
         }

@@ -106,7 +106,8 @@ fn effect(action: &Action) -> Option<Effect> {
             }))
         }
         ActionTypeEnum::Redirect => {
-            let (to, unchanged) = (action.redirect_config()?.clone(), Redirect::of(&Default::default()));
+            let to = action.redirect_config()?.clone();
+            let unchanged = Redirect::of(&Default::default());
             Some(Effect::of_redirect(Redirect {
                 protocol: to.protocol.unwrap_or(unchanged.protocol),
                 host: to.host.unwrap_or(unchanged.host),
@@ -129,7 +130,8 @@ fn effect(action: &Action) -> Option<Effect> {
 }
 
 pub(super) fn to_transforms(rewrite: Option<&Rewrite>) -> Option<Vec<sdk::RuleTransform>> {
-    let rewrite = sdk::RewriteConfig::builder().regex(&rewrite?.regex).replace(&rewrite?.replace).build();
+    let Rewrite { regex, replace } = rewrite?;
+    let rewrite = sdk::RewriteConfig::builder().regex(regex).replace(replace).build();
     let config = sdk::UrlRewriteConfig::builder().rewrites(rewrite).build();
     Some(vec![
         sdk::RuleTransform::builder().r#type(sdk::TransformTypeEnum::UrlRewrite).url_rewrite_config(config).build(),

@@ -47,17 +47,13 @@ impl Conditions {
         let of = |field: &str| RuleCondition::builder().field(field);
         let Filter { headers, query, methods, source_cidrs } = self.filter.clone();
         let mut all = Vec::new();
-        if let values @ Some(_) = non_empty(self.hosts.clone()) {
-            all.push(
-                of("host-header")
-                    .host_header_config(sdk::HostHeaderConditionConfig::builder().set_values(values).build()),
-            );
+        if let Some(hosts) = non_empty(self.hosts.clone()) {
+            let config = sdk::HostHeaderConditionConfig::builder().set_values(Some(hosts));
+            all.push(of("host-header").host_header_config(config.build()));
         }
-        if let values @ Some(_) = non_empty(self.paths.clone()) {
-            all.push(
-                of("path-pattern")
-                    .path_pattern_config(sdk::PathPatternConditionConfig::builder().set_values(values).build()),
-            );
+        if let Some(paths) = non_empty(self.paths.clone()) {
+            let config = sdk::PathPatternConditionConfig::builder().set_values(Some(paths));
+            all.push(of("path-pattern").path_pattern_config(config.build()));
         }
         for (name, values) in headers {
             let config = sdk::HttpHeaderConditionConfig::builder().http_header_name(name).set_values(non_empty(values));
@@ -69,14 +65,13 @@ impl Conditions {
             let config = sdk::QueryStringConditionConfig::builder().set_values(non_empty(pairs));
             all.push(of("query-string").query_string_config(config.build()));
         }
-        if let values @ Some(_) = non_empty(methods) {
-            let config = sdk::HttpRequestMethodConditionConfig::builder().set_values(values);
+        if let Some(methods) = non_empty(methods) {
+            let config = sdk::HttpRequestMethodConditionConfig::builder().set_values(Some(methods));
             all.push(of("http-request-method").http_request_method_config(config.build()));
         }
-        if let values @ Some(_) = non_empty(source_cidrs) {
-            all.push(
-                of("source-ip").source_ip_config(sdk::SourceIpConditionConfig::builder().set_values(values).build()),
-            );
+        if let Some(ranges) = non_empty(source_cidrs) {
+            let config = sdk::SourceIpConditionConfig::builder().set_values(Some(ranges));
+            all.push(of("source-ip").source_ip_config(config.build()));
         }
         all.into_iter().map(|condition| condition.build()).collect()
     }
@@ -85,12 +80,16 @@ impl Conditions {
     pub(super) fn read(conditions: &[RuleCondition], priority: i32) -> (Self, bool) {
         let mut read =
             Self { hosts: Vec::new(), paths: Vec::new(), filter: Filter::default(), band: priority..=priority };
-        let others = conditions.iter().filter(|condition| read.add(condition).is_none()).count();
+        let mut has_others = false;
+        for condition in conditions {
+            has_others |= read.add(condition).is_none();
+        }
         read.hosts.sort();
         read.paths.sort();
-        (read, others > 0)
+        (read, has_others)
     }
 
+    /// None for a condition that it cannot hold.
     fn add(&mut self, condition: &RuleCondition) -> Option<()> {
         // ELB returns the values of a host or a path in two places, or in either.
         let either = |configured: Option<&[String]>| {

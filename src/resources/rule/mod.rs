@@ -71,14 +71,15 @@ impl WantedRule {
     fn check_secret(&self, live: Option<&LiveRule>) -> Eventually<()> {
         let RuleActions { login, client_secret, .. } = &self.actions;
         let lacks_it = matches!(login, Some(Login::Oidc { .. })) && client_secret.is_none();
-        match self.rule.client_secret.as_ref().filter(|_| lacks_it && live.is_none_or(|live| live.login != *login)) {
-            Some(key) => {
-                let message =
-                    format!("needs the key {:?} of the Secret {} for its login; create it", key.key, key.name);
-                Err(NotYet::stalled(Reason::ConfigNotFound, message))
-            }
-            None => Ok(()),
+        let can_keep_it = live.is_some_and(|live| live.login == *login);
+        if lacks_it
+            && !can_keep_it
+            && let Some(key) = &self.rule.client_secret
+        {
+            let message = format!("needs the key {:?} of the Secret {} for its login; create it", key.key, key.name);
+            return Err(NotYet::stalled(Reason::ConfigNotFound, message));
         }
+        Ok(())
     }
 }
 
@@ -98,7 +99,8 @@ impl Resource for WantedRule {
 
     fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<RuleOperation> {
         self.check_secret(None)?;
-        let (balancer, actions) = (cx.resolve(&self.rule.load_balancer), Box::new(self.actions.clone()));
+        let balancer = cx.resolve(&self.rule.load_balancer);
+        let actions = Box::new(self.actions.clone());
         let (listener, step) = match &self.rule.network {
             Some(it) => {
                 let step = Step::CreateListener { port: it.port, settings: it.settings(None), actions, tags };
@@ -159,21 +161,28 @@ impl Resource for WantedRule {
             return json!({"protocol": protocol, "certificates": certificates, "action": action});
         }
         let filter = (!rule.filter.is_empty()).then_some(&rule.filter);
-        json!({"hosts": rule.hosts, "path": rule.path, "match": filter, "auth": rule.login, "stripPrefix": rule.rewrite, "action": action})
+        json!({
+            "hosts": rule.hosts,
+            "path": rule.path,
+            "match": filter,
+            "auth": rule.login,
+            "stripPrefix": rule.rewrite,
+            "action": action,
+        })
     }
 
     fn extra_tags(&self, live: Option<&LiveRule>, _: &PlanContext) -> Tags {
-        let mut marks = Tags::from([(tags::RULE.into(), self.name.clone())]);
+        let mut extra = Tags::from([(tags::RULE.into(), self.name.clone())]);
         if self.rule.protects || self.actions.login.is_some() {
             let is_oidc = matches!(self.actions.login, Some(Login::Oidc { .. }));
-            let kept = live.and_then(|live| live.tags.get(tags::LOGIN)).filter(|_| is_oidc);
+            let kept = if is_oidc { live.and_then(|live| live.tags.get(tags::LOGIN)) } else { None };
             let version = self.actions.client_secret.as_ref().map(|secret| &secret.version).or(kept);
-            marks.insert(tags::LOGIN.into(), version.map_or("required", String::as_str).into());
+            extra.insert(tags::LOGIN.into(), version.map_or("required", String::as_str).into());
         }
         if let Some(listener) = self.rule.network.as_ref().filter(|listener| !listener.hosts.is_empty()) {
-            marks.insert(tags::HOSTS.into(), tags::digest_list(&listener.hosts));
+            extra.insert(tags::HOSTS.into(), tags::digest_list(&listener.hosts));
         }
-        marks
+        extra
     }
 
     fn progress(&self, _: &LiveRule, _: &PlanContext) -> Eventually<Progress> {

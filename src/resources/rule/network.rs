@@ -8,9 +8,8 @@ use crate::aws::{Aws, Result};
 use crate::model::filter::Filter;
 use crate::model::routing::path_patterns;
 use crate::model::tags::Tags;
-use crate::resources::common::elb;
 use crate::resources::common::listener::Settings;
-use crate::resources::common::{read_each, text};
+use crate::resources::common::{elb, read_each, text};
 
 /// Stands for a listener, which has no ARN before its rule exists.
 pub fn listener_key(balancer: &str, port: i32) -> String {

@@ -39,8 +39,10 @@ pub fn has_foreign(configuration: Option<&sdk::DeploymentConfiguration>) -> bool
 pub fn pause(deployment: &sdk::ServiceDeployment, percent: f64) -> Option<Pause> {
     let is_waiting = deployment.status() == Some(&sdk::ServiceDeploymentStatus::InProgress)
         && !has_foreign(deployment.deployment_configuration());
+    if !is_waiting {
+        return None;
+    }
     let mut hooks = deployment.lifecycle_hook_details().iter();
-    let hook =
-        hooks.find(|hook| is_waiting && hook.status() == Some(&DeploymentLifecycleHookStatus::AwaitingAction))?;
+    let hook = hooks.find(|hook| hook.status() == Some(&DeploymentLifecycleHookStatus::AwaitingAction))?;
     Some(Pause { hook_id: hook.hook_id.clone()?, percent, expires: hook.expires_at().map(|at| ecs::time(Some(at))) })
 }

@@ -49,6 +49,11 @@ pub struct WantedService {
     pub approved_pause: Option<(String, String)>,
 }
 
+/// That of a service or a standby in the context's cluster.
+fn key_of(name: &str, cx: &PlanContext) -> (String, String) {
+    (cx.placement.cluster.clone(), name.into())
+}
+
 fn connect_mark() -> (String, String) {
     (tags::SERVICE_CONNECT.into(), "managed".into())
 }
@@ -64,7 +69,7 @@ impl LiveService {
     }
 
     fn operation(&self, cx: &PlanContext, step: Step) -> ServiceOperation {
-        ServiceOperation { key: (cx.placement.cluster.clone(), self.name.clone()), step }
+        ServiceOperation { key: key_of(&self.name, cx), step }
     }
 }
 
@@ -97,6 +102,22 @@ impl WantedService {
         };
         let tag = live.tags.get(tags::RESTART).map_or("", String::as_str);
         tag.strip_prefix(token.as_str()).is_none_or(|replaced| replaced.trim() == live.primary_id())
+    }
+
+    /// Whether it needs a new deployment although no field of it calls for one. The reason is noted in `diff`.
+    fn redeploys(&self, live: &LiveService, diff: &mut Diff, cx: &PlanContext) -> bool {
+        let has_failed = live.state.primary().is_some_and(|primary| {
+            primary.state == DeploymentState::Failed && Some(primary.created) < cx.release.redeploy_before
+        });
+        if has_failed {
+            diff.restarts("failedDeployment", "FAILED", "started again")
+        } else if self.needs_shift {
+            diff.restarts("healthCheck", "the old one", "the new one")
+        } else if self.lacks_endpoints {
+            diff.restarts("serviceConnectEndpoints", live.primary_id(), "a new deployment")
+        } else {
+            false
+        }
     }
 }
 
@@ -143,6 +164,17 @@ fn compare(live: &LiveService, wanted: &ServiceConfig, diff: &mut Diff) -> Field
     }
 }
 
+/// ECS takes the hooks only as a whole, so writing ours would remove the others.
+fn would_remove_foreign_hooks(live: &LiveService, wanted: &ServiceConfig) -> bool {
+    let (now, wanted) = (&live.config.rollout, &wanted.rollout);
+    let has_foreign_functions =
+        !now.hooks.is_empty() && wanted.hooks.is_empty() && !settings::is_marked(live, Setting::LifecycleHooks);
+    let pauses = wanted.pauses || now.pauses;
+    let has_functions = !wanted.hooks.is_empty() || !now.hooks.is_empty();
+    let writes_hooks = pauses || (has_functions && !has_foreign_functions);
+    (live.has_foreign_hooks && writes_hooks) || (has_foreign_functions && pauses)
+}
+
 /// What ECS cannot change in a service.
 fn refusal(live: &LiveService, wanted: &ServiceConfig) -> Option<ConditionDetail> {
     if let Some(controller) = &live.foreign_controller {
@@ -151,19 +183,12 @@ fn refusal(live: &LiveService, wanted: &ServiceConfig) -> Option<ConditionDetail
             format!("is deployed by the {controller} controller; switch it to the ECS controller first"),
         ));
     }
-    let now = &live.config;
-    // ECS takes the hooks only as a whole, so writing ours would remove the others.
-    let has_foreign_functions = !now.rollout.hooks.is_empty()
-        && wanted.rollout.hooks.is_empty()
-        && !settings::is_marked(live, Setting::LifecycleHooks);
-    let pauses = wanted.rollout.pauses || now.rollout.pauses;
-    let has_functions = !wanted.rollout.hooks.is_empty() || !now.rollout.hooks.is_empty();
-    let writes_hooks = pauses || (has_functions && !has_foreign_functions);
-    if (live.has_foreign_hooks && writes_hooks) || (has_foreign_functions && pauses) {
+    if would_remove_foreign_hooks(live, wanted) {
         let message = "has lifecycle hooks that are not the operator's; remove them, or list its Lambda functions in \
                        deployment.lifecycleHooks, so that it can have those of the spec";
         return Some(ConditionDetail::new(Reason::Conflict, message));
     }
+    let now = &live.config;
     let field = match (&now.launch_type, &wanted.launch_type) {
         (Some(from), Some(to)) if from != to => "launchType",
         _ if now.daemon != wanted.daemon => "schedulingStrategy",
@@ -222,19 +247,11 @@ impl Resource for WantedService {
                            make spec.serviceConnect as it is in ECS, or first remove those there";
             return Err(NotYet::stalled(Reason::Conflict, message));
         }
-        let has_failed = live.state.primary().is_some_and(|primary| {
-            primary.state == DeploymentState::Failed && Some(primary.created) < cx.release.redeploy_before
-        });
-        let redeploys = match restart_tasks(&diff.needed) {
-            false if has_failed => diff.restarts("failedDeployment", "FAILED", "started again"),
-            false if self.needs_shift => diff.restarts("healthCheck", "the old one", "the new one"),
-            false if self.lacks_endpoints => {
-                diff.restarts("serviceConnectEndpoints", live.primary_id(), "a new deployment")
-            }
-            _ => false,
-        };
+        let redeploys = !restart_tasks(&diff.needed) && self.redeploys(live, diff, cx);
         // Two deployments that shift traffic at once can leave the weights split for good.
-        if let Some((arn, is_ending)) = self.running_shift.as_ref().filter(|_| restart_tasks(&diff.due)) {
+        if let Some((arn, is_ending)) = &self.running_shift
+            && restart_tasks(&diff.due)
+        {
             if *is_ending {
                 return Err(NotYet::waiting(Reason::RollingBack, "waits for its running deployment to stop"));
             }
@@ -251,7 +268,7 @@ impl Resource for WantedService {
             return Ok(Some(live.operation(cx, Step::ContinueDeployment { arn, hook_id })));
         }
         let count = self.service.count.filter(|count| diff.differs("desiredCount", live.state.desired, *count));
-        let restart = self.service.restart.clone().filter(|_| restarts);
+        let restart = if restarts { self.service.restart.clone() } else { None };
         let settings_mark = settings::mark(&self.service.settings, Some(live));
         let update = Update {
             before: live.clone(),
@@ -292,17 +309,27 @@ impl Resource for WantedService {
     }
 
     fn extra_tags(&self, live: Option<&LiveService>, _: &PlanContext) -> Tags {
-        let done = self.service.restart.clone().filter(|_| live.is_none_or(|live| !self.restart_is_due(live)));
-        let is_pinned = self.service.config.platform_version.is_some() || live.is_some_and(LiveService::is_pinned);
-        let pin = is_pinned.then(|| (tags::PINNED.into(), PLATFORM_VERSION.into()));
+        let mut extra = Tags::new();
+        if let Some(token) = &self.service.restart
+            && live.is_none_or(|live| !self.restart_is_due(live))
+        {
+            extra.insert(tags::RESTART.into(), token.clone());
+        }
+        if self.service.config.platform_version.is_some() || live.is_some_and(LiveService::is_pinned) {
+            extra.insert(tags::PINNED.into(), PLATFORM_VERSION.into());
+        }
         // ECS may yet roll back to a deployment that has it.
         let may_have_connect = |live: &LiveService| {
             live.tags.contains_key(tags::SERVICE_CONNECT)
                 && (live.config.connect.is_some() || !live.state.is_rolled_out())
         };
-        let connect = (self.service.config.connect.is_some() || live.is_some_and(may_have_connect)).then(connect_mark);
-        let settings = settings::mark(&self.service.settings, live).map(|names| (tags::SETTINGS.into(), names));
-        done.map(|token| (tags::RESTART.into(), token)).into_iter().chain(pin).chain(connect).chain(settings).collect()
+        if self.service.config.connect.is_some() || live.is_some_and(may_have_connect) {
+            extra.extend([connect_mark()]);
+        }
+        if let Some(names) = settings::mark(&self.service.settings, live) {
+            extra.insert(tags::SETTINGS.into(), names);
+        }
+        extra
     }
 
     fn progress(&self, live: &LiveService, cx: &PlanContext) -> Eventually<Progress> {
@@ -376,7 +403,7 @@ impl Live for LiveService {
         if !self.draining {
             return Ok(None);
         }
-        cx.following().get::<Self>(&(cx.placement.cluster.clone(), self.name.clone()))?;
+        cx.following().get::<Self>(&key_of(&self.name, cx))?;
         Ok(Some(Keep::Until("it has finished DRAINING".into())))
     }
 

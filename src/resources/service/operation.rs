@@ -3,8 +3,7 @@
 use aws_sdk_ecs::types::{DeploymentLifecycleHookAction, StopServiceDeploymentStopType};
 
 use super::{PLATFORM_VERSION, ServiceDeployment, compare, connect_mark, request};
-use crate::aws::Tolerate;
-use crate::aws::{Aws, Request, Result};
+use crate::aws::{Aws, Request, Result, Tolerate};
 use crate::inventory::Expectations;
 use crate::model::service_config::ServiceConfig;
 use crate::model::tags::{self, Retag, Tags};

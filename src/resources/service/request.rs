@@ -8,7 +8,7 @@ use super::operation::Update;
 use super::{connect, hooks, settings};
 use crate::api::Strategy;
 use crate::aws::{Aws, Result};
-use crate::model::service_config::{Rollout, ServiceConfig};
+use crate::model::service_config::{Attachment, Rollout, ServiceConfig};
 use crate::model::tags::Tags;
 use crate::resources::common::{ebs, ecs, non_empty};
 
@@ -60,7 +60,7 @@ pub fn update(aws: &Aws, (cluster, name): &(String, String), update: &Update) ->
         .set_placement_strategy(fields.placement_strategy.then(|| wanted.sdk_placement_strategy()))
         .set_placement_constraints(fields.placement_constraints.then(|| wanted.sdk_placement_constraints()))
         .set_availability_zone_rebalancing(fields.rebalancing.then(|| rebalancing(wanted)))
-        .set_enable_ecs_managed_tags(wanted.managed_tags.filter(|_| fields.managed_tags))
+        .set_enable_ecs_managed_tags(if fields.managed_tags { wanted.managed_tags } else { None })
         .set_volume_configurations(fields.volume.then_some(ebs::for_service(wanted)?))
         .set_propagate_tags(fields.propagate_tags.then(|| wanted.propagate_tags.as_str().into()))
         .set_deployment_configuration(fields.rollout.then_some(deployment(&wanted.rollout, &before.config.rollout)?));
@@ -72,7 +72,7 @@ fn rebalancing(config: &ServiceConfig) -> AvailabilityZoneRebalancing {
 }
 
 fn load_balancers(config: &ServiceConfig) -> Vec<sdk::LoadBalancer> {
-    let convert = |attachment: &crate::model::service_config::Attachment| {
+    let convert = |attachment: &Attachment| {
         let advanced = attachment.shift.as_ref().map(|shift| {
             sdk::AdvancedConfiguration::builder()
                 .alternate_target_group_arn(&shift.alternate)

@@ -9,12 +9,15 @@ use aws_smithy_types::{Document, Number};
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::api::{CircuitBreaker, EarlySuccess, LifecycleHook, Threshold};
+use crate::api::{CircuitBreaker, EarlySuccess, LifecycleHook, Strategy, Threshold};
 use crate::aws::Result;
 use crate::model::service_config::{Rollout, Setting};
 use crate::model::tags;
 use crate::resources::common::text;
 use crate::rollout::evidence::LiveService;
+
+/// A reply without a percentage is taken to ask for every task to be healthy.
+const DEFAULT_HEALTHY_PERCENT: i32 = 100;
 
 pub fn is_marked(live: &LiveService, setting: Setting) -> bool {
     live.tags.get(tags::SETTINGS).is_some_and(|names| names.split(' ').contains(&<&str>::from(setting)))
@@ -37,13 +40,17 @@ pub fn keeping_foreign(wanted: &Rollout, live: &LiveService) -> Rollout {
     let is_foreign = |setting| !wanted.settings().contains(&setting) && !is_marked(live, setting);
     let source = |setting| if is_foreign(setting) { &live.config.rollout } else { wanted };
     // ECS has early success only for rolling deployments.
-    let is_rolling = wanted.strategy == crate::api::Strategy::Rolling;
+    let is_rolling = wanted.strategy == Strategy::Rolling;
     Rollout {
-        breaker: source(Setting::CircuitBreaker).breaker.clone().filter(|it| *it != CircuitBreaker::default().filled()),
-        early_success: source(Setting::EarlySuccessCriteria).early_success.clone().filter(|_| is_rolling),
+        breaker: source(Setting::CircuitBreaker).breaker.clone().and_then(unless_default),
+        early_success: if is_rolling { source(Setting::EarlySuccessCriteria).early_success.clone() } else { None },
         hooks: source(Setting::LifecycleHooks).hooks.clone(),
         ..wanted.clone()
     }
+}
+
+fn unless_default(breaker: CircuitBreaker) -> Option<CircuitBreaker> {
+    (breaker != CircuitBreaker::default().filled()).then_some(breaker)
 }
 
 /// None for ECS's defaults.
@@ -52,7 +59,7 @@ pub fn read_breaker(given: &sdk::DeploymentCircuitBreaker) -> Option<CircuitBrea
         given.threshold_configuration().map(|it| Threshold { r#type: it.r#type.to_string(), value: it.value });
     let found =
         CircuitBreaker { threshold_configuration: threshold, reset_on_healthy_task: given.reset_on_healthy_task };
-    Some(found.filled()).filter(|found| *found != CircuitBreaker::default().filled())
+    unless_default(found.filled())
 }
 
 pub fn breaker(wanted: &Rollout, live: &Rollout) -> Result<sdk::DeploymentCircuitBreaker> {
@@ -71,7 +78,7 @@ pub fn breaker(wanted: &Rollout, live: &Rollout) -> Result<sdk::DeploymentCircui
 
 pub fn read_early_success(given: &sdk::DeploymentEarlySuccessCriteria) -> Option<EarlySuccess> {
     let found = EarlySuccess {
-        healthy_percent: given.healthy_percent.unwrap_or(100),
+        healthy_percent: given.healthy_percent.unwrap_or(DEFAULT_HEALTHY_PERCENT),
         source_service_revision_cleanup: given.source_service_revision_cleanup().map(ToString::to_string),
     };
     given.enable.then(|| found.filled())

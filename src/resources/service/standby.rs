@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::find;
 use super::operation::{ServiceOperation, Step};
+use super::{find, key_of};
 use crate::api::{Kind, Reason};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::arn::last_part;
@@ -31,7 +31,7 @@ impl Resource for Standby {
     type Live = LiveStandby;
 
     fn find(&self, cx: &PlanContext) -> Eventually<Option<LiveStandby>> {
-        Ok(find(&(cx.placement.cluster.clone(), self.name.clone()), cx)?.map(LiveStandby))
+        Ok(find(&key_of(&self.name, cx), cx)?.map(LiveStandby))
     }
 
     fn create(&self, tags: Tags, cx: &PlanContext) -> Eventually<ServiceOperation> {
@@ -42,7 +42,7 @@ impl Resource for Standby {
             return Err(NotYet::stalled(Reason::RolloutFailed, message));
         }
         let step = Step::Create { config: Box::new(self.config.clone()), count: self.count, tags };
-        Ok(ServiceOperation { key: (cx.placement.cluster.clone(), self.name.clone()), step })
+        Ok(ServiceOperation { key: key_of(&self.name, cx), step })
     }
 
     fn update(&self, live: &LiveStandby, diff: &mut Diff, cx: &PlanContext) -> Eventually<Option<ServiceOperation>> {
@@ -55,7 +55,7 @@ impl Resource for Standby {
     }
 
     fn progress(&self, LiveStandby(live): &LiveStandby, cx: &PlanContext) -> Eventually<Progress> {
-        cx.following().fresh().get::<LiveService>(&(cx.placement.cluster.clone(), live.name.clone()))?;
+        cx.following().fresh().get::<LiveService>(&key_of(&live.name, cx))?;
         if live.state.is_rolled_out() && live.state.running >= live.state.desired {
             return Ok(Progress::Done);
         }
@@ -88,7 +88,7 @@ impl Live for LiveStandby {
 
     fn list_owned(cx: &PlanContext) -> Eventually<Vec<Self>> {
         let names = cx.scope.target_groups.clone()?.into_iter().map(|group| standby_name(cx.names(), &group));
-        let found = cx.snapshot.get_all::<LiveService>(names.map(|name| (cx.placement.cluster.clone(), name)))?;
+        let found = cx.snapshot.get_all::<LiveService>(names.map(|name| key_of(&name, cx)))?;
         Ok(found.into_iter().map(Arc::unwrap_or_clone).map(Self).collect())
     }
 

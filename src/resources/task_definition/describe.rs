@@ -28,7 +28,7 @@ pub fn task_definition(definition: &TaskDefinition) -> Value {
 }
 
 fn container(container: &Container) -> Value {
-    // The copy's keys are the Secret's name, which has no underscore, and the key in container.
+    // The copy's keys are the Secret's name, which has no underscore, and the key in it.
     let copied =
         container.copied.iter().map(|(name, key)| (name, format!("Secret {}", key.replacen('_', ", key ", 1))));
     let secrets = container.secrets.iter().map(|(name, from)| (name, from.clone())).chain(copied);

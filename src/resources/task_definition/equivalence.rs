@@ -67,50 +67,52 @@ fn proxy(it: &sdk::ProxyConfiguration) -> (&str, BTreeSet<(&str, &str)>) {
     (it.container_name(), properties.filter(|(_, value)| !value.is_empty()).collect())
 }
 
-fn container(mut it: sdk::ContainerDefinition, mode: &sdk::NetworkMode) -> sdk::ContainerDefinition {
-    unset_defaults!(it => links, port_mappings, entry_point, command, environment, environment_files, mount_points, volumes_from, secrets,
-        depends_on, dns_servers, dns_search_domains, extra_hosts, docker_security_options, docker_labels, ulimits, system_controls,
-        resource_requirements, credential_specs, privileged, readonly_root_filesystem, disable_networking, interactive, pseudo_terminal);
-    unset(&mut it.essential, true);
-    unset(&mut it.version_consistency, "enabled");
-    it.environment.iter_mut().flatten().for_each(|variable| unset(&mut variable.value, ""));
-    it.mount_points.iter_mut().flatten().for_each(|mount| unset(&mut mount.read_only, false));
-    it.volumes_from.iter_mut().flatten().for_each(|from| unset(&mut from.read_only, false));
-    for port in it.port_mappings.iter_mut().flatten() {
+fn container(mut container: sdk::ContainerDefinition, mode: &sdk::NetworkMode) -> sdk::ContainerDefinition {
+    unset_defaults!(container => links, port_mappings, entry_point, command, environment, environment_files,
+        mount_points, volumes_from, secrets, depends_on, dns_servers, dns_search_domains, extra_hosts,
+        docker_security_options, docker_labels, ulimits, system_controls, resource_requirements, credential_specs,
+        privileged, readonly_root_filesystem, disable_networking, interactive, pseudo_terminal);
+    unset(&mut container.essential, true);
+    unset(&mut container.version_consistency, "enabled");
+    container.environment.iter_mut().flatten().for_each(|variable| unset(&mut variable.value, ""));
+    container.mount_points.iter_mut().flatten().for_each(|mount| unset(&mut mount.read_only, false));
+    container.volumes_from.iter_mut().flatten().for_each(|from| unset(&mut from.read_only, false));
+    for port in container.port_mappings.iter_mut().flatten() {
         unset(&mut port.protocol, "tcp");
-        unset(&mut port.host_port, port.container_port.filter(|_| *mode != sdk::NetworkMode::Bridge).unwrap_or(0));
+        let usual_host_port = if *mode == sdk::NetworkMode::Bridge { 0 } else { port.container_port.unwrap_or(0) };
+        unset(&mut port.host_port, usual_host_port);
     }
     // The order of commands, environment files, name servers and search domains means something.
-    sort(&mut it.environment);
-    sort(&mut it.secrets);
-    sort(&mut it.port_mappings);
-    sort(&mut it.links);
-    sort(&mut it.mount_points);
-    sort(&mut it.volumes_from);
-    sort(&mut it.depends_on);
-    sort(&mut it.ulimits);
-    sort(&mut it.system_controls);
-    sort(&mut it.extra_hosts);
-    sort(&mut it.resource_requirements);
-    if let Some(check) = &mut it.health_check {
+    sort(&mut container.environment);
+    sort(&mut container.secrets);
+    sort(&mut container.port_mappings);
+    sort(&mut container.links);
+    sort(&mut container.mount_points);
+    sort(&mut container.volumes_from);
+    sort(&mut container.depends_on);
+    sort(&mut container.ulimits);
+    sort(&mut container.system_controls);
+    sort(&mut container.extra_hosts);
+    sort(&mut container.resource_requirements);
+    if let Some(check) = &mut container.health_check {
         for (field, default) in
             [(&mut check.interval, 30), (&mut check.timeout, 5), (&mut check.retries, 3), (&mut check.start_period, 0)]
         {
             unset(field, default);
         }
     }
-    if let Some(policy) = &mut it.restart_policy {
+    if let Some(policy) = &mut container.restart_policy {
         unset_defaults!(policy => ignored_exit_codes);
         unset(&mut policy.restart_attempt_period, 300);
     }
-    if let Some(logging) = &mut it.log_configuration {
+    if let Some(logging) = &mut container.log_configuration {
         unset_defaults!(logging => options, secret_options);
         sort(&mut logging.secret_options);
     }
-    if let Some(firelens) = &mut it.firelens_configuration {
+    if let Some(firelens) = &mut container.firelens_configuration {
         unset_defaults!(firelens => options);
     }
-    if let Some(linux) = &mut it.linux_parameters {
+    if let Some(linux) = &mut container.linux_parameters {
         unset_defaults!(linux => devices, tmpfs, init_process_enabled);
         if let Some(capabilities) = &mut linux.capabilities {
             unset_defaults!(capabilities => add, drop);
@@ -119,25 +121,25 @@ fn container(mut it: sdk::ContainerDefinition, mode: &sdk::NetworkMode) -> sdk::
         }
         unset(&mut linux.capabilities, sdk::KernelCapabilities::builder().build());
     }
-    unset(&mut it.linux_parameters, sdk::LinuxParameters::builder().build());
-    it
+    unset(&mut container.linux_parameters, sdk::LinuxParameters::builder().build());
+    container
 }
 
-fn volume(mut it: sdk::Volume) -> sdk::Volume {
-    unset(&mut it.host, sdk::HostVolumeProperties::builder().build());
-    unset(&mut it.configured_at_launch, false);
-    if let Some(docker) = &mut it.docker_volume_configuration {
+fn volume(mut volume: sdk::Volume) -> sdk::Volume {
+    unset(&mut volume.host, sdk::HostVolumeProperties::builder().build());
+    unset(&mut volume.configured_at_launch, false);
+    if let Some(docker) = &mut volume.docker_volume_configuration {
         unset_defaults!(docker => autoprovision, driver_opts, labels);
         unset(&mut docker.scope, "task");
         unset(&mut docker.driver, "local");
     }
-    if let Some(efs) = &mut it.efs_volume_configuration {
+    if let Some(efs) = &mut volume.efs_volume_configuration {
         unset(&mut efs.root_directory, "/");
         unset(&mut efs.transit_encryption, "DISABLED");
         efs.authorization_config.iter_mut().for_each(|config| unset(&mut config.iam, "DISABLED"));
         unset(&mut efs.authorization_config, sdk::EfsAuthorizationConfig::builder().build());
     }
-    it
+    volume
 }
 
 #[cfg(test)]

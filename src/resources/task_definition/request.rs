@@ -42,8 +42,10 @@ macro_rules! copy_fields {
 
 /// What a task definition says of another resource: a load balancer's DNS name, else the ARN.
 pub fn reference(id: &Id, cx: &PlanContext) -> String {
-    let alias = cx.outputs.get(id).and_then(|output| output.alias.as_ref()).filter(|_| id.kind == Kind::LoadBalancer);
-    alias.map_or_else(|| cx.resolve(id), |alias| alias.dns_name.clone())
+    match cx.outputs.get(id).and_then(|output| output.alias.as_ref()) {
+        Some(alias) if id.kind == Kind::LoadBalancer => alias.dns_name.clone(),
+        _ => cx.resolve(id),
+    }
 }
 
 pub fn register(wanted: &TaskDefinition, cx: &PlanContext) -> Built<RegisterTaskDefinitionInputBuilder> {
@@ -122,7 +124,9 @@ fn container(task: &TaskDefinition, container: &Container, cx: &PlanContext) -> 
         );
     }
     let mut environment = container.environment.clone();
-    if let Some(balancer) = task.load_balancer.as_ref().filter(|_| !secrets.contains_key(LOAD_BALANCER_VARIABLE)) {
+    if let Some(balancer) = &task.load_balancer
+        && !secrets.contains_key(LOAD_BALANCER_VARIABLE)
+    {
         environment.entry(LOAD_BALANCER_VARIABLE.into()).or_insert_with(|| reference(balancer, cx));
     }
     let environment =
