@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::context::Context;
 use super::queue::WorkQueue;
 use super::reconcile::{Pass, Reconciler};
-use crate::api::{Events, ResourceStatus, EcsEnvironment, EcsEnvironmentStatus, Metadata};
+use crate::api::{EcsEnvironment, EcsEnvironmentStatus, Events, Metadata, ResourceStatus};
 use crate::aws::{Access, Caller};
 use crate::events::Consumer;
 use crate::inventory::Feed;
@@ -74,7 +74,8 @@ impl Reconciler for EnvironmentReconciler {
         let events = pass.object.0.as_ref().ok().and_then(|environment| environment.spec.events.as_ref());
         let is_ours = pass.status.installation_id.as_ref() == Some(&options.installation);
         let usable = events.filter(|events| is_ours && events.queue_name().is_some());
-        let (Some(Events { queue_url }), Some(cluster), Ok(account)) = (usable, &pass.status.cluster_name, &pass.account)
+        let (Some(Events { queue_url }), Some(cluster), Ok(account)) =
+            (usable, &pass.status.cluster_name, &pass.account)
         else {
             self.consumer = None;
             return;

@@ -13,7 +13,7 @@ use super::context::Context;
 use super::queue::WorkQueue;
 use super::reconcile::{Pass, Reconciler};
 use super::workload::{self, Gathered};
-use crate::api::{ResourceStatus, EcsCronJob, EcsCronJobStatus, EcsJob, EcsJobStatus, EcsServiceSpec, Metadata};
+use crate::api::{EcsCronJob, EcsCronJobStatus, EcsJob, EcsJobStatus, EcsServiceSpec, Metadata, ResourceStatus};
 use crate::aws::{Access, Caller};
 use crate::model::names::{WorkloadKind, WorkloadName};
 use crate::planner::cron_job::{self, CronJobInputs};

@@ -10,7 +10,7 @@ use super::queue::WorkQueue;
 use super::reconcile::{Pass, Reconciler};
 use super::revisions;
 use super::workload::{self, Gathered};
-use crate::api::{ResourceStatus, EcsService, EcsServiceStatus, Metadata};
+use crate::api::{EcsService, EcsServiceStatus, Metadata, ResourceStatus};
 use crate::aws::{Access, Caller};
 use crate::model::config::{self, SourceKind};
 use crate::model::names::{WorkloadKind, WorkloadName};

@@ -79,7 +79,8 @@ impl Queue {
         let reply = request.max_number_of_messages(MESSAGES_IN_A_REPLY as i32).send_with(aws, url).await?;
         let events = reply.messages().iter().filter(|message| self.deliver(message)).collect_vec();
         if events.is_empty() && reply.messages().len() == MESSAGES_IN_A_REPLY {
-            let problem = "its messages are not events of AWS's; name the queue that `ecs-operator setup --events` makes";
+            let problem =
+                "its messages are not events of AWS's; name the queue that `ecs-operator setup --events` makes";
             return Err(AwsError::reported(Class::Blocked, format!("reading {url}"), "WrongQueue", problem));
         }
         if events.is_empty() {

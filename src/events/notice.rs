@@ -15,11 +15,20 @@ const LONGEST_CALLER: usize = 256;
 #[derive(Debug, PartialEq)]
 pub enum Notice {
     /// One of a service's tasks has changed its state.
-    ServiceTask { cluster: String, service: String },
+    ServiceTask {
+        cluster: String,
+        service: String,
+    },
     /// Anything else about a service, which a read may not show.
-    Service { cluster: String, service: String },
+    Service {
+        cluster: String,
+        service: String,
+    },
     /// The task of a job or a pre-deploy step.
-    Task { cluster: String, arn: String },
+    Task {
+        cluster: String,
+        arn: String,
+    },
     Call(OutsideCall),
     /// An event that is of no use here.
     Other,
@@ -59,7 +68,8 @@ fn of_task(detail: &Value) -> Option<Notice> {
 fn of_service(arn: &Value, detail: &Value) -> Option<Notice> {
     let path = Arn::parse(arn.as_str()?)?.resource.strip_prefix("service/")?;
     // An older form of ARN lacks the cluster.
-    let (cluster, service) = path.split_once('/').or_else(|| Some((last_part(detail["clusterArn"].as_str()?), path)))?;
+    let (cluster, service) =
+        path.split_once('/').or_else(|| Some((last_part(detail["clusterArn"].as_str()?), path)))?;
     Some(Notice::Service { cluster: cluster.into(), service: service.into() })
 }
 
@@ -149,7 +159,8 @@ mod tests {
     #[test]
     fn what_is_no_event_of_aws_is_told_apart() {
         let deep = "[".repeat(100_000);
-        for body in ["", "{", "null", "[1]", r#"{"order": 1}"#, r#"{"source": "shop", "detail-type": "Order"}"#, &deep] {
+        for body in ["", "{", "null", "[1]", r#"{"order": 1}"#, r#"{"source": "shop", "detail-type": "Order"}"#, &deep]
+        {
             assert_eq!(parse(body), None);
         }
     }

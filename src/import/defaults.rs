@@ -64,7 +64,6 @@ const NOTHING_IF_EMPTY: &[&str] = &[
     "tags",
     "volumes.dockerVolumeConfiguration.driverOpts",
     "volumes.dockerVolumeConfiguration.labels",
-    "volumes.efsVolumeConfiguration",
     "volumes.efsVolumeConfiguration.authorizationConfig",
     "volumes.host",
 ];

@@ -235,7 +235,8 @@ impl Inventory {
             readers.spawn(table.clone().catch_up());
             table
         };
-        let table: Arc<dyn Any + Send + Sync> = self.tables.lock().entry(TypeId::of::<T>()).or_insert_with(start).clone();
+        let table: Arc<dyn Any + Send + Sync> =
+            self.tables.lock().entry(TypeId::of::<T>()).or_insert_with(start).clone();
         table.downcast().expect("tables are keyed by their type")
     }
 }

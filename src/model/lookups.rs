@@ -280,9 +280,35 @@ impl Resolver<'_> {
                 queue.name = format!("assumed{}", self.answers.len());
                 return;
             };
-            queue.name = Arn::parse(&value).map_or(last_part(&value), |arn| arn.resource).into();
+            queue.name = queue_name(&value, self.location).into();
             self.note(&field, Target::Queue, self.location.arn("sqs", &queue.name));
         }
         self.ask(&field, Lookup::Queue(queue.name.clone()));
+    }
+}
+
+/// The name in a queue's ARN or URL. One from elsewhere stays whole, so that it is not taken for a namesake here.
+fn queue_name<'a>(value: &'a str, location: &Location) -> &'a str {
+    let is_here = value.contains(&location.account) && value.contains(&location.region);
+    if is_here { Arn::parse(value).map_or(last_part(value), |arn| arn.resource) } else { value }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_queue_elsewhere_is_not_taken_for_one_here() {
+        let here = Location { partition: "aws".into(), account: "111122223333".into(), region: "eu-west-1".into() };
+        let cases = [
+            ("orders", true),
+            ("arn:aws:sqs:eu-west-1:111122223333:orders", true),
+            ("https://sqs.eu-west-1.amazonaws.com/111122223333/orders", true),
+            ("arn:aws:sqs:us-east-1:111122223333:orders", false),
+            ("https://sqs.eu-west-1.amazonaws.com/444455556666/orders", false),
+        ];
+        for (value, is_here) in cases {
+            assert_eq!(queue_name(value, &here) == "orders", is_here, "{value}");
+        }
     }
 }

@@ -132,7 +132,9 @@ impl Write {
             Verb::Create | Verb::Delete => format!("{done} {}", self.id),
         };
         let message = match cause {
-            Some(OutsideCall { caller, action, .. }) => format!("{message}. CloudTrail says that {caller} called {action}"),
+            Some(OutsideCall { caller, action, .. }) => {
+                format!("{message}. CloudTrail says that {caller} called {action}")
+            }
             None => message,
         };
         Update::Event { is_warning: cause.is_some(), reason: done.into(), message }

@@ -11,7 +11,7 @@ use super::{Diff, Keep, Live, Operation, OwnedBy, PlanContext, Progress, Resourc
 use crate::api::{Kind, Reason};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Request, Result, Tolerate};
-use crate::inventory::{OutsideCall, Eventually, Expectations, NotYet, Record};
+use crate::inventory::{Eventually, Expectations, NotYet, OutsideCall, Record};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
 use crate::model::wanted::{Cluster, Insights};

@@ -11,7 +11,7 @@ use super::{Diff, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::Kind;
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, AwsError, Class, Paged, Request, Result, Tolerate};
-use crate::inventory::{OutsideCall, Eventually, Expectations, Record};
+use crate::inventory::{Eventually, Expectations, OutsideCall, Record};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};
 use crate::model::wanted::Listener;

@@ -13,7 +13,7 @@ use super::{Diff, Live, Operation, OwnedBy, PlanContext, Progress, Resource};
 use crate::api::{BalancerType, IpAddressType, Kind, Reason, Scheme, StringMap};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, AwsError, Class, Paged, Request, Result, Tolerate};
-use crate::inventory::{OutsideCall, ALL, Eventually, Expectations, NotYet, Record, Snapshot, all_found};
+use crate::inventory::{ALL, Eventually, Expectations, NotYet, OutsideCall, Record, Snapshot, all_found};
 use crate::model::claims::Quotas;
 use crate::model::environment::{Alias, PlacedBalancer};
 use crate::model::names::balancing_prefix_of;

@@ -8,7 +8,7 @@ use super::{Diff, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::Kind;
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Request, Result};
-use crate::inventory::{OutsideCall, Eventually, Expectations, Record};
+use crate::inventory::{Eventually, Expectations, OutsideCall, Record};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag};
 use crate::model::wanted::WebAcl;

@@ -101,7 +101,10 @@ fn event_blocks(setup: &Setup) -> Vec<String> {
     }
     blocks.push(block(
         r#"resource "aws_sqs_queue_policy" "ecs_operator""#,
-        &[("queue_url", string(REFERENCES.queue_url)), ("policy", encoded(&events::queue_policy(queue_arn, &rule_arns)))],
+        &[
+            ("queue_url", string(REFERENCES.queue_url)),
+            ("policy", encoded(&events::queue_policy(queue_arn, &rule_arns))),
+        ],
     ));
     blocks
 }

@@ -66,6 +66,22 @@ fn a_boundary_of_ones_own_replaces_the_one_that_is_made() {
 }
 
 #[test]
+fn events_come_with_the_role_or_alone_and_only_their_rules_may_send() {
+    setup("--eks-cluster main").exits(0).never_says("AWS::SQS").never_says("QueueUrl:");
+    let whole = yaml(&setup("--eks-cluster main --events").exits(0).stdout);
+    assert!(whole["Outputs"]["ChartValues"]["Value"].to_string().contains("queueUrl"));
+
+    let alone = Folder::new().run("setup --installation-id eu.prod --events-only").exits(0).never_says("AWS::IAM");
+    assert_eq!(alone.stderr, "");
+    let resources = &yaml(&alone.stdout)["Resources"];
+    assert_eq!(resources["Queue"]["Properties"]["QueueName"], "ecs-operator-eu_prod-events");
+    let senders = &resources["QueuePolicy"]["Properties"]["PolicyDocument"]["Statement"][0]["Condition"];
+    let rules = json!([{"Fn::Sub": "${EcsRule.Arn}"}, {"Fn::Sub": "${CallsRule.Arn}"}]);
+    assert_eq!(senders, &json!({"ArnEquals": {"aws:SourceArn": rules}}));
+    setup("--events-only --eks-cluster main").exits(2).remarks("cannot be used with");
+}
+
+#[test]
 fn a_pattern_for_every_role_gets_a_warning() {
     let with = |role: &str| setup(&format!("--eks-cluster main --pass-role arn:aws:iam::123456789012:role/{role}"));
     with("*").exits(0).remarks("covers every role");

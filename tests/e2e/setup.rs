@@ -7,11 +7,12 @@ use sandbox::{Scratch, SetupTemplate, run, tools};
 use crate::backend::offline_tool;
 use crate::harness::*;
 
-const KINDS_OF_TRUST: [&str; 4] = [
-    "--eks-cluster main --pass-role arn:aws:iam::123456789012:role/apps/* --assume-role arn:aws:iam::*:role/deployer",
+const FLAGS: [&str; 5] = [
+    "--events --eks-cluster main --pass-role arn:aws:iam::123456789012:role/apps/* --assume-role arn:aws:iam::*:role/deployer",
     "--oidc-provider arn:aws:iam::123456789012:oidc-provider/oidc.eks.eu-west-1.amazonaws.com/id/AB12",
-    "--trust arn:aws:iam::123456789012:role/operator --external-id agreed --allow-boundary arn:aws:iam::123456789012:policy/b",
+    "--events --trust arn:aws:iam::123456789012:role/operator --external-id agreed --allow-boundary arn:aws:iam::123456789012:policy/b",
     "--namespace ops --service-account ecs --permissions-boundary arn:aws:iam::210987654321:policy/ecs-operator-prod-boundary",
+    "--events-only",
 ];
 
 /// What a user's own module has.
@@ -32,7 +33,7 @@ async fn cfn_lint_accepts_the_templates() {
     let mut lint = tools::command("cfn-lint", &folder).unwrap();
     // The optional checks include IAM's actions and the sizes of policies.
     lint.current_dir(&*folder).args(["--include-checks=I", "--template"]);
-    for (index, flags) in KINDS_OF_TRUST.into_iter().enumerate() {
+    for (index, flags) in FLAGS.into_iter().enumerate() {
         // It would have a user's own ARNs written with references.
         let template =
             printed(flags, "cloudformation").await + "Metadata: {cfn-lint: {config: {ignore_checks: [I3042]}}}";
@@ -47,7 +48,7 @@ async fn cfn_lint_accepts_the_templates() {
 async fn opentofu_accepts_the_files_and_their_layout() {
     let folder = Scratch::new().unwrap();
     let mut modules = String::new();
-    for (index, flags) in KINDS_OF_TRUST.into_iter().enumerate() {
+    for (index, flags) in FLAGS.into_iter().enumerate() {
         fs::create_dir(folder.join(index.to_string())).unwrap();
         fs::write(folder.join(format!("{index}/main.tf")), printed(flags, "terraform").await).unwrap();
         fs::write(folder.join(format!("{index}/versions.tf")), PROVIDER).unwrap();
@@ -74,7 +75,7 @@ async fn its_output_is_a_values_file_for_the_chart() {
         format!("roleArn: {role}"),
         "serviceAccountName: ecs\n".to_owned(),
     ];
-    for (flags, expected) in KINDS_OF_TRUST.into_iter().zip(expected) {
+    for (flags, expected) in FLAGS.into_iter().zip(expected) {
         let template = SetupTemplate::read(&printed(flags, "cloudformation").await, "aws", "210987654321").unwrap();
         let helm = "template any charts/ecs-operator --set image.repository=image --values -";
 

@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 use super::object::Kind;
 use super::{State, invariants};
 
+#[derive(Default)]
 pub struct Observer {
     record: Arc<Mutex<Record>>,
     _watches: JoinSet<()>,

@@ -57,6 +57,12 @@ impl Test {
         self.call("ecs", action, params).await
     }
 
+    /// Stops one of the running tasks of the service that `state` lists.
+    pub async fn stop_a_task(&self, state: &State) {
+        let task = self.task_arns(state).await.remove(0);
+        self.call("ecs", "StopTask", json!({"cluster": cluster_of(&state.id("Service")), "task": task})).await;
+    }
+
     /// The ECS service that `state` lists, with its tags.
     pub async fn ecs_service(&self, state: &State) -> Value {
         let arn = state.id("Service");

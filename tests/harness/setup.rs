@@ -16,6 +16,7 @@ pub struct Setup {
     pub(crate) options: backend::Options,
     environment: bool,
     operator: bool,
+    observer: bool,
     aws: Option<Arc<Aws>>,
 }
 
@@ -33,6 +34,7 @@ impl Test {
             options: Default::default(),
             environment: true,
             operator: true,
+            observer: true,
             aws: None,
         }
     }
@@ -60,6 +62,12 @@ impl Setup {
         self
     }
 
+    /// For a fleet that is too large to keep every version of. An object then has no history, and cannot be waited for.
+    pub fn without_observer(mut self) -> Self {
+        self.observer = false;
+        self
+    }
+
     pub async fn start(self) -> Test {
         let (environment, operator) = (self.environment, self.operator);
         let test = self.assemble().await;
@@ -79,7 +87,7 @@ impl Setup {
         let kube = site.client().await?;
         Ok(Test {
             aws,
-            observer: Observer::start(&kube),
+            observer: if self.observer { Observer::start(&kube) } else { Observer::default() },
             kube,
             replicas: Mutex::default(),
             foreign,

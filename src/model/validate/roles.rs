@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::forbid;
 use crate::api::{Container, EcsServiceSpec, Role, compact};
-use crate::model::arn::Arn;
+use crate::model::arn::{Arn, Location};
 use crate::model::task::uses_default_logging;
 use crate::model::{Problems, roles};
 
@@ -82,12 +82,13 @@ fn execution_role_need(spec: &EcsServiceSpec) -> Option<&'static str> {
     };
     let uses_awslogs =
         |container: &Container| container.log_configuration.as_ref().is_some_and(|it| it.log_driver == "awslogs");
+    let is_from_ecr = |container: &Container| roles::ecr_repository(&container.image, &Location::anywhere()).is_some();
     let needs = [
         ("secrets", any(reads_secrets) || spec.volumes.iter().any(|volume| volume.secret.is_some())),
         ("environmentFiles", any(|container| !container.environment_files.is_empty())),
         ("FSx volumes", spec.volumes.iter().any(|it| it.fsx_windows_file_server_volume_configuration.is_some())),
         ("logs on Fargate", spec.on_fargate() && (uses_default_logging(spec) || any(uses_awslogs))),
-        ("ECR images on Fargate", spec.on_fargate() && any(|container| container.image.contains(".dkr.ecr."))),
+        ("ECR images on Fargate", spec.on_fargate() && any(is_from_ecr)),
     ];
     needs.into_iter().find_map(|(need, applies)| applies.then_some(need))
 }

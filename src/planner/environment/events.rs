@@ -43,7 +43,10 @@ pub(super) fn report(inputs: &EnvironmentInputs, conditions: &mut Conditions) {
         }
         Some(FeedState::Missed(service)) => {
             let fix = "Check that the rules of `ecs-operator setup --events` are enabled, and that nothing else reads the queue";
-            (Reason::EventMissed, format!("Services are polled, since the tasks of {service} changed with no event. {fix}"))
+            (
+                Reason::EventMissed,
+                format!("Services are polled, since the tasks of {service} changed with no event. {fix}"),
+            )
         }
     };
     conditions.set(CONDITION, reason == Reason::Receiving, &ConditionDetail::new(reason, message));

@@ -15,7 +15,7 @@ use crate::inventory::{Eventually, NotYet};
 use crate::model::backend::STICKINESS;
 use crate::model::names::digest;
 use crate::model::needs::Address;
-use crate::model::precedence::covers;
+use crate::model::precedence::{covers, is_narrower_wildcard};
 use crate::model::stack::{Id, Output};
 use crate::model::wanted::{self, Rule, RuleAction};
 use crate::planner::graph::Next;
@@ -55,9 +55,7 @@ fn overlaps(live: &LiveRule, rule: &Rule) -> bool {
 /// Whether `narrow` has a wildcard that one of `wide` includes, and not the other way round too.
 fn is_narrower(narrow: &[String], wide: &[String]) -> bool {
     let includes = |wide: &[String], narrow: &[String]| {
-        wide.iter()
-            .cartesian_product(narrow)
-            .any(|(wide, narrow)| wide != narrow && narrow.starts_with('*') && covers(wide, narrow))
+        wide.iter().cartesian_product(narrow).any(|(wide, narrow)| is_narrower_wildcard(narrow, wide))
     };
     includes(wide, narrow) && !includes(narrow, wide)
 }

@@ -17,7 +17,7 @@ use super::{Diff, Keep, Live, OwnedBy, Phase, PlanContext, Resource};
 use crate::api::{Kind, Reason};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Paged, Request, Result};
-use crate::inventory::{OutsideCall, Eventually, NotYet, Record};
+use crate::inventory::{Eventually, NotYet, OutsideCall, Record};
 use crate::model::arn::last_part;
 use crate::model::scaling::{Autoscaling, Bounds, Metric, ScheduledAction};
 use crate::model::stack::{Id, Output};

@@ -26,6 +26,12 @@ pub fn is_missing(error: &AwsError) -> bool {
         && ["Unable to describe", "does not exist"].iter().any(|part| error.message().contains(part))
 }
 
+/// Without that of the container which writes files.
+pub fn images_of<'a>(containers: impl IntoIterator<Item = &'a sdk::ContainerDefinition>) -> Vec<String> {
+    let users = containers.into_iter().filter(|container| container.name() != Some(files::WRITER));
+    users.filter_map(|container| container.image.clone()).collect()
+}
+
 impl Record for Definition {
     type Key = String;
     const NAME: &'static str = "task_definitions";
@@ -39,12 +45,7 @@ impl Record for Definition {
             };
             let tags = ecs::from_tags(reply.tags());
             Ok(reply.task_definition.map(|definition| Self {
-                images: definition
-                    .container_definitions()
-                    .iter()
-                    .filter(|container| container.name() != Some(files::WRITER))
-                    .filter_map(|container| container.image.clone())
-                    .collect(),
+                images: images_of(definition.container_definitions()),
                 is_deregistered: definition.status().is_some_and(|status| *status != TaskDefinitionStatus::Active),
                 content: (!tags.contains_key(tags::DEFINITION)).then(|| Arc::new(definition)),
                 tags,

@@ -28,7 +28,7 @@ impl Record for Indexed {
     }
 }
 
-/// The resource's tags, if they are the site's own and in order. Otherwise it has to be read.
+/// The resource's tags, if they are the owner's and in order. Otherwise it has to be read.
 pub fn in_order(arn: &String, cx: &PlanContext) -> Eventually<Option<Tags>> {
     if cx.snapshot.wants_fresh() {
         return Ok(None);

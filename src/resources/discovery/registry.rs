@@ -13,7 +13,7 @@ use super::{LiveNamespace, read_tags, retag, to_tags};
 use crate::api::{Kind, Reason};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
-use crate::inventory::{OutsideCall, ALL, Eventually, Expectations, NotYet, Record};
+use crate::inventory::{ALL, Eventually, Expectations, NotYet, OutsideCall, Record};
 use crate::model::arn::last_part;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{Retag, Tags};

@@ -8,7 +8,7 @@ use aws_sdk_route53::types::{ResourceRecordSet, RrType};
 use itertools::Itertools;
 
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
-use crate::inventory::{OutsideCall, ALL, Record};
+use crate::inventory::{ALL, OutsideCall, Record};
 use crate::model::environment::Zone;
 use crate::model::names::Owner;
 use crate::model::tags::{self, Tags};

@@ -15,7 +15,7 @@ use super::{Diff, Keep, KeepLogs, Live, Operation, OwnedBy, PlanContext, Resourc
 use crate::api::Kind;
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
-use crate::inventory::{OutsideCall, Eventually, Expectations, NotYet, Record};
+use crate::inventory::{Eventually, Expectations, NotYet, OutsideCall, Record};
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag, Tags};
 use crate::model::wanted::LogGroup;

@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 
 use super::listing::ListingHistory;
 use crate::aws::{Aws, Class, Paged, Request, Result, Tolerate};
-use crate::inventory::{OutsideCall, ALL, Record};
+use crate::inventory::{ALL, OutsideCall, Record};
 use crate::model::tags::Tags;
 use crate::resources::common::{read_each, tags_of, text};
 

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::priorities::Priorities;
 use super::{Conditions, Effect, actions, network};
 use crate::aws::{Aws, Caller, Paged, Result, Tolerate};
-use crate::inventory::{OutsideCall, ALL, Eventually, Record, Snapshot};
+use crate::inventory::{ALL, Eventually, OutsideCall, Record, Snapshot};
 use crate::model::claims;
 use crate::model::filter::Filter;
 use crate::model::login::Login;

@@ -17,7 +17,7 @@ use super::{Diff, Live, Operation, OwnedBy, PlanContext, Resource};
 use crate::api::{Kind, Reason};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, AwsError, Paged, Request, Result, Tolerate};
-use crate::inventory::{OutsideCall, ALL, Eventually, Expectations, NotYet, Record};
+use crate::inventory::{ALL, Eventually, Expectations, NotYet, OutsideCall, Record};
 use crate::model::config::SecretCopy;
 use crate::model::names::Owner;
 use crate::model::secret_versions::{self, Relabel, Versions, label};

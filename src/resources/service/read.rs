@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::{connect, hooks, settings};
 use crate::api::{CapacityProvider, PlacementConstraint, PlacementStrategy, Strategy};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
-use crate::inventory::{OutsideCall, Cadence, Record};
+use crate::inventory::{Cadence, OutsideCall, Record};
 use crate::model::arn::last_part;
 use crate::model::service_config::{Attachment, Registration, Rollout, ServiceConfig, Shift, TaskNetwork};
 use crate::resources::common::{ebs, ecs, grouped, read_keyed, text};

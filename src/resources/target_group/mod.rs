@@ -13,7 +13,7 @@ use super::{Diff, Keep, Live, OwnedBy, PlanContext, Resource};
 use crate::api::{Kind, StringMap};
 use crate::aws::permissions::{Actions, Scope};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
-use crate::inventory::{OutsideCall, ALL, Eventually, Record};
+use crate::inventory::{ALL, Eventually, OutsideCall, Record};
 use crate::model::names::balancing_prefix_of;
 use crate::model::stack::{Id, Output};
 use crate::model::tags::{self, Retag, Tags};

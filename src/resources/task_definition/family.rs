@@ -6,7 +6,7 @@ use aws_sdk_ecs::types::TaskDefinitionStatus;
 use itertools::Itertools;
 
 use crate::aws::{Aws, Paged, Result};
-use crate::inventory::{OutsideCall, ALL, Record};
+use crate::inventory::{ALL, OutsideCall, Record};
 use crate::model::arn::last_part;
 use crate::resources::common::{index, read_each};
 

@@ -258,7 +258,7 @@ impl Operation for DefinitionOperation {
                 let reply = request::send(aws, input)?.set_tags(ecs::to_tags(tags)).send_with(aws, family).await?;
                 let arn = text(reply.task_definition().and_then(|registered| registered.task_definition_arn()));
                 let containers = input.get_container_definitions().iter().flatten();
-                let images = containers.filter_map(|container| container.image.clone()).collect();
+                let images = definitions::images_of(containers);
                 expected.known(&arn, Definition { tags: tags.clone(), images, ..Definition::default() });
                 tag_index::note_created(expected, &arn, tags);
             }

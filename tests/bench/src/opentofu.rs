@@ -1,25 +1,14 @@
 //! The same fleet in OpenTofu, against the same AWS without its rate limits.
 
 use anyhow::{Result, ensure};
-use futures::future::try_join_all;
-use itertools::Itertools;
 use sandbox::aws::Aws;
 use sandbox::{Process, Scratch, tools};
 
-use crate::calls::{PHASES, Run};
 use crate::fleet::until;
 
-pub async fn measure_all(sizes: &[usize]) -> Result<Vec<Run>> {
-    let run = async |&size: &usize| {
-        let calls = measure(size).await?;
-        let each = PHASES.iter().zip(calls).map(|(phase, calls)| format!("{phase}: {:.2}", calls as f64 / size as f64));
-        println!("\n## OpenTofu's calls per service, for {size} services\n\n{}", each.format("\n"));
-        Ok(Run { size, calls })
-    };
-    try_join_all(sizes.iter().map(run)).await
-}
+const SIZE: usize = 100;
 
-async fn measure(size: usize) -> Result<[usize; 4]> {
+pub async fn measure() -> Result<()> {
     let (aws, folder) = (Aws::start().await?, Scratch::new()?);
     aws.configure(|settings| settings.watch_traffic = false);
     std::fs::write(folder.join("baseline.tf"), include_str!("../baseline.tf"))?;
@@ -29,7 +18,7 @@ async fn measure(size: usize) -> Result<[usize; 4]> {
         // It mostly waits. This only shortens the run.
         command.env("TF_CLI_ARGS_apply", "-parallelism=50").env("TF_CLI_ARGS_destroy", "-parallelism=50");
         command
-            .env("TF_VAR_n", size.to_string())
+            .env("TF_VAR_n", SIZE.to_string())
             .env("TF_VAR_endpoint", aws.endpoint())
             .env("AWS_ENDPOINT_URL", aws.endpoint());
         let mut process = Process::spawn(&mut command, &folder.join("tofu.log"))?;
@@ -40,10 +29,14 @@ async fn measure(size: usize) -> Result<[usize; 4]> {
     };
     tofu(&["init", &tools::tofu_plugin_flag()?]).await?;
     let new_image = "-var=image=example.invalid/web:2";
-    Ok([
-        tofu(&["apply", "-auto-approve"]).await?,
-        tofu(&["plan"]).await?,
-        tofu(&["apply", "-auto-approve", new_image]).await?,
-        tofu(&["destroy", "-auto-approve", new_image]).await?,
-    ])
+    println!("\n## OpenTofu's calls for each of {SIZE} services\n");
+    for (phase, arguments) in [
+        ("Create", &["apply", "-auto-approve"][..]),
+        ("Drift check", &["plan"]),
+        ("New image", &["apply", "-auto-approve", new_image]),
+        ("Destroy", &["destroy", "-auto-approve", new_image]),
+    ] {
+        println!("{phase}: {:.2}", tofu(arguments).await? as f64 / SIZE as f64);
+    }
+    Ok(())
 }

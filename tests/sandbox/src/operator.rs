@@ -80,6 +80,14 @@ fn is_emulated(env: &[(String, String)]) -> bool {
     env.iter().any(|(name, value)| name == "AWS_ENDPOINT_URL" && value.starts_with("http://"))
 }
 
+/// In the text of `/metrics`, the sum of a metric's series that have all these labels.
+pub fn sum_of_metric(text: &str, name: &str, labels: &[(&str, &str)]) -> f64 {
+    let prefix = format!("ecs_operator_{name}{{");
+    let has_labels = |line: &&str| labels.iter().all(|(key, value)| line.contains(&format!("{key}=\"{value}\"")));
+    let series = text.lines().filter(|line| line.starts_with(&prefix)).filter(has_labels);
+    series.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

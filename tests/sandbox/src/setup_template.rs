@@ -84,10 +84,15 @@ impl SetupTemplate {
         }
         for policy in of_type("AWS::SQS::QueuePolicy") {
             let attributes = json!({"Policy": policy["PolicyDocument"].to_string()});
-            event_calls.push(("sqs", "SetQueueAttributes", json!({"QueueUrl": policy["Queues"][0], "Attributes": attributes})));
+            event_calls.push((
+                "sqs",
+                "SetQueueAttributes",
+                json!({"QueueUrl": policy["Queues"][0], "Attributes": attributes}),
+            ));
         }
         for rule in of_type("AWS::Events::Rule") {
-            let params = json!({"Name": rule["Name"], "State": rule["State"], "EventPattern": rule["EventPattern"].to_string()});
+            let params =
+                json!({"Name": rule["Name"], "State": rule["State"], "EventPattern": rule["EventPattern"].to_string()});
             event_calls.push(("events", "PutRule", params));
             event_calls.push(("events", "PutTargets", json!({"Rule": rule["Name"], "Targets": rule["Targets"]})));
         }

@@ -64,6 +64,13 @@
     explicit: {region: $REGION, accountId: $ACCOUNT, network: {vpcId: $VPC}}
     assumed: {assumeRole: {roleArn: $OPERATOR_ROLE, externalId: prod}}
 
+- field: events
+  weight: 3
+  values:
+    none: {}
+    queue: {events: {queueUrl: $QUEUE}}
+    bad-missing: {events: {queueUrl: $QUEUE-missing}}
+
 - field: cluster
   weight: 2
   values:

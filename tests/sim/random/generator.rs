@@ -8,7 +8,7 @@ use sandbox::Side;
 
 use super::fields::{Choice, Field, JOBS, Specs, fields_of};
 use super::sequence::{Moment, Sequence, Step};
-use crate::simulation::{Damage, Trouble};
+use crate::simulation::{Damage, EventTrouble, Trouble};
 
 const SERVICES: [&str; 3] = ["shop/cart", "blog/wiki", "shop/api"];
 const BAD_RELEASES: [Choice; 4] =
@@ -55,6 +55,9 @@ impl Generator {
         } else if self.chance(30) {
             let field = self.field_of("default");
             environment.push(self.working_value(field));
+        }
+        if self.chance(40) && environment.iter().all(|(field, _)| *field != "events") {
+            environment.push(("events", "queue"));
         }
         self.apply("default", environment);
         for _ in 0..self.rng.u8(2..=3) {
@@ -175,6 +178,10 @@ impl Generator {
     }
 
     fn maybe_trouble(&mut self) {
+        if self.specs.chosen("default", field_named("default", "events")) == "queue" && self.chance(60) {
+            let trouble = self.pick(&EventTrouble::ALL);
+            self.steps.push(Step::Events(trouble));
+        }
         if self.chance(25) {
             let trouble = self.pick(&Trouble::ALL);
             self.steps.push(Step::Trouble(trouble, self.rng.u64(20..240)));

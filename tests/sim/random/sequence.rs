@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::fields::{Choice, Specs, job_manifest};
 use crate::invariants::{Summary, manifest};
-use crate::simulation::{Damage, Failure, Simulation, SimulationSetup, Trouble, simulate};
+use crate::simulation::{Damage, EventTrouble, Failure, Simulation, SimulationSetup, Trouble, simulate};
 
 /// How long a [`Step::Kill`] waits for its write.
 const PATIENCE: Duration = Duration::from_secs(8 * 60);
@@ -33,6 +33,7 @@ pub enum Step {
     AddSubnet,
     /// For this many seconds.
     Trouble(Trouble, u64),
+    Events(EventTrouble),
     /// Waits for that moment. The operator then stays away until a `Start` or a `Rest`.
     Kill(Moment),
     Start,
@@ -128,6 +129,7 @@ async fn take(simulation: &Simulation, specs: &mut Specs, step: &Step, index: us
         Step::Damage(service, damage) => simulation.damage(service, damage).await,
         Step::AddSubnet => simulation.add_subnet().await,
         Step::Trouble(trouble, seconds) => simulation.cause(trouble, Duration::from_secs(seconds)),
+        Step::Events(trouble) => simulation.trouble_events(trouble).await,
         Step::Kill(moment) => kill(simulation, moment).await,
         Step::Start => simulation.start_operator().await,
         Step::Wait(seconds) => simulation.pass(Duration::from_secs(seconds)).await,

@@ -5,6 +5,7 @@
 
 mod damage;
 mod day_two;
+mod events;
 mod operator;
 mod scenery;
 mod threads;
@@ -16,6 +17,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 pub use self::damage::Damage;
+pub use self::events::EventTrouble;
 use self::operator::Operator;
 pub use self::scenery::*;
 pub use self::threads::{Failure, on_all_cores, say, simulate};
@@ -91,6 +93,10 @@ impl Simulation {
     /// Applies a manifest in which `$NAME` stands for something of the scenery's.
     pub async fn apply(&self, manifest: Value) -> Object<'_> {
         self.disturb();
+        // Only then, since events take time to emulate.
+        if manifest["spec"]["events"].is_object() {
+            self.t.set_up_events().await;
+        }
         self.t.apply(self.scenery.fill_in(&manifest)).await
     }
 

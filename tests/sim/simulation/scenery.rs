@@ -31,6 +31,8 @@ impl Scenery {
         let mut scenery = Self(BTreeMap::new());
         scenery.add("ACCOUNT", t.aws.account_id());
         scenery.add("REGION", REGION);
+        let account = t.aws.account_id();
+        scenery.add("QUEUE", &format!("https://sqs.{REGION}.amazonaws.com/{account}/ecs-operator-sandbox-events"));
         scenery.add_network(t).await;
         for (name, key) in [("a", "A"), ("b", "B")] {
             scenery.add_workload_inputs(t, name, key).await;

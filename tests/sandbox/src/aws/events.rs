@@ -124,7 +124,13 @@ fn route(scope: &mut Scope, event: &Value, delay: Duration) {
     for (rule, queue) in deliveries {
         let copies = if fastrand::f64() < lost { 0 } else { 1 + usize::from(fastrand::f64() < repeated) };
         for _ in 0..copies {
-            queues::send_from_rule(scope, &queue, &rule, event.to_string(), delay + longest_delay.mul_f64(fastrand::f64()));
+            queues::send_from_rule(
+                scope,
+                &queue,
+                &rule,
+                event.to_string(),
+                delay + longest_delay.mul_f64(fastrand::f64()),
+            );
         }
     }
 }

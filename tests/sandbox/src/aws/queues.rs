@@ -157,6 +157,8 @@ impl Queue {
         require!(!entries.is_empty(), "EmptyBatchRequest", "There should be at least one entry in the request.");
         require!(entries.len() <= 10, "TooManyEntriesInBatchRequest", "Maximum number of entries per request are 10.");
         self.messages.retain(|message| entries.iter().all(|entry| entry["ReceiptHandle"] != message.receipt));
-        Ok(json!({"Successful": Value::from_iter(entries.iter().map(|entry| json!({"Id": entry["Id"]}))), "Failed": []}))
+        Ok(
+            json!({"Successful": Value::from_iter(entries.iter().map(|entry| json!({"Id": entry["Id"]}))), "Failed": []}),
+        )
     }
 }

@@ -30,15 +30,21 @@ impl Service {
                 RolloutState::Completed => "SERVICE_DEPLOYMENT_COMPLETED",
                 RolloutState::Failed => "SERVICE_DEPLOYMENT_FAILED",
             };
-            publish(scope, "ECS Deployment State Change", &self.arn, |_| {
-                json!({"eventName": name, "deploymentId": deployment.revision.deployment_id(), "reason": deployment.reason})
-            });
+            publish(
+                scope,
+                "ECS Deployment State Change",
+                &self.arn,
+                |_| json!({"eventName": name, "deploymentId": deployment.revision.deployment_id(), "reason": deployment.reason}),
+            );
         }
     }
 
     pub(super) fn announce_steady_state(&self, scope: &mut Scope) {
-        publish(scope, "ECS Service Action", &self.arn, |_| {
-            json!({"eventType": "INFO", "eventName": "SERVICE_STEADY_STATE", "clusterArn": self.cluster_arn()})
-        });
+        publish(
+            scope,
+            "ECS Service Action",
+            &self.arn,
+            |_| json!({"eventType": "INFO", "eventName": "SERVICE_STEADY_STATE", "clusterArn": self.cluster_arn()}),
+        );
     }
 }

@@ -25,7 +25,9 @@ pub fn of(scope: &Scope, request: &Request) -> Vec<Need> {
         Service::Discovery => call.discovery(),
         Service::Secrets => call.secrets(),
         Service::CloudFormation | Service::CloudWatch | Service::Events => {}
-        Service::Sqs => return vec![call.need(request.action.trim_end_matches("Batch"), &queues::arn(scope, call.params))],
+        Service::Sqs => {
+            return vec![call.need(request.action.trim_end_matches("Batch"), &queues::arn(scope, call.params))];
+        }
         Service::Sts if matches!(&*request.action, "GetCallerIdentity" | "AssumeRoleWithWebIdentity") => {
             return Vec::new();
         }
