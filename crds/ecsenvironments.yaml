@@ -140,6 +140,22 @@ spec:
                     description: "Gets a certificate from ACM for each host in one of the public zones that no certificate covers, so that its route is served over HTTPS. Default: false."
                     type: boolean
                 type: object
+              events:
+                description: >-
+                  Events from AWS, with which a lost task or a change by someone else is noticed
+                  in seconds.
+                properties:
+                  queueUrl:
+                    description: >-
+                      The SQS queue that `ecs-operator setup --events` has made in the environment's
+                      account and region. The operator deletes the events that it reads, so nothing
+                      else may read this queue.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                required:
+                - queueUrl
+                type: object
               fileWriterImage:
                 description: "The image that writes the files of `configMap` and `secret` volumes. It needs sh, base64, chmod, mkdir and printenv. Default: public.ecr.aws/docker/library/busybox:1.37.0."
                 maxLength: 1024
@@ -526,8 +542,8 @@ spec:
                 type: string
               conditions:
                 description: >-
-                  Ready, Reconciling, Stalled, PreflightPassed, IntervalsStretched, PruningHeld,
-                  and one for each kind of resource.
+                  Ready, Reconciling, Stalled, PreflightPassed, EventsArriving,
+                  IntervalsStretched, PruningHeld, and one for each kind of resource.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
