@@ -50,7 +50,7 @@ pub struct Container {
     /// Whether the task stops when this container does. Default: true.
     pub essential: Option<bool>,
     /// A command that ECS runs in the container to check its health.
-    pub health_check: Option<ContainerHealthCheck>,
+    pub health_check: Option<Box<ContainerHealthCheck>>,
     /// Containers that must reach a state before this one starts.
     #[serde(default)]
     pub depends_on: Vec<ContainerDependency>,
@@ -80,9 +80,9 @@ pub struct Container {
     #[schemars(extend("enum" = ["enabled", "disabled"]))]
     pub version_consistency: Option<String>,
     /// Sends logs elsewhere than `spec.logs` does.
-    pub log_configuration: Option<LogConfiguration>,
+    pub log_configuration: Option<Box<LogConfiguration>>,
     /// Makes this container the task's FireLens log router.
-    pub firelens_configuration: Option<FirelensConfiguration>,
+    pub firelens_configuration: Option<Box<FirelensConfiguration>>,
     /// The user, or user:group, to run as.
     pub user: Option<String>,
     /// Gives the container root's rights on the host. Not on Fargate.
@@ -90,7 +90,7 @@ pub struct Container {
     /// Makes the root file system read-only.
     pub readonly_root_filesystem: Option<bool>,
     /// Capabilities, devices and memory settings of Linux.
-    pub linux_parameters: Option<LinuxParameters>,
+    pub linux_parameters: Option<Box<LinuxParameters>>,
     /// Resource limits of the container's processes.
     #[serde(default)]
     pub ulimits: Vec<Ulimit>,

@@ -1,7 +1,8 @@
 //! The Kubernetes kinds, as users write them and as the operator reports on them.
 //!
 //! Doc comments on fields become the descriptions that `kubectl explain` prints. Optional fields
-//! are `Option` or `Vec`, so that [`compact`] leaves them out and adding one changes no hash.
+//! are `Option` or `Vec`, so that [`compact`] leaves them out and adding one changes no hash. Large ones are
+//! boxed, since each of thousands of specs is held twice.
 
 mod auth;
 mod autoscaling;

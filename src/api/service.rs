@@ -106,7 +106,7 @@ pub struct EcsServiceSpec {
     #[schemars(extend("enum" = ["host", "task", "none"]))]
     pub ipc_mode: Option<String>,
     /// Redirects the task's traffic through one of its containers. Only in the awsvpc network mode.
-    pub proxy_configuration: Option<ProxyConfiguration>,
+    pub proxy_configuration: Option<Box<ProxyConfiguration>>,
     /// Whether ECS moves tasks to even out availability zones. Default: ENABLED where ECS allows it.
     #[schemars(extend("enum" = ["ENABLED", "DISABLED"]))]
     pub availability_zone_rebalancing: Option<String>,
@@ -128,22 +128,22 @@ pub struct EcsServiceSpec {
     #[serde(default)]
     pub routes: Vec<Route>,
     /// Subnets and firewall of the tasks, in the awsvpc network mode.
-    pub network: Option<Network>,
+    pub network: Option<Box<Network>>,
     /// Registers the tasks in Cloud Map, so that other services find them by name.
     pub discovery: Option<Discovery>,
     /// Lets the tasks call other services by short names, and be called by one. `network.allowFrom` says who may.
-    pub service_connect: Option<ServiceConnect>,
+    pub service_connect: Option<Box<ServiceConnect>>,
     /// The role with which ECS starts tasks. By default one is made that reaches only this
     /// service's images, logs and secrets.
-    pub execution_role: Option<Role>,
+    pub execution_role: Option<Box<Role>>,
     /// The role that the containers run as. Default: none.
-    pub task_role: Option<Role>,
+    pub task_role: Option<Box<Role>>,
     /// CloudWatch logging, for containers without a `logConfiguration` of their own.
     pub logs: Option<Logs>,
     /// Lets Application Auto Scaling choose the number of tasks.
-    pub autoscaling: Option<Autoscaling>,
+    pub autoscaling: Option<Box<Autoscaling>>,
     /// How a new revision replaces the old one, and what happens if it fails.
-    pub deployment: Option<Deployment>,
+    pub deployment: Option<Box<Deployment>>,
     /// Tags for the AWS resources that the service owns, over the environment's. Roles get only the
     /// environment's, since policies may grant access by a role's tags.
     pub tags: Option<StringMap>,

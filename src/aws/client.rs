@@ -2,6 +2,7 @@
 
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
+use std::convert::identity;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
@@ -252,7 +253,7 @@ pub trait Paged: Request {
 
     /// Every page. A listing that fails midway yields nothing, so none is ever taken for complete.
     fn pages<'a>(self, aws: &'a Aws, resource: &'a str) -> BoxFuture<'a, Result<Vec<Self::Output>>> {
-        Box::pin(async move { Ok(fetch(self, aws, resource, usize::MAX).await?.0) })
+        Box::pin(async move { Ok(fetch(self, aws, resource, usize::MAX, identity).await?.0) })
     }
 
     /// Every page, unless that takes more than `budget` calls and asking item by item is cheaper.
@@ -262,12 +263,23 @@ pub trait Paged: Request {
         aws: &'a Aws,
         resource: &'a str,
     ) -> BoxFuture<'a, Result<Option<Vec<Self::Output>>>> {
+        self.map_pages_within(budget, aws, resource, identity)
+    }
+
+    /// The same for pages that are too large to hold all at once.
+    fn map_pages_within<'a, T: Send + 'a>(
+        self,
+        budget: usize,
+        aws: &'a Aws,
+        resource: &'a str,
+        convert: impl Fn(Self::Output) -> T + Send + 'a,
+    ) -> BoxFuture<'a, Result<Option<Vec<T>>>> {
         Box::pin(async move {
             let (costs, key) = (aws.memo::<ListingCosts>(), (Self::CALL.action(), resource.to_owned()));
             if costs.0.lock().get(&key).copied().unwrap_or(1) > budget {
                 return Ok(None);
             }
-            let (pages, complete) = fetch(self, aws, resource, budget).await?;
+            let (pages, complete) = fetch(self, aws, resource, budget, convert).await?;
             costs.0.lock().insert(key, if complete { pages.len() } else { budget * 2 });
             Ok(complete.then_some(pages))
         })
@@ -275,12 +287,18 @@ pub trait Paged: Request {
 }
 
 /// Up to `limit` pages, and whether they are all.
-async fn fetch<R: Paged>(request: R, aws: &Aws, resource: &str, limit: usize) -> Result<(Vec<R::Output>, bool)> {
+async fn fetch<R: Paged, T>(
+    request: R,
+    aws: &Aws,
+    resource: &str,
+    limit: usize,
+    convert: impl Fn(R::Output) -> T,
+) -> Result<(Vec<T>, bool)> {
     let (mut pages, mut next) = (Vec::new(), Some(request));
     while let Some(request) = next.take_if(|_| pages.len() < limit) {
         let page = request.clone().send_with(aws, resource).await?;
         next = request.after(&page);
-        pages.push(page);
+        pages.push(convert(page));
     }
     Ok((pages, next.is_none()))
 }

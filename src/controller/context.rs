@@ -1,6 +1,6 @@
 //! What the loops share, for one term as the leader.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -14,7 +14,7 @@ use super::sources::Sources;
 use crate::api::Metadata;
 use crate::aws::Accounts;
 use crate::model::names::{WorkloadKind, WorkloadName};
-use crate::planner::{Peer, Peers, SharedProgress, WorkloadObject};
+use crate::planner::{Peer, Peers, SharedProgress, WorkloadObject, default_subnets_of};
 use crate::runtime::{Metrics, Timing};
 
 #[derive(Clone, Debug)]
@@ -76,5 +76,15 @@ impl Peers for Context {
 
     fn among(&self, kind: WorkloadKind, namespace: &str) -> Vec<Peer> {
         self.objects.workloads(&[kind], Some(namespace)).into_iter().map(|object| self.peer(object)).collect()
+    }
+
+    // Each new service asks these two several times, so they must not walk the whole fleet.
+
+    fn claimants(&self) -> Vec<Peer> {
+        self.revisions.claimants().iter().filter_map(|name| self.get(name)).collect()
+    }
+
+    fn default_subnets(&self, environment: &str) -> BTreeSet<String> {
+        self.revisions.default_subnets(environment, || default_subnets_of(&self.all(), environment))
     }
 }

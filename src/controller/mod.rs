@@ -6,6 +6,7 @@
 pub mod api_server;
 mod context;
 mod environment;
+mod histories;
 mod jobs;
 pub mod lookup;
 mod objects;

@@ -1,7 +1,7 @@
 //! Each workload's history, kept in ControllerRevisions. The leader is their only writer, so it reads
 //! them once and writes through.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -16,8 +16,9 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use serde_json::json;
 
 use super::api_server::{ApiServer, ObjectHandle, is_status, read, scoped, scopes};
+use super::histories::Histories;
 use crate::api::{Metadata, compact};
-use crate::model::names::digest;
+use crate::model::names::{WorkloadName, digest};
 use crate::rollout::history::{Attempt, Content, Entry, FORMAT, History, Stored};
 
 /// The UID of the service, job or cron job.
@@ -25,9 +26,8 @@ const OWNER_LABEL: &str = "ecs-operator.dev/service-uid";
 /// What became of the revision. It is an annotation because a revision's data is immutable.
 const ATTEMPT_ANNOTATION: &str = "ecs-operator.dev/attempt";
 
-/// By the UID of their service.
 #[derive(Default)]
-pub struct Revisions(Mutex<HashMap<String, Arc<History>>>);
+pub struct Revisions(Mutex<Histories>);
 
 impl Revisions {
     pub async fn load(client: &Client, namespaces: &[String]) -> Result<Self> {
@@ -55,12 +55,33 @@ impl Revisions {
                 params = params.continue_token(&token);
             }
         }
-        let histories = histories.into_iter().map(|(uid, entries)| (uid, Arc::new(History::from_iter(entries))));
-        Ok(Self(Mutex::new(histories.collect())))
+        let mut all = Histories::default();
+        for (uid, entries) in histories {
+            all.edit(&uid, |history| *history = History::from_iter(entries));
+        }
+        Ok(Self(Mutex::new(all)))
     }
 
     pub fn of(&self, uid: &str) -> Arc<History> {
-        self.0.lock().get(uid).cloned().unwrap_or_default()
+        self.0.lock().of(uid)
+    }
+
+    pub(super) fn claimants(&self) -> BTreeSet<WorkloadName> {
+        self.0.lock().claimants()
+    }
+
+    /// `count` is asked only if the last answer may no longer hold.
+    pub(super) fn default_subnets(
+        &self,
+        environment: &str,
+        count: impl FnOnce() -> BTreeSet<String>,
+    ) -> BTreeSet<String> {
+        let known = self.0.lock().default_subnets(environment);
+        known.unwrap_or_else(|changes| {
+            let subnets = count();
+            self.0.lock().note_default_subnets(environment, &subnets, changes);
+            subnets
+        })
     }
 
     /// Whether the garbage collector has cut a service's revisions loose, as it does for `--cascade=orphan`.
@@ -105,11 +126,11 @@ impl Revisions {
     }
 
     pub(super) fn forget(&self, uid: &str) {
-        self.0.lock().remove(uid);
+        self.0.lock().forget(uid);
     }
 
     fn edit(&self, uid: &str, edit: impl FnOnce(&mut History)) {
-        edit(Arc::make_mut(self.0.lock().entry(uid.into()).or_default()));
+        self.0.lock().edit(uid, edit);
     }
 }
 

@@ -7,7 +7,7 @@ use crate::api::{EcsServiceSpec, LogConfiguration, Logs};
 /// Moves the most common configuration to `spec.logs` where that means the same. `spec.logs`
 /// writes to the service's own `region`, and reaches every container without a configuration.
 pub fn share(spec: &mut EcsServiceSpec, region: Option<&str>) {
-    let all: Option<Vec<LogConfiguration>> =
+    let all: Option<Vec<Box<LogConfiguration>>> =
         (spec.containers.iter()).map(|container| container.log_configuration.clone()).collect();
     let Some(all) = all else {
         spec.logs = Some(Logs { enabled: Some(false), ..Default::default() });

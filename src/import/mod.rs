@@ -126,7 +126,7 @@ fn convert_one(workload: Workload, options: &Options, taken_names: &mut HashSet<
     if let Some(service) = service {
         service::apply(service, &mut spec, &mut notes);
         let given = service.service_connect_configuration.as_ref();
-        spec.service_connect = given.and_then(|given| connect::convert(given, &mut notes));
+        spec.service_connect = given.and_then(|given| connect::convert(given, &mut notes)).map(Box::new);
     }
     spec.environment_name = (options.environment.clone()).filter(|it| it != DEFAULT_ENVIRONMENT);
     if options.adopt && workload.scheduled.is_none() {

@@ -20,10 +20,10 @@ pub fn apply(service: &wire::Service, spec: &mut EcsServiceSpec, notes: &mut Not
     spec.propagate_tags = service.propagate_tags.clone().or(Some("NONE".into()));
     spec.placement_strategy = [&service.placement_strategy[..], &service.placement_strategies].concat();
     spec.placement_constraints = service.placement_constraints.clone();
-    spec.network = network(service, spec, notes);
+    spec.network = network(service, spec, notes).map(Box::new);
     spec.routes = routes(&service.load_balancers, spec, notes);
     spec.discovery = discovery(&service.service_registries, spec, notes);
-    spec.deployment = Some(deployment::convert(service, spec, notes));
+    spec.deployment = Some(Box::new(deployment::convert(service, spec, notes)));
     // The operator rebalances wherever ECS allows it.
     let could_rebalance = !spec.is_daemon() && Rollout::of(spec).maximum_percent > 100;
     spec.availability_zone_rebalancing =

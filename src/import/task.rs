@@ -20,8 +20,8 @@ pub fn spec(definition: &wire::TaskDefinition, service: Option<&wire::Service>, 
         pid_mode: definition.pid_mode.clone(),
         ipc_mode: definition.ipc_mode.clone(),
         task_placement_constraints: definition.placement_constraints.clone(),
-        proxy_configuration: definition.proxy_configuration.as_ref().map(wire::Proxy::configuration),
-        task_role: definition.task_role_arn.as_deref().map(existing_role),
+        proxy_configuration: definition.proxy_configuration.as_ref().map(wire::Proxy::configuration).map(Box::new),
+        task_role: definition.task_role_arn.as_deref().map(existing_role).map(Box::new),
         ..Default::default()
     };
     let declared = set_declared_capacity(definition, service, &mut spec);
@@ -41,7 +41,7 @@ pub fn spec(definition: &wire::TaskDefinition, service: Option<&wire::Service>, 
     if !declared {
         guess_capacity(&mut spec, notes);
     }
-    spec.execution_role = execution_role(definition, &spec, notes);
+    spec.execution_role = execution_role(definition, &spec, notes).map(Box::new);
     add_tags(&definition.tags, &mut spec, notes);
     note_differences(definition, &spec, notes);
     spec

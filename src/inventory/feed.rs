@@ -77,8 +77,9 @@ impl Feed {
 
     fn note_change(&self, service: &str, last_read: Instant, now: Instant) {
         let mut evidence = self.evidence.lock();
-        // The last read may have lagged behind the event.
-        if evidence.announced.get(service).is_some_and(|at| last_read <= *at + self.timing.consistency) {
+        // For a while after an event, reads may lag behind it.
+        let explains_it = |event: &Instant| last_read <= *event || now <= *event + self.timing.consistency;
+        if evidence.announced.get(service).is_some_and(explains_it) {
             evidence.heard_at = Some(now);
         } else if evidence.queue == Some(Ok(())) {
             evidence.unannounced.entry(service.into()).or_insert(now);
@@ -172,9 +173,10 @@ mod tests {
             (false, vec![(1, Event), (2, Change(0))], 3, Arriving),
             (false, vec![(2, Change(0)), (20, Event)], 60, Arriving),
             (true, vec![], 60, Arriving),
+            (true, vec![(1, Event), (3, Change(2)), (90, Change(25))], 200, Arriving),
             (true, vec![(2, Change(0))], 20, Arriving),
             (true, vec![(2, Change(0))], 40, missed()),
-            (true, vec![(1, Event), (500, Change(200))], 540, missed()),
+            (true, vec![(1, Event), (300, Change(2))], 340, missed()),
             (true, vec![(2, Change(0)), (40, Steady)], 5000, missed()),
             (true, vec![(2, Change(0)), (100, Event), (101, Change(90))], 200, missed()),
             (true, vec![(2, Change(0)), (100, Event), (101, Change(90))], 1100, Arriving),

@@ -71,6 +71,10 @@ impl HintedReads {
         }
     }
 
+    pub fn is_for_a_call(&self) -> bool {
+        !self.calls.is_empty()
+    }
+
     /// A read has shown a change, which these calls may have made.
     pub fn note_change(&mut self) -> Vec<Arc<OutsideCall>> {
         self.pauses = &[];

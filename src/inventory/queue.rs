@@ -8,6 +8,8 @@ use tokio::time::Instant;
 
 /// So many reads with room to spare are made at once, so that a lone change is not held up.
 const BURST: u32 = 8;
+/// A read of so many keys is for several objects, and takes one more token for each time that it has as many.
+const CROWD: usize = 4;
 /// Long enough for the lookups of one moment to share a read.
 const GATHER: Duration = Duration::from_millis(10);
 
@@ -83,7 +85,11 @@ impl<K: Clone + Ord> ReadQueue<K> {
         for key in &keys {
             self.remove(key);
         }
-        self.token_at.take_if(|at| *at <= now);
+        if self.token_at.take_if(|at| *at <= now).is_some() {
+            let further = u32::try_from(keys.len() / CROWD).unwrap_or(BURST).min(BURST);
+            let all_taken = self.refilled_at.max(now + self.refill * BURST);
+            self.refilled_at = all_taken.min(self.refilled_at + self.refill * further);
+        }
         keys
     }
 }
@@ -105,6 +111,21 @@ mod tests {
             queue.push(&key, urgency, at(second));
         }
         assert_eq!([(); 4].map(|()| queue.take_batch(at(5))), [['d'], ['c'], ['b'], ['a']]);
+    }
+
+    #[test]
+    fn a_crowd_uses_up_the_burst_at_once_and_waits_no_longer_for_that() {
+        let mut queue = ReadQueue::new(100, REFILL);
+        let mut now = Instant::now();
+        let mut waits = Vec::new();
+        for _ in 0..4 {
+            (0..50).for_each(|key| queue.push(&key, Urgency::Asked, now));
+            let start = queue.next_start(now).unwrap();
+            waits.push((start - now).as_secs_f64().round());
+            now = start;
+            queue.take_batch(now);
+        }
+        assert_eq!(waits, [0.0, 10.0, 10.0, 10.0]);
     }
 
     #[test]

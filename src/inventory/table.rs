@@ -33,7 +33,8 @@ pub struct Table<T: Record> {
 }
 
 struct Contents<T: Record> {
-    entries: BTreeMap<T::Key, Entry<T>>,
+    /// Boxed, since about half of a map's places are empty.
+    entries: BTreeMap<T::Key, Box<Entry<T>>>,
     queue: ReadQueue<T::Key>,
     /// These are queued again, if need be, when their read ends.
     being_read: BTreeSet<T::Key>,
@@ -230,7 +231,8 @@ impl<T: Record> Table<T> {
             };
             let result = found.as_mut().map(|found| found.remove(key)).map_err(|error| error.clone());
             let read = Read { begun, current_at, result };
-            let expects_no_change = (is_sweep || entry.hint_due().is_some()) && T::CADENCE != Cadence::Status;
+            // A call may be forged, so what it has found gets the same second look as drift.
+            let expects_no_change = (is_sweep || entry.is_hinted_by_a_call()) && T::CADENCE != Cadence::Status;
             if let Some(until) = entry.dispute(&read, expects_no_change, self.timing.second_look()) {
                 contents.queue.push(key, Urgency::Timed, until);
                 self.work.notify_one();

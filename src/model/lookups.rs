@@ -142,7 +142,7 @@ fn has_references(spec: &EcsServiceSpec) -> bool {
     let variables = spec.containers.iter().flat_map(|container| &container.env);
     variables.filter_map(|variable| variable.value_from.as_ref()).any(in_variable)
         || spec.execution_role.iter().chain(&spec.task_role).any(|role| role.arn_from.is_some())
-        || spec.network.as_ref().is_some_and(in_network)
+        || spec.network.as_deref().is_some_and(in_network)
         || spec.volumes.iter().filter_map(|volume| volume.efs_volume_configuration.as_ref()).any(in_file_system)
         || spec.discovery.as_ref().is_some_and(|discovery| discovery.registry_arn_from.is_some())
         || spec.autoscaling.as_ref().is_some_and(|scaling| scaling.queues().next().is_some())

@@ -160,6 +160,11 @@ impl BalancerNeeds {
 }
 
 impl Needs {
+    /// Whether it has an address or a name that another service could want too.
+    pub fn claims_anything(&self) -> bool {
+        !self.balancers.is_empty() || self.discovery.is_some() || self.connect.is_some()
+    }
+
     pub fn of(revision: &Revision) -> Self {
         let mut needs = Self {
             environment: revision.owner.environment.clone(),

@@ -298,7 +298,7 @@ pub fn of(spec: &EcsServiceSpec, location: &Location, cluster: &str) -> Vec<Refe
         list.add(format!("{field}.hookTargetArn"), Target::Function, &hook.hook_target_arn);
         hook.role_arn.iter().for_each(|arn| list.add(format!("{field}.roleArn"), Target::ServiceRole, arn));
     }
-    for (field, queue) in spec.autoscaling.iter().flat_map(Autoscaling::queues) {
+    for (field, queue) in spec.autoscaling.as_deref().into_iter().flat_map(Autoscaling::queues) {
         if let Some(name) = queue.known_name() {
             list.add_local(format!("{field}.name"), Target::Queue, name.to_owned());
         }

@@ -100,7 +100,7 @@ impl Overrides {
         problems.or(Self {
             replicas: spec.replicas,
             pinned_replicas,
-            autoscaling: spec.autoscaling.clone(),
+            autoscaling: spec.autoscaling.as_deref().cloned(),
             restart: annotations.get(annotation::RESTART).map(|value| digest(value, 12)),
             ..Self::default()
         })
@@ -297,7 +297,7 @@ pub fn service_name(spec: &EcsServiceSpec, names: Names) -> String {
 
 /// The part of a spec that belongs to a revision.
 pub fn without_live_fields(spec: &EcsServiceSpec) -> EcsServiceSpec {
-    let mut deployment = spec.deployment.clone().map(|deployment| Deployment { after: Vec::new(), ..deployment });
+    let mut deployment = spec.deployment.clone().map(|deployment| Deployment { after: Vec::new(), ..*deployment });
     deployment.take_if(|rest| *rest == Deployment::default() && !spec.after().is_empty());
     let logs = spec.logs.clone().map(|logs| Logs { retain_on_delete: None, ..logs });
     EcsServiceSpec {
@@ -307,7 +307,7 @@ pub fn without_live_fields(spec: &EcsServiceSpec) -> EcsServiceSpec {
         deletion_policy: None,
         moved_from: None,
         moved_to: None,
-        deployment,
+        deployment: deployment.map(Box::new),
         logs: logs.filter(|logs| *logs != Logs::default()),
         ..spec.clone()
     }

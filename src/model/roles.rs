@@ -45,8 +45,8 @@ pub fn document(statements: &[Value]) -> Value {
 pub fn makes_any(spec: &EcsServiceSpec) -> bool {
     let is_made = |role: Option<&api::Role>| role.is_none_or(|role| role.arn.is_none() && role.create != Some(false));
     let has_task_role = spec.task_role.is_some() || needs_task_role(spec);
-    is_made(spec.execution_role.as_ref())
-        || (has_task_role && is_made(spec.task_role.as_ref()))
+    is_made(spec.execution_role.as_deref())
+        || (has_task_role && is_made(spec.task_role.as_deref()))
         || needs_deployment_role(spec)
 }
 
@@ -79,9 +79,9 @@ pub fn execution(revision: &Revision, own_log_group: Option<&str>) -> Result<Pro
     let creates_groups = spec
         .containers
         .iter()
-        .map(|container| &container.log_configuration)
-        .chain(spec.service_connect.iter().map(|connect| &connect.log_configuration))
-        .filter_map(|logging| logging.as_ref()?.options.as_ref())
+        .map(|container| container.log_configuration.as_deref())
+        .chain(spec.service_connect.iter().map(|connect| connect.log_configuration.as_ref()))
+        .filter_map(|logging| logging?.options.as_ref())
         .filter_map(|options| options.get("awslogs-create-group"))
         // The spellings that Docker takes.
         .any(|value| ["1", "t", "T", "true", "True", "TRUE"].contains(&value.as_str()));
@@ -107,7 +107,7 @@ pub fn execution(revision: &Revision, own_log_group: Option<&str>) -> Result<Pro
             allow(&["ecr:BatchImportUpstreamImage", "ecr:CreateRepository"], cached.to_vec()),
         ];
         let statements = images.into_iter().chain(statements.clone()).flatten().collect();
-        provide(revision, "spec.executionRole", EXECUTION, given.clone(), statements)
+        provide(revision, "spec.executionRole", EXECUTION, *given.clone(), statements)
     };
     let pulled = repositories.iter().cloned().chain(guard_duty_agent(revision)).collect();
     // What a service may never use is left out of a policy that has no room for it.
@@ -138,7 +138,7 @@ pub fn task(revision: &Revision) -> Result<Provision, Problems> {
     let statements = statements.into_iter().flatten().collect_vec();
     match &spec.task_role {
         None if statements.is_empty() => Ok(Provision::None),
-        given => provide(revision, "spec.taskRole", TASK, given.clone().unwrap_or_default(), statements),
+        given => provide(revision, "spec.taskRole", TASK, *given.clone().unwrap_or_default(), statements),
     }
 }
 

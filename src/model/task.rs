@@ -85,7 +85,7 @@ impl TaskDefinition {
             pid_mode: spec.pid_mode.clone(),
             ipc_mode: spec.ipc_mode.clone(),
             placement_constraints: spec.task_placement_constraints.iter().map(|it| it.expression.clone()).collect(),
-            proxy: spec.proxy_configuration.clone(),
+            proxy: spec.proxy_configuration.as_deref().cloned(),
             volumes: spec.volumes.iter().map(volume).collect(),
             containers: containers.into_iter().map(|given| container(revision, given, logging.as_ref())).collect(),
             watched: revision.config.watched.clone(),
@@ -185,7 +185,11 @@ pub fn proxy_log_streams(spec: &EcsServiceSpec, names: Names) -> Option<LogStrea
     let prefix = Some(format!("{prefix}/ecs-service-connect"));
     Some(LogStreams {
         prefix,
-        ..log_streams(spec, &api::Container { log_configuration, ..Default::default() }, names)?
+        ..log_streams(
+            spec,
+            &api::Container { log_configuration: log_configuration.map(Box::new), ..Default::default() },
+            names,
+        )?
     })
 }
 
@@ -214,7 +218,7 @@ fn container(revision: &Revision, mut given: api::Container, logging: Option<&Lo
     let variables = std::mem::take(&mut given.env);
     given.env_from.clear();
     if given.log_configuration.is_none() {
-        given.log_configuration = logging.cloned();
+        given.log_configuration = logging.cloned().map(Box::new);
     }
     let mut container = Container {
         environment: revision.config.values.get(&given.name).cloned().unwrap_or_default(),

@@ -43,7 +43,7 @@ mod tests {
 
     fn scaled_between(min_replicas: i32, max_replicas: i32) -> EcsService {
         let autoscaling = Some(Autoscaling { min_replicas, max_replicas, ..Default::default() });
-        EcsService::new("web", EcsServiceSpec { autoscaling, ..Default::default() })
+        EcsService::new("web", EcsServiceSpec { autoscaling: autoscaling.map(Box::new), ..Default::default() })
     }
 
     #[test]

@@ -111,7 +111,8 @@ impl<'a> Graph<'a> {
     ) -> Eventually<Option<Write>> {
         let next = match &node.want {
             Want::Output(output) => {
-                (report.output, report.state) = (Some((**output).clone()), ResourceState::Ready);
+                report.output = Some((**output).clone());
+                report.state = ResourceState::Ready;
                 return Ok(None);
             }
             Want::Held(held) if held.is_passing => return Err(NotYet::Waiting(held.why.clone())),
@@ -193,7 +194,9 @@ impl<'a> Graph<'a> {
             return Err(complaint.map_or(NotYet::Reading, NotYet::Stalled));
         };
         note_progress(located.progress(cx)?, report);
-        if let Some(complaint) = complaint.filter(|_| report.state.lets_others_follow()) {
+        if let Some(complaint) = complaint
+            && report.state.lets_others_follow()
+        {
             // Tasks of another revision may be what runs, so nothing is taken from them.
             report.is_rolled_out &= !restart_tasks(&diff.needed);
             report.state = if resource.is_advisory() {

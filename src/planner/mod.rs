@@ -29,7 +29,9 @@ use jiff::Timestamp;
 use kube::api::ObjectMeta;
 use tokio::time::Instant;
 
-pub use self::peers::{CronJobObject, EnvironmentObject, JobObject, Peer, Peers, ServiceObject, WorkloadObject};
+pub use self::peers::{
+    CronJobObject, EnvironmentObject, JobObject, Peer, Peers, ServiceObject, WorkloadObject, default_subnets_of,
+};
 pub use self::report::{Action, Report, ResourceReport, ResourceState, SharedProgress, Verb, Write};
 pub use self::retries::RetryTracker;
 use self::status::Readiness;

@@ -1,8 +1,9 @@
 //! The other services and jobs, as far as one object's decisions depend on them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::Resource;
@@ -16,6 +17,7 @@ use crate::api::{
 use crate::model::names::{WorkloadKind, WorkloadName};
 use crate::model::needs::User;
 use crate::rollout::history::History;
+use crate::rollout::network;
 use crate::rollout::run::job::JobRecord;
 
 /// One object that cannot be read must not hide the others.
@@ -136,6 +138,21 @@ pub trait Peers {
         let is_among = |peer: &Peer| peer.object.kind() == kind && peer.name().namespace == namespace;
         self.all().into_iter().filter(is_among).collect()
     }
+
+    /// At least those that claim an address or a name, in the order of their own names.
+    fn claimants(&self) -> Vec<Peer> {
+        self.all()
+    }
+
+    /// The subnets that an environment's workloads have by default.
+    fn default_subnets(&self, environment: &str) -> BTreeSet<String> {
+        default_subnets_of(&self.all(), environment)
+    }
+}
+
+pub fn default_subnets_of(peers: &[Peer], environment: &str) -> BTreeSet<String> {
+    let in_environment = peers.iter().filter(|peer| peer.environment() == Some(environment));
+    in_environment.filter_map(|peer| network::default_subnets(&peer.history)).dedup().flatten().cloned().collect()
 }
 
 impl Peers for BTreeMap<WorkloadName, Peer> {

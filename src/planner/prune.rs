@@ -183,7 +183,8 @@ impl Graph<'_> {
                 !leftover.state.lets_others_follow() && !matches!(leftover.state, ResourceState::Kept(_))
             });
         }
-        (report.leftovers, report.search) = (leftovers, Some(search));
+        report.leftovers = leftovers;
+        report.search = Some(search);
     }
 
     fn remove(

@@ -112,6 +112,22 @@ impl Record for LiveBalancer {
     }
 }
 
+/// Present while a load balancer is being provisioned. Unlike the whole record it takes one call, so this is polled.
+#[derive(Debug, PartialEq)]
+struct Provisioning;
+
+impl Record for Provisioning {
+    type Key = String;
+    const NAME: &'static str = "provisioning_load_balancers";
+    const BATCH: usize = ALL;
+
+    async fn read(aws: &Aws, _: &[String]) -> Result<Vec<(String, Self)>> {
+        let mut listed = list(aws).await?;
+        listed.retain(|it| it.state().and_then(|state| state.code()) == Some(&LoadBalancerStateEnum::Provisioning));
+        Ok(listed.iter().map(|balancer| (text(balancer.load_balancer_arn()), Self)).collect())
+    }
+}
+
 #[derive(Debug, PartialEq)]
 struct Attributes(StringMap);
 
@@ -235,23 +251,25 @@ impl Resource for LoadBalancer {
     }
 
     fn extra_tags(&self, _: Option<&LiveBalancer>, _: &PlanContext) -> Tags {
-        let mut marks = Tags::new();
+        let mut extra = Tags::new();
         let ours = self.attributes.keys().cloned().chain(self.address_type.map(|_| ADDRESS_TYPE.into())).collect_vec();
         if !ours.is_empty() {
-            marks.insert(tags::ATTRIBUTES.into(), tags::digest_list(&ours));
+            extra.insert(tags::ATTRIBUTES.into(), tags::digest_list(&ours));
         }
         // Ten ids fit a tag's value, and no region has as many zones.
         if self.subnets.len() <= 10 {
-            marks.insert(tags::SUBNETS.into(), self.subnets.iter().join(" "));
+            extra.insert(tags::SUBNETS.into(), self.subnets.iter().join(" "));
         }
-        marks
+        extra
     }
 
     fn progress(&self, live: &LiveBalancer, cx: &PlanContext) -> Eventually<Progress> {
         match live.state {
             // It checks no target yet, so ECS would stop new tasks as unhealthy.
             Some(LoadBalancerStateEnum::Provisioning) => {
-                LiveBalancer::named(&cx.following(), &self.name)?;
+                if let Ok(None) = cx.following().get::<Provisioning>(&live.arn) {
+                    LiveBalancer::named(&cx.following().no_older_than(cx.timing.poll()), &self.name)?;
+                }
                 Err(NotYet::waiting(Reason::Provisioning, "is being provisioned"))
             }
             Some(LoadBalancerStateEnum::Failed) => {

@@ -29,7 +29,7 @@ pub struct Stored {
     pub format: u32,
     pub revision: Revision,
     /// For the first revision of an adopted service: its settings when it was taken over.
-    pub found: Option<ServiceConfig>,
+    pub found: Option<Box<ServiceConfig>>,
 }
 
 #[derive(Default, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -186,6 +186,7 @@ pub struct History(Vec<Entry>);
 impl FromIterator<Entry> for History {
     fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
         let mut history = Self(entries.into_iter().sorted_by_key(|entry| entry.order).collect());
+        history.0.shrink_to_fit();
         history.drop_unused_content();
         history
     }

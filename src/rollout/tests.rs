@@ -213,12 +213,12 @@ fn a_change_to_the_vpc_makes_no_new_revision() {
         let mut history = History::default();
         history.put(Entry { order: 1, attempt, content: Some(content) });
 
-        let mut setting = fixture::setting(after);
-        change(Arc::make_mut(&mut setting.vpc));
-        let fresh = fixture::try_revision("shop/web", &fixture::spec(""), &setting).unwrap();
+        let mut resolved_environment = fixture::resolved_environment(after);
+        change(Arc::make_mut(&mut resolved_environment.vpc));
+        let fresh = fixture::try_revision("shop/web", &fixture::spec(""), &resolved_environment).unwrap();
 
         assert_ne!(fresh, recorded, "case {index}");
-        assert_eq!(network::keep(fresh, &setting, &history) == recorded, is_kept, "case {index}");
+        assert_eq!(network::keep(fresh, &resolved_environment, &history) == recorded, is_kept, "case {index}");
     }
 }
 

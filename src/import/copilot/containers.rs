@@ -55,7 +55,7 @@ fn shared_fields(name: &str, field: &Field, image: &Field) -> Container {
         args: words(&field.get("command")),
         docker_labels: image.get("labels").text_map(),
         depends_on: dependencies(&image.get("depends_on")),
-        health_check: health_check(&image.get("healthcheck")),
+        health_check: health_check(&image.get("healthcheck")).map(Box::new),
         ..Default::default()
     }
 }

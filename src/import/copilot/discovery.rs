@@ -41,7 +41,7 @@ pub fn apply(workload: &Workload, port: Option<i32>, spec: &mut EcsServiceSpec) 
         let port = Some(IntOrString::String(PORT_NAME.into()));
         services.push(ConnectService { port, dns_name: alias.text(), ..Default::default() });
     }
-    spec.service_connect = Some(ServiceConnect { services, ..Default::default() });
+    spec.service_connect = Some(Box::new(ServiceConnect { services, ..Default::default() }));
 }
 
 /// Names each server's clients in its `allowFrom`. The environment's group admits them already, but this is how the

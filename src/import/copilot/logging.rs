@@ -20,11 +20,11 @@ pub fn firelens(workload: &Workload, main: &mut Container) -> Option<Container> 
         return None;
     }
     let secrets = field.get("secretOptions").entries();
-    main.log_configuration = Some(LogConfiguration {
+    main.log_configuration = Some(Box::new(LogConfiguration {
         log_driver: "awsfirelens".into(),
         options: field.get("destination").text_map(),
         secret_options: secrets.iter().filter_map(|(name, value)| secret_option(workload, name, value)).collect(),
-    });
+    }));
 
     let has_metadata = field.get("enableMetadata").flag().unwrap_or(true);
     let mut options = StringMap::from([("enable-ecs-log-metadata".into(), has_metadata.to_string())]);
@@ -34,7 +34,10 @@ pub fn firelens(workload: &Workload, main: &mut Container) -> Option<Container> 
     let mut router = Container {
         name: "firelens_log_router".into(),
         image: field.get("image").text().unwrap_or(ROUTER_IMAGE.into()),
-        firelens_configuration: Some(FirelensConfiguration { r#type: "fluentbit".into(), options: Some(options) }),
+        firelens_configuration: Some(Box::new(FirelensConfiguration {
+            r#type: "fluentbit".into(),
+            options: Some(options),
+        })),
         ..Default::default()
     };
     variables::apply(workload, &field, "LoggingEnvFileARN", &mut router);

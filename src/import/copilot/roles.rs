@@ -21,15 +21,15 @@ const TRACING_ACTIONS: [&str; 10] = [
 pub fn apply(workload: &Workload, spec: &mut EcsServiceSpec) {
     let copilots = |id| Role { arn_from: Some(workload.stack.resource(id).into()), ..Default::default() };
     if depends_on_task_role(workload, spec) {
-        spec.task_role = Some(copilots("TaskRole"));
+        spec.task_role = Some(Box::new(copilots("TaskRole")));
     } else if is_traced(workload) {
         let actions = TRACING_ACTIONS.map(String::from).into();
         let statement = Statement { actions, resources: vec!["*".into()], ..Default::default() };
-        spec.task_role = Some(Role { statements: vec![statement], ..Default::default() });
+        spec.task_role = Some(Box::new(Role { statements: vec![statement], ..Default::default() }));
     }
     // Copilot encrypts these files with a key of the application's, which only its role may use.
     if spec.containers.iter().any(|container| !container.environment_files.is_empty()) {
-        spec.execution_role = Some(copilots("ExecutionRole"));
+        spec.execution_role = Some(Box::new(copilots("ExecutionRole")));
     }
 }
 

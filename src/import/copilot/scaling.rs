@@ -26,7 +26,8 @@ pub fn apply(workload: &Workload, spec: &mut EcsServiceSpec) {
             // Copilot puts every task on Spot if that starts below the range.
             spec.capacity_provider_strategy = spot_beyond(if first < min_replicas { 0 } else { first - 1 });
         }
-        spec.autoscaling = Some(Autoscaling { min_replicas, max_replicas, ..targets(workload, &count, spec) });
+        spec.autoscaling =
+            Some(Box::new(Autoscaling { min_replicas, max_replicas, ..targets(workload, &count, spec) }));
     }
 }
 

@@ -141,8 +141,8 @@ fn service(workload: &Workload, needs: &mut Needs) -> EcsServiceSpec {
     routes::finish(workload, &mut spec);
     discovery::apply(workload, port, &mut spec);
     scaling::apply(workload, &mut spec);
-    spec.network = Some(network::convert(workload, &spec.routes, needs));
-    spec.deployment = deployment(workload);
+    spec.network = Some(Box::new(network::convert(workload, &spec.routes, needs)));
+    spec.deployment = deployment(workload).map(Box::new);
     spec.enable_execute_command = workload.get("exec").short_for("enable").flag().filter(|is_on| *is_on);
     taskdef_overrides::apply(&workload.get("taskdef_overrides"), &mut spec);
     spec
@@ -150,7 +150,7 @@ fn service(workload: &Workload, needs: &mut Needs) -> EcsServiceSpec {
 
 fn cron_job(workload: &Workload, needs: &mut Needs) -> EcsCronJobSpec {
     let mut task = task(workload);
-    task.network = Some(network::convert(workload, &[], needs));
+    task.network = Some(Box::new(network::convert(workload, &[], needs)));
     taskdef_overrides::apply(&workload.get("taskdef_overrides"), &mut task);
     for unused in [workload.get("count"), workload.get("exec"), workload.get("network").get("connect")] {
         unused.not_carried("Copilot does not apply it to a job");

@@ -1,5 +1,6 @@
 //! What is known about one key, and whether it can be trusted.
 
+use std::num::NonZeroU32;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -101,7 +102,8 @@ pub struct Read<T> {
 
 struct Subscriber {
     subscription: Weak<Subscription>,
-    every: Option<Duration>,
+    /// The interval at which it follows the entry, in milliseconds to keep this small.
+    every: Option<NonZeroU32>,
     awaits_first_reading: bool,
 }
 
@@ -111,12 +113,18 @@ impl Subscriber {
     }
 }
 
+/// What recent writes have left behind.
+struct Written<T> {
+    checks: Vec<Pending<T>>,
+    amendments: Vec<(Amendment<T>, Instant)>,
+}
+
+/// There are more than ten for each service, so what few of them have is boxed.
 pub struct Entry<T> {
     reading: Option<Reading<T>>,
     /// Reads begun earlier are dropped.
     valid_from: Option<Instant>,
-    checks: Vec<Pending<T>>,
-    amendments: Vec<(Amendment<T>, Instant)>,
+    written: Option<Box<Written<T>>>,
     /// Set from a write until a read shows its result.
     is_written: bool,
     /// Set while reads contradict the reading: one begun after this is believed.
@@ -135,8 +143,7 @@ impl<T> Default for Entry<T> {
         Self {
             reading: None,
             valid_from: None,
-            checks: Vec::new(),
-            amendments: Vec::new(),
+            written: None,
             is_written: false,
             disputed_until: None,
             error: None,
@@ -158,7 +165,7 @@ impl<T: Record> Entry<T> {
     }
 
     pub fn subscribe(&mut self, subscription: &Arc<Subscription>, demand: Demand) {
-        let every = demand.every;
+        let every = demand.every.and_then(|every| NonZeroU32::new(every.as_millis().try_into().unwrap_or(u32::MAX)));
         let weak = Arc::downgrade(subscription);
         // Thousands share an entry such as the cluster's, so only the newest are searched.
         if let Some(known) = self.subscribers.iter_mut().rev().take(8).find(|known| known.subscription.ptr_eq(&weak)) {
@@ -179,12 +186,19 @@ impl<T: Record> Entry<T> {
     pub fn is_wanted(&mut self, now: Instant) -> bool {
         self.subscribers.retain(Subscriber::is_alive);
         self.forget_expired(now);
-        !self.subscribers.is_empty() || !self.checks.is_empty() || !self.amendments.is_empty()
+        !self.subscribers.is_empty() || self.written.is_some()
     }
 
     fn forget_expired(&mut self, now: Instant) {
-        self.checks.retain(|pending| now < pending.until);
-        self.amendments.retain(|(_, until)| now < *until);
+        if let Some(written) = &mut self.written {
+            written.checks.retain(|pending| now < pending.until);
+            written.amendments.retain(|(_, until)| now < *until);
+        }
+        self.written.take_if(|written| written.checks.is_empty() && written.amendments.is_empty());
+    }
+
+    fn written(&mut self) -> &mut Written<T> {
+        self.written.get_or_insert_with(|| Box::new(Written { checks: Vec::new(), amendments: Vec::new() }))
     }
 
     pub fn is_written(&self) -> bool {
@@ -198,6 +212,7 @@ impl<T: Record> Entry<T> {
             .filter(|subscriber| subscriber.is_alive())
             .filter_map(|subscriber| subscriber.every)
             .min()
+            .map(|millis| Duration::from_millis(millis.get().into()))
     }
 
     pub fn is_unread(&self) -> bool {
@@ -222,6 +237,10 @@ impl<T: Record> Entry<T> {
         self.hinted.as_ref().map(|hinted| hinted.due)
     }
 
+    pub fn is_hinted_by_a_call(&self) -> bool {
+        self.hinted.as_ref().is_some_and(|hinted| hinted.is_for_a_call())
+    }
+
     /// A read has shown a change. It returns the calls that were said to have made one.
     pub fn confirm_hints(&mut self) -> Vec<Arc<OutsideCall>> {
         self.hinted.as_mut().map(|hinted| hinted.note_change()).unwrap_or_default()
@@ -244,14 +263,14 @@ impl<T: Record> Entry<T> {
         match expectation {
             Expectation::Known(value) => {
                 self.valid_from = Some(now);
-                self.checks.clear();
+                self.written.iter_mut().for_each(|written| written.checks.clear());
                 return self.accept(Some(value), now, now);
             }
             Expectation::Amended(amend) => {
                 if let Some(reading) = &mut self.reading {
                     reading.value = Some(Arc::new(amend(reading.value.as_deref())));
                 }
-                self.amendments.push((amend, now + lag));
+                self.written().amendments.push((amend, now + lag));
                 return Vec::new();
             }
             Expectation::Holds(check) => {
@@ -259,12 +278,17 @@ impl<T: Record> Entry<T> {
                 let is_replaced = |earlier: &Pending<T>| {
                     check.part.is_none() || (earlier.was_shown && earlier.check.part == check.part)
                 };
-                self.checks.retain(|earlier| !is_replaced(earlier));
-                self.checks.push(Pending { check, was_shown: false, until: now + lag });
+                let checks = &mut self.written().checks;
+                checks.retain(|earlier| !is_replaced(earlier));
+                checks.reserve_exact(1);
+                checks.push(Pending { check, was_shown: false, until: now + lag });
             }
             Expectation::ReadAgain => {}
         }
-        (self.is_written, self.is_awaited, self.valid_from, self.misses) = (true, true, Some(now), 0);
+        self.is_written = true;
+        self.is_awaited = true;
+        self.valid_from = Some(now);
+        self.misses = 0;
         Vec::new()
     }
 
@@ -288,19 +312,20 @@ impl<T: Record> Entry<T> {
             return Vec::new();
         }
         self.forget_expired(read.begun);
-        match read.result {
-            Err(error) => self.fail(error),
-            Ok(value) if self.checks.iter().all(|pending| (pending.check.holds)(value.as_ref())) => {
-                self.checks.iter_mut().for_each(|pending| pending.was_shown = true);
-                self.valid_from = Some(read.begun);
-                let value = self.amendments.iter().fold(value, |value, (amend, _)| Some(amend(value.as_ref())));
-                self.accept(value, read.begun, read.current_at)
-            }
-            Ok(_) => {
+        let mut value = match read.result {
+            Ok(value) => value,
+            Err(error) => return self.fail(error),
+        };
+        if let Some(written) = &mut self.written {
+            if !written.checks.iter().all(|pending| (pending.check.holds)(value.as_ref())) {
                 self.misses += 1;
-                Vec::new()
+                return Vec::new();
             }
+            written.checks.iter_mut().for_each(|pending| pending.was_shown = true);
+            value = written.amendments.iter().fold(value, |value, (amend, _)| Some(amend(value.as_ref())));
         }
+        self.valid_from = Some(read.begun);
+        self.accept(value, read.begun, read.current_at)
     }
 
     fn accept(&mut self, value: Option<T>, begun: Instant, current_at: Instant) -> Vec<Arc<Subscription>> {
@@ -308,7 +333,10 @@ impl<T: Record> Entry<T> {
         let is_news = same.is_none() || self.is_awaited || self.error.is_some();
         let value = same.map_or_else(|| value.map(Arc::new), |known| known.value);
         self.reading = Some(Reading { value, begun, current_at });
-        (self.is_written, self.disputed_until, self.error, self.misses) = (false, None, None, 0);
+        self.is_written = false;
+        self.disputed_until = None;
+        self.error = None;
+        self.misses = 0;
         if is_news { self.end_wait() } else { Vec::new() }
     }
 

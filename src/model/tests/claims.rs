@@ -8,7 +8,7 @@ use crate::model::needs::{Address, User};
 const ENVIRONMENT: &str = "dns: {hostedZoneIds: [examplecom]}, discovery: {namespace: prod.internal}";
 
 fn holder(service: &str, fields: &str) -> User {
-    user(service, &[fields], &setting(ENVIRONMENT))
+    user(service, &[fields], &resolved_environment(ENVIRONMENT))
 }
 
 fn route(fields: &str) -> String {
@@ -115,9 +115,10 @@ fn a_service_on_a_full_load_balancer_can_still_be_edited() {
 
 #[test]
 fn the_last_target_group_is_kept_for_replacements() {
-    let setting = setting(ENVIRONMENT);
+    let resolved_environment = resolved_environment(ENVIRONMENT);
     let blue_green = |n| format!("routes: [{{paths: [/{n}]}}], deployment: {{strategy: BlueGreen}}");
-    let mut users = (0..49).map(|n| user(&format!("blog/s{n}"), &[&blue_green(n)], &setting)).collect_vec();
+    let mut users =
+        (0..49).map(|n| user(&format!("blog/s{n}"), &[&blue_green(n)], &resolved_environment)).collect_vec();
     assert_eq!(refusal(&route(""), &users, vec![]), None);
     assert_eq!(refusal(&blue_green(49), &users, vec![]), Some(QuotaExceeded));
 

@@ -22,9 +22,10 @@ fn a_private_zone_gets_every_record_and_a_public_one_those_that_it_needs() {
             let (kind, domain) = id.split_once(':').unwrap();
             Zone { id: id.into(), domain: domain.into(), is_private: kind == "private" }
         };
-        let setting = ResolvedEnvironment { zones: zones.split(' ').map(zone).collect(), ..setting("") };
+        let resolved_environment =
+            ResolvedEnvironment { zones: zones.split(' ').map(zone).collect(), ..resolved_environment("") };
         let fields = format!("routes: [{{hosts: [www.shop.example.com], loadBalancer: {balancer}}}]");
-        let stack = try_stack(&spec(&fields), &setting).unwrap();
+        let stack = try_stack(&spec(&fields), &resolved_environment).unwrap();
         let found = wanted!(stack, DnsRecord).into_iter().map(|record| record.zone_id).join(" ");
         assert_eq!(found, expected, "{zones} for {balancer}");
     }

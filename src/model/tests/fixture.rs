@@ -112,7 +112,7 @@ pub fn vpc() -> Vpc {
 
 /// The environment `prod`. An existing load balancer has HTTP on 80 and HTTPS on 443, and a hosted
 /// zone's id is its domain without the dots.
-pub fn setting(fields: &str) -> ResolvedEnvironment {
+pub fn resolved_environment(fields: &str) -> ResolvedEnvironment {
     let spec = environment(fields);
     let existing = spec.load_balancers.iter().filter_map(|balancer| {
         let listener = |(port, protocol)| ExistingListener { arn: format!("listener-{port}"), port, protocol };
@@ -160,36 +160,41 @@ pub fn sources() -> BTreeMap<Source, Arc<Data>> {
     ])
 }
 
-pub fn try_revision(service: &str, spec: &EcsServiceSpec, setting: &ResolvedEnvironment) -> Result<Revision, Problems> {
+pub fn try_revision(
+    service: &str,
+    spec: &EcsServiceSpec,
+    resolved_environment: &ResolvedEnvironment,
+) -> Result<Revision, Problems> {
     validate::service(spec)?;
     let (mut config, copy) = config::resolve(&owner(service), spec, &sources())?;
     // The version that release 0.1.0 gave it, by which the snapshots pin the fingerprint too.
     if let Some(mut copy) = copy {
         copy.assign(copy.fingerprint().into(), &mut config);
     }
-    Revision::new(owner(service), spec, setting, config)
+    Revision::new(owner(service), spec, resolved_environment, config)
 }
 
-pub fn try_stack(spec: &EcsServiceSpec, setting: &ResolvedEnvironment) -> Result<Stack, Problems> {
-    let revision = try_revision("shop/web", spec, setting)?;
+pub fn try_stack(spec: &EcsServiceSpec, resolved_environment: &ResolvedEnvironment) -> Result<Stack, Problems> {
+    let revision = try_revision("shop/web", spec, resolved_environment)?;
     service::stack(&revision, &Overrides::of(spec, &BTreeMap::new())?, Steps::Run)
 }
 
 /// Of the service `shop/web`.
 #[track_caller]
 pub fn revision(fields: &str, environment: &str) -> Revision {
-    try_revision("shop/web", &spec(fields), &setting(environment)).unwrap()
+    try_revision("shop/web", &spec(fields), &resolved_environment(environment)).unwrap()
 }
 
 /// Of the service `shop/web`.
 #[track_caller]
 pub fn stack(fields: &str, environment: &str) -> Stack {
-    try_stack(&spec(fields), &setting(environment)).unwrap()
+    try_stack(&spec(fields), &resolved_environment(environment)).unwrap()
 }
 
 /// A service with these revisions, the one that serves first.
-pub fn user(service: &str, revisions: &[&str], setting: &ResolvedEnvironment) -> User {
-    let needs = |fields: &&str| Arc::new(Needs::of(&try_revision(service, &spec(fields), setting).unwrap()));
+pub fn user(service: &str, revisions: &[&str], resolved_environment: &ResolvedEnvironment) -> User {
+    let needs =
+        |fields: &&str| Arc::new(Needs::of(&try_revision(service, &spec(fields), resolved_environment).unwrap()));
     User {
         workload: owner(service).workload.unwrap(),
         needs: revisions.iter().map(needs).collect(),

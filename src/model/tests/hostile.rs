@@ -42,8 +42,8 @@ proptest! {
         string.insert_str(position.index(string.len() + 1), &text);
         // The schema refuses what does not deserialize.
         let Ok(spec) = serde_json::from_value::<EcsServiceSpec>(json) else { return Ok(()) };
-        let setting = setting(FULL_ENVIRONMENT);
-        let Ok(stack) = try_stack(&spec, &setting) else { return Ok(()) };
+        let resolved_environment = resolved_environment(FULL_ENVIRONMENT);
+        let Ok(stack) = try_stack(&spec, &resolved_environment) else { return Ok(()) };
 
         assert_ordered(&stack);
         let role = wanted!(stack, Role).into_iter().find(|role| role.name.ends_with("-exec")).unwrap();
@@ -54,7 +54,7 @@ proptest! {
                 prop_assert!(!name.contains(['*', '?', '$', '"']), "{resource}");
             }
         }
-        let revision = try_revision("shop/web", &spec, &setting).unwrap();
+        let revision = try_revision("shop/web", &spec, &resolved_environment).unwrap();
         prop_assert_eq!(serde_json::from_value::<Revision>(compact(&revision)).unwrap(), revision);
     }
 }
@@ -93,7 +93,7 @@ fn names_that_a_grant_and_aws_would_read_differently_are_refused() {
 fn a_task_definition_may_come_close_to_the_limit() {
     let with_variables = |count| {
         let env = (0..count).map(|n| format!("{{name: V{n:04}, value: abc}}")).join(", ");
-        try_stack(&spec(&container(&format!("env: [{env}]"))), &setting(""))
+        try_stack(&spec(&container(&format!("env: [{env}]"))), &resolved_environment(""))
     };
     assert_eq!(wanted!(with_variables(2000).unwrap(), TaskDefinition)[0].containers[0].environment.len(), 2000);
     assert_refused(with_variables(2200), "spec.containers: ECS allows 65536");
@@ -115,7 +115,7 @@ fn what_would_multiply_is_refused_first() {
         ),
         (format!("routes: [{}, {}]", route(81), route(82)), "spec.routes: 600 listener rules"),
     ] {
-        assert_refused(try_revision("shop/web", &spec(&fields), &setting("")), expected);
+        assert_refused(try_revision("shop/web", &spec(&fields), &resolved_environment("")), expected);
     }
 }
 

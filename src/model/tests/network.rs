@@ -25,7 +25,7 @@ fn what_the_environment_lacks_is_named() {
         ("discovery: {}", "spec.discovery: discovery.namespace"),
         ("launchType: EC2", "spec.launchType: cluster.existingName"),
     ] {
-        assert_refused(try_stack(&spec(fields), &setting("")), expected);
+        assert_refused(try_stack(&spec(fields), &resolved_environment("")), expected);
     }
 }
 

@@ -119,13 +119,13 @@ fn the_execution_role_can_mount_an_fsx_volume() {
 
 #[test]
 fn arns_are_in_the_callers_partition() {
-    let mut setting = setting(FULL_ENVIRONMENT);
-    setting.location.partition = "aws-cn".into();
+    let mut resolved_environment = resolved_environment(FULL_ENVIRONMENT);
+    resolved_environment.location.partition = "aws-cn".into();
     let spec = spec(&format!(
         "routes: [{{}}], deployment: {{strategy: BlueGreen}}, {}",
         container("ports: [{containerPort: 80}], envFrom: [{secretRef: {name: db}}]")
     ));
-    for role in wanted!(try_stack(&spec, &setting).unwrap(), Role) {
+    for role in wanted!(try_stack(&spec, &resolved_environment).unwrap(), Role) {
         let text = json!([role.statements, role.policy_arns]).to_string();
         assert!(text.contains("arn:aws-cn:") && !text.contains("arn:aws:"), "{text}");
     }

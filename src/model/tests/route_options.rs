@@ -60,7 +60,7 @@ fn what_aws_cannot_do_is_refused_with_the_reason() {
         (&format!("{tcp}, {JWT}"), "auth: does not look at requests"),
         (&format!("{tcp}, healthCheck: {{protocol: TCP, path: /}}"), "healthCheck.protocol: no path"),
     ] {
-        let stack = try_stack(&spec(&format!("routes: [{{{route}}}]")), &setting(ENVIRONMENT));
+        let stack = try_stack(&spec(&format!("routes: [{{{route}}}]")), &resolved_environment(ENVIRONMENT));
         assert_refused(stack, &format!("spec.routes[0].{expected}"));
     }
 }
@@ -84,7 +84,7 @@ fn a_login_is_refused_wherever_it_could_be_got_round() {
         (format!("routes: [{{{JWT}, tls: Disabled}}]"), "needs a route with TLS"),
         (format!("routes: [{{{JWT}, hosts: [a.io], preview: {{hosts: [b.io]}}}}]"), "preview"),
     ] {
-        let problems = try_stack(&spec(&fields), &setting(ENVIRONMENT)).unwrap_err().to_string();
+        let problems = try_stack(&spec(&fields), &resolved_environment(ENVIRONMENT)).unwrap_err().to_string();
         assert!(problems.contains(expected), "{fields}: {problems}");
     }
 }

@@ -49,7 +49,7 @@ proptest! {
     ) {
         let mut spec = spec("");
         spec.routes = vec![Route { hosts: hosts.clone(), paths: paths.clone(), ..Route::default() }];
-        let rules = wanted!(try_stack(&spec, &setting("")).unwrap(), Rule);
+        let rules = wanted!(try_stack(&spec, &resolved_environment("")).unwrap(), Rule);
 
         for rule in &rules {
             prop_assert!((1..=3).contains(&rule.hosts.len()));
@@ -169,7 +169,7 @@ fn routes_that_cannot_work_are_refused() {
             "spec.routes: shifts only one rule",
         ),
     ] {
-        assert_refused(try_stack(&spec(fields), &setting(environment)), expected);
+        assert_refused(try_stack(&spec(fields), &resolved_environment(environment)), expected);
     }
 }
 

@@ -45,13 +45,13 @@ proptest! {
             autoscaling: {{minReplicas: 1, maxReplicas: 2, cpuPercent: 50}}, {more}"
         );
         let cluster = if more.contains("EC2") { "{existingName: theirs}" } else { "{}" };
-        let setting = setting(&format!(
+        let resolved_environment = resolved_environment(&format!(
             "{FULL_ENVIRONMENT}, cluster: {cluster}, network: {{tagSubnets: {tag_subnets}}},
             loadBalancers: [{{name: public}}, {{name: theirs, existing: {{listenerArns: [any]}}}}]"
         ));
-        let own = try_stack(&spec(&fields), &setting).unwrap();
-        let users = [user("shop/web", &[&fields], &setting)];
-        let shared = shared::stack(&setting, &users, &users, &Default::default());
+        let own = try_stack(&spec(&fields), &resolved_environment).unwrap();
+        let users = [user("shop/web", &[&fields], &resolved_environment)];
+        let shared = shared::stack(&resolved_environment, &users, &users, &Default::default());
 
         assert_ordered(&own);
         assert_ordered(&shared);
@@ -59,7 +59,7 @@ proptest! {
         for node in own.nodes.iter().filter(|node| shared.writes(node) && node.id.kind != crate::api::Kind::HttpsRedirect) {
             prop_assert!(shared.nodes.iter().any(|it| it.id == node.id && shared.writes(it)), "nobody makes {}", node.id);
         }
-        let revision = try_revision("shop/web", &spec(&fields), &setting).unwrap();
+        let revision = try_revision("shop/web", &spec(&fields), &resolved_environment).unwrap();
         prop_assert_eq!(serde_json::from_value::<Revision>(compact(&revision)).unwrap(), revision);
     }
 }

@@ -37,9 +37,9 @@ fn setting_in(subnets: &str, environment: &str) -> ResolvedEnvironment {
             is_full: has("full"),
         }
     };
-    let mut setting = setting(environment);
-    Arc::make_mut(&mut setting.vpc).subnets = subnets.split(' ').map(subnet).collect();
-    setting
+    let mut resolved_environment = resolved_environment(environment);
+    Arc::make_mut(&mut resolved_environment.vpc).subnets = subnets.split(' ').map(subnet).collect();
+    resolved_environment
 }
 
 fn names(subnets: Result<Vec<&Subnet>, String>) -> String {
@@ -67,21 +67,28 @@ fn by_default_tasks_run_where_they_fit_and_their_load_balancer_reaches_them() {
         ("igw-a igw-b nat-a nat-b", "igw-a gone", "", "igw-a"),
         ("igw-a igw-b nat-a nat-b", "gone", "", "nat-a nat-b"),
     ] {
-        let setting = ResolvedEnvironment { default_subnets: ids(in_use), ..setting_in(subnets, "") };
-        assert_eq!(names(setting.task_subnets(&spec(fields))), expected, "{subnets} with {in_use:?} in use");
+        let resolved_environment = ResolvedEnvironment { default_subnets: ids(in_use), ..setting_in(subnets, "") };
+        assert_eq!(
+            names(resolved_environment.task_subnets(&spec(fields))),
+            expected,
+            "{subnets} with {in_use:?} in use"
+        );
     }
 }
 
 #[test]
 fn chosen_subnets_that_a_load_balancer_cannot_reach_are_refused() {
-    let mut setting = setting_in("igw-a igw-b nat-a nat-b nat-c", "network: {subnets: {tags: {route: nat}}}");
-    let problem = setting.check_zones(&spec("routes: [{}]")).unwrap_err();
+    let mut resolved_environment =
+        setting_in("igw-a igw-b nat-a nat-b nat-c", "network: {subnets: {tags: {route: nat}}}");
+    let problem = resolved_environment.check_zones(&spec("routes: [{}]")).unwrap_err();
     assert!(problem.starts_with("nat-c is in c, which the load balancer public lacks"), "{problem}");
-    assert_eq!(setting.check_zones(&spec("routes: [{loadBalancer: internal}]")), Ok(()));
-    assert_eq!(setting.check_zones(&spec("")), Ok(()));
+    assert_eq!(resolved_environment.check_zones(&spec("routes: [{loadBalancer: internal}]")), Ok(()));
+    assert_eq!(resolved_environment.check_zones(&spec("")), Ok(()));
 
-    setting.placed.insert("theirs".into(), PlacedBalancer { subnets: ids("igw-a igw-b"), ..Default::default() });
-    assert!(setting.check_zones(&spec("routes: [{targetGroupArn: theirs}]")).is_err());
+    resolved_environment
+        .placed
+        .insert("theirs".into(), PlacedBalancer { subnets: ids("igw-a igw-b"), ..Default::default() });
+    assert!(resolved_environment.check_zones(&spec("routes: [{targetGroupArn: theirs}]")).is_err());
 }
 
 #[test]
@@ -116,12 +123,12 @@ fn a_load_balancer_gets_one_fit_subnet_in_each_zone_and_keeps_it() {
             "igw-x-local is in a Local Zone, which cannot be mixed with the region's own",
         ),
     ] {
-        let mut setting = setting_in(subnets, &format!("loadBalancers: [{{{balancer}}}]"));
-        let balancer = setting.spec.load_balancers[0].clone();
-        setting.placed.insert(
+        let mut resolved_environment = setting_in(subnets, &format!("loadBalancers: [{{{balancer}}}]"));
+        let balancer = resolved_environment.spec.load_balancers[0].clone();
+        resolved_environment.placed.insert(
             balancer.name.clone(),
             PlacedBalancer { scheme: balancer.scheme(), subnets: ids(current), ..Default::default() },
         );
-        assert_eq!(names(setting.balancer_subnets(&balancer)), expected, "{subnets}, now in {current:?}");
+        assert_eq!(names(resolved_environment.balancer_subnets(&balancer)), expected, "{subnets}, now in {current:?}");
     }
 }

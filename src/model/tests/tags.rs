@@ -45,7 +45,10 @@ fn the_list_of_user_tags_fits_into_a_tag() {
 #[test]
 fn a_services_tags_go_over_the_environments() {
     assert_eq!(revision("tags: {a: own}", "tags: {a: shared, b: shared}").tags, yaml("{a: own, b: shared}"));
-    assert_refused(try_stack(&spec("tags: {Team: a}"), &setting("tags: {team: b}")), "spec.tags: only in case");
+    assert_refused(
+        try_stack(&spec("tags: {Team: a}"), &resolved_environment("tags: {team: b}")),
+        "spec.tags: only in case",
+    );
 }
 
 #[test]

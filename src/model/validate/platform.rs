@@ -69,7 +69,7 @@ fn windows(spec: &EcsServiceSpec, problems: &mut Problems) {
             ("user", container.user.is_some()),
             ("privileged", container.privileged == Some(true)),
             ("readonlyRootFilesystem", container.readonly_root_filesystem == Some(true)),
-            ("linuxParameters", linux.is_some_and(|linux| *linux != LinuxParameters::default())),
+            ("linuxParameters", linux.is_some_and(|linux| **linux != LinuxParameters::default())),
             ("ulimits", !container.ulimits.is_empty()),
             ("systemControls", !container.system_controls.is_empty()),
             ("links", !container.links.is_empty()),

@@ -59,7 +59,7 @@ pub fn check(spec: &EcsServiceSpec, problems: &mut Problems) {
             }
         }
     }
-    let declined = |role: &Option<Role>| role.as_ref().is_some_and(|role| role.create == Some(false));
+    let declined = |role: &Option<Box<Role>>| role.as_ref().is_some_and(|role| role.create == Some(false));
     let why = "enableExecuteCommand and EFS's IAM authorization need a task role";
     forbid(problems, "spec.taskRole", [("create", declined(&spec.task_role) && roles::needs_task_role(spec))], why);
 

@@ -162,8 +162,10 @@ impl Planner<'_> {
         let shared = SharedResources { spec, status: inputs.status, users: &self.dependents.users };
         shared.check_placement(&placement)?;
         let Placement { location, vpc_id, cluster } = placement.clone();
-        (self.status.account_id, self.status.region) = (Some(location.account), Some(location.region));
-        (self.status.vpc_id, self.status.cluster_name) = (Some(vpc_id), Some(cluster));
+        self.status.account_id = Some(location.account);
+        self.status.region = Some(location.region);
+        self.status.vpc_id = Some(vpc_id);
+        self.status.cluster_name = Some(cluster);
 
         let (mut allowed, counted) = dependents::allowed(shared.users, &resolved, inputs.namespace_labels);
         let requests = certificates::requests(inputs.common.meta);

@@ -36,9 +36,7 @@ impl Launch {
         let planned = || if is_preview { history.active().pop() } else { None };
         let (attempt, content) = history.serving().or_else(planned).ok_or(NotYet::Reading)?;
         let revision = &content.stored.revision;
-        if context.inputs.namespace_labels.is_empty() {
-            return Err(NotYet::Reading);
-        }
+        context.inputs.await_namespace()?;
         context.check_revision(revision)?;
         context.check_place(&revision.placement)?;
         let target = context.without_resources(&revision.placement);
@@ -53,7 +51,7 @@ impl Launch {
         let name = name.map_err(|problem| invalid(Problems::one(field, problem)))?;
         let container = revision.spec.containers.iter().find(|container| container.name == name);
 
-        let mut config = content.stored.found.clone().unwrap_or_else(|| service::launch(revision));
+        let mut config = content.stored.found.as_deref().cloned().unwrap_or_else(|| service::launch(revision));
         if let Some(deployment) = &attempt.deployment {
             config.task_definition.clone_from(&deployment.task_definition);
         }

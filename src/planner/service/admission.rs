@@ -180,9 +180,7 @@ impl WorkloadContext<'_> {
 
     /// Refuses new needs that do not fit beside everyone else's.
     fn check_claims(&self, revision: &Revision, needs: &Needs, applied_at: Instant) -> Eventually<()> {
-        if (needs.balancers.is_empty() && needs.discovery.is_none() && needs.connect.is_none())
-            || self.has_known_needs(needs)
-        {
+        if !needs.claims_anything() || self.has_known_needs(needs) {
             return Ok(());
         }
         // Quotas that cannot be read are taken to be AWS's defaults.
@@ -198,7 +196,7 @@ impl WorkloadContext<'_> {
             issued: issued.flat_map(|it| it.names.clone()).collect(),
             predecessor: predecessor.as_ref(),
             quotas: quotas?.flatten().as_deref().copied().unwrap_or_default(),
-            users: &peers.all().iter().filter_map(Peer::as_user).collect_vec(),
+            users: &peers.claimants().iter().filter_map(Peer::as_user).collect_vec(),
             routes_of: &|name| {
                 Some(peers.get(name)?.intent()?.routes_with_previews().map(|(_, route)| route.into_owned()).collect())
             },
@@ -286,7 +284,7 @@ fn as_found(revision: &Revision, live: &LiveService, preflight: Option<Condition
     let deployment = live.state.primary().map(Deployment::reference);
     let attempt =
         Attempt { hash: digest(&live.config, 10), preflight, deployment, outcome: Outcome::Good, ..Attempt::default() };
-    let stored = Stored { format: FORMAT, revision: revision.clone(), found: Some(live.config.clone()) };
+    let stored = Stored { format: FORMAT, revision: revision.clone(), found: Some(Box::new(live.config.clone())) };
     Entry { order: 0, attempt, content: Some(Content::new(stored)) }
 }
 

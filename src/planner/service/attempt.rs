@@ -55,7 +55,9 @@ impl Planner<'_> {
                     rollout::judge(&attempt, spec, &live.state, cx.now)
                 }
             };
-            if let Some(ending) = ending.filter(|_| !context.is_suspended) {
+            if let Some(ending) = ending
+                && !context.is_suspended
+            {
                 let diagnosis = self.explain_ending(cx, live, attempt.deployment.as_ref(), &ending)?;
                 return self.fail(rollout, attempt, diagnosis, false);
             }
@@ -63,7 +65,9 @@ impl Planner<'_> {
         self.memory.ended_at = None;
 
         let report = self.converge_target(rollout, true);
-        if let Some((resource, rejection)) = report.rejection().filter(|_| !context.is_suspended) {
+        if let Some((resource, rejection)) = report.rejection()
+            && !context.is_suspended
+        {
             let diagnosis = match rejection {
                 Rejection::Refused(error) => {
                     Diagnosis::new(Cause::RefusedByAws, format!("AWS refused {}: {error}", resource.id))
@@ -75,21 +79,25 @@ impl Planner<'_> {
         }
         let is_deployed =
             report.service().is_some_and(|service| service.action.is_none() && service.state.lets_others_follow());
-        if let Some(primary) =
-            live.as_ref().and_then(|live| live.state.primary()).map(Deployment::reference).filter(|_| is_deployed)
+        if let Some(primary) = live.as_ref().and_then(|live| live.state.primary()).map(Deployment::reference)
+            && is_deployed
         {
             if attempt.deployment.as_ref().is_some_and(|known| known.id != primary.id) {
                 attempt.progress = None;
             }
             attempt.deployment = Some(primary);
         }
-        if let Some(live) = live.as_ref().filter(|_| report.has_taken_over) {
+        if let Some(live) = &live
+            && report.has_taken_over
+        {
             attempt.outcome = if live.state.running > 0 && is_proven { Outcome::Good } else { Outcome::Completed };
             (attempt.first, attempt.blocked_by) = (false, None);
         }
         if attempt.outcome == Outcome::Running {
             let deadline = deadline::of(&attempt, spec).filter(|deadline| *deadline >= cx.now);
-            deadline.inspect(|deadline| self.wake_at(*deadline + Duration::from_millis(100)));
+            if let Some(deadline) = deadline {
+                self.wake_at(deadline + Duration::from_millis(100));
+            }
             let runs_a_step = report.wanted.iter().any(|resource| {
                 resource.id.kind == Kind::PreDeploy
                     && resource.output.is_some()
@@ -111,8 +119,8 @@ impl Planner<'_> {
             return Ok(None);
         }
         let readiness = self.describe(rollout, report, Some(&attempt));
-        if let Some(detail) =
-            self.awaited_promotion(entry.number()).filter(|_| !matches!(readiness, Some(Readiness::Stalled(_))))
+        if let Some(detail) = self.awaited_promotion(entry.number())
+            && !matches!(readiness, Some(Readiness::Stalled(_)))
         {
             self.has_deadline = true;
             return Ok(Some(Readiness::Reconciling(detail)));

@@ -144,9 +144,7 @@ impl Planner<'_> {
         let Some(given) = &context.spec.autoscaling else {
             return Ok(None);
         };
-        if self.inputs.namespace_labels.is_empty() {
-            return Err(NotYet::Reading);
-        }
+        self.inputs.await_namespace()?;
         if let Some(time) = scaling::next_check(given, self.inputs.common.now) {
             self.wake_at(time);
         }
@@ -154,6 +152,7 @@ impl Planner<'_> {
         if !given.metrics.is_empty() {
             context.check_policy(&alone, &[])?;
         }
-        Ok(self.resolve_references(context, &alone)?.map_or(alone, |resolved| resolved.spec).autoscaling)
+        let resolved = self.resolve_references(context, &alone)?.map_or(alone, |resolved| resolved.spec);
+        Ok(resolved.autoscaling.map(|autoscaling| *autoscaling))
     }
 }

@@ -97,7 +97,8 @@ impl Planner<'_> {
                 self.admit(context, &candidate, overrides)?;
                 return Ok(None);
             }
-            (self.admission.applicant, self.memory.dependent) = (None, None);
+            self.admission.applicant = None;
+            self.memory.dependent = None;
             let is_recorded = self.note_network_choice(context) || self.admit_count(context, overrides)?;
             Ok((!is_recorded).then_some(candidate.copy))
         });
@@ -109,10 +110,13 @@ impl Planner<'_> {
                 let is_refused = obstacle
                     .detail()
                     .is_some_and(|detail| matches!(detail.reason, Reason::InvalidSpec | Reason::PolicyDenied));
-                match (!is_refused).then(|| self.admit_count(context, overrides)) {
-                    Some(Ok(true)) => Ok(None),
-                    Some(Ok(false)) => self.carry_on(context, Some(overrides), obstacle),
-                    Some(Err(_)) | None => self.carry_on(context, None, obstacle),
+                if is_refused {
+                    return self.carry_on(context, None, obstacle);
+                }
+                match self.admit_count(context, overrides) {
+                    Ok(true) => Ok(None),
+                    Ok(false) => self.carry_on(context, Some(overrides), obstacle),
+                    Err(_) => self.carry_on(context, None, obstacle),
                 }
             }
         }
@@ -141,8 +145,11 @@ impl Planner<'_> {
     /// An edit to the environment's network can leave the revision as it is. It says whether there was one.
     fn note_network_choice(&mut self, context: &WorkloadContext) -> bool {
         let network = NetworkChoice::of(&context.environment.spec);
-        let outdated = context.history.newest().filter(|entry| entry.attempt.network != network);
-        outdated.inspect(|entry| self.save(entry, Attempt { network, ..entry.attempt.clone() })).is_some()
+        let Some(outdated) = context.history.newest().filter(|entry| entry.attempt.network != network) else {
+            return false;
+        };
+        self.save(outdated, Attempt { network, ..outdated.attempt.clone() });
+        true
     }
 
     /// Converges whatever the newest recorded revision calls for.
@@ -166,23 +173,8 @@ impl Planner<'_> {
         };
         let entry = if action == RolloutAction::RollBack { history.fallback().unwrap_or(newest) } else { newest };
         let stored = &entry.content.as_ref().ok_or(NotYet::Reading)?.stored;
-        let steps =
-            if action == RolloutAction::Attempt && !newest.attempt.is_return { Steps::Run } else { Steps::Skip };
-        context.read_coverage()?;
-        let with_logins = Overrides { logins: history.logins().to_vec(), ..overrides.cloned().unwrap_or_default() };
-        let stack = context.stack_of(stored, &with_logins, steps)?;
-        let mut target = context.target(&stored.revision.placement, stack, context.previous(history.previous(entry)));
+        let mut target = self.target_for(context, action, (newest, entry), overrides)?;
         target.release.secret_copy = copy;
-        target.release.awaited_hosts = context.coverage(&stored.revision)?.awaited_hosts(&stored.revision.routes());
-        target.release.approval = promotion::approval(action, &newest.attempt, &stored.revision.spec);
-        target.release.is_shifting = newest.attempt.outcome == Outcome::Running
-            && newest.attempt.deployment.is_some()
-            && stored.revision.spec.strategy() != Strategy::Rolling;
-        target.release.redeploy_before = match action {
-            RolloutAction::Attempt => Some(newest.attempt.started),
-            _ => self.inputs.common.now.checked_sub(context.timing().drift).ok(),
-        };
-        target.scope.has_loose_tasks = self.may_have_running_step();
         let graph = context.graph(&target);
         let reachable = reach::is_reachable(&target.previous, Claimed::by(self.object.status), &graph.cx);
         self.findings.is_reachable = reachable.clone().ok();
@@ -234,6 +226,35 @@ impl Planner<'_> {
             Some(Readiness::Ready(_)) if !reachable? => Ok(Some(awaiting_health())),
             readiness => Ok(readiness),
         }
+    }
+
+    /// `entry` is the revision to converge, which in a rollback is not the `newest`.
+    fn target_for(
+        &self,
+        context: &WorkloadContext,
+        action: RolloutAction,
+        (newest, entry): (&Entry, &Entry),
+        overrides: Option<&Overrides>,
+    ) -> Eventually<Target> {
+        let history = context.history;
+        let stored = &entry.content.as_ref().ok_or(NotYet::Reading)?.stored;
+        let steps =
+            if action == RolloutAction::Attempt && !newest.attempt.is_return { Steps::Run } else { Steps::Skip };
+        context.read_coverage()?;
+        let with_logins = Overrides { logins: history.logins().to_vec(), ..overrides.cloned().unwrap_or_default() };
+        let stack = context.stack_of(stored, &with_logins, steps)?;
+        let mut target = context.target(&stored.revision.placement, stack, context.previous(history.previous(entry)));
+        target.release.awaited_hosts = context.coverage(&stored.revision)?.awaited_hosts(&stored.revision.routes());
+        target.release.approval = promotion::approval(action, &newest.attempt, &stored.revision.spec);
+        target.release.is_shifting = newest.attempt.outcome == Outcome::Running
+            && newest.attempt.deployment.is_some()
+            && stored.revision.spec.strategy() != Strategy::Rolling;
+        target.release.redeploy_before = match action {
+            RolloutAction::Attempt => Some(newest.attempt.started),
+            _ => self.inputs.common.now.checked_sub(context.timing().drift).ok(),
+        };
+        target.scope.has_loose_tasks = self.may_have_running_step();
+        Ok(target)
     }
 
     /// Records that nothing of the earlier revisions serves any more, if that has just come about.

@@ -1,6 +1,5 @@
 //! A service's status, written only when it differs from what is there.
 
-use crate::planner::workload::WorkloadContext;
 use itertools::Itertools;
 
 use super::{Planner, WorkloadInputs, served};
@@ -11,6 +10,7 @@ use crate::model::Problems;
 use crate::model::arn::last_part;
 use crate::model::{config, service};
 use crate::planner::status::{self, Conditions, Readiness};
+use crate::planner::workload::WorkloadContext;
 use crate::planner::{Inputs, Report};
 use crate::resources::common::definitions::Definition;
 use crate::rollout::evidence::ServiceState;
@@ -45,7 +45,9 @@ pub struct Findings {
 impl Findings {
     /// For a service that has nothing in AWS any more.
     pub fn forget_all(&mut self) {
-        (self.report, self.url, self.load_balancers) = (Some(Report::default()), Some(None), Some(Vec::new()));
+        self.report = Some(Report::default());
+        self.url = Some(None);
+        self.load_balancers = Some(Vec::new());
         self.is_reachable = Some(false);
     }
 

@@ -47,6 +47,10 @@ pub fn is_reachable(previous: &Previous, claimed: Claimed, cx: &PlanContext) -> 
     let Some(live) = cx.active_service()?.filter(|live| live.state.running > 0) else {
         return Ok(true);
     };
+    // Whatever its targets' health, nothing is called available before a first deployment has got that far.
+    if claimed == Claimed::NotDeployed && live.state.serving(None).is_none() {
+        return Ok(false);
+    }
     let mut rules = Rules::own(cx)?;
     rules.retain(|rule| previewed_by(rule.route()).is_none());
     // A settled service must not be woken by everyone else's rules.

@@ -10,7 +10,7 @@ use crate::model::Problems;
 use crate::model::revision::{Overrides, Revision};
 use crate::model::service::{self, Steps};
 use crate::model::stack::Stack;
-use crate::model::tests::fixture::{assert_refused, revision, setting, spec, stack, try_revision};
+use crate::model::tests::fixture::{assert_refused, resolved_environment, revision, spec, stack, try_revision};
 use crate::model::wanted::{Role, Rule, Standby, TargetGroup};
 use crate::planner::graph::Next;
 use crate::planner::tests::account::{Account, live_rules};
@@ -96,7 +96,8 @@ fn a_rule_takes_no_requests_from_another_until_the_new_tasks_serve() {
         ("[/a]", "[/a, /neighbour/b]", RolledOut, "a.example.com /neighbour/b"),
     ];
     let routes = |paths| format!("routes: [{{hosts: [a.example.com], paths: {paths}}}]");
-    let neighbour = stack_of(&try_revision("shop/api", &spec(&routes("[/neighbour]")), &setting("")).unwrap());
+    let neighbour =
+        stack_of(&try_revision("shop/api", &spec(&routes("[/neighbour]")), &resolved_environment("")).unwrap());
     for (old_paths, new_paths, stage, expected) in cases {
         let (old, new) = (stack(&routes(old_paths), ""), stack(&routes(new_paths), ""));
         let account = Account::serving(&old, std::slice::from_ref(&neighbour));

@@ -97,14 +97,7 @@ impl WorkloadContext<'_> {
                 return Ok(network.subnets.iter().cloned().collect());
             }
         }
-        let peers = self.inputs.common.peers.all();
-        let in_environment = peers.iter().filter(|peer| peer.environment() == Some(&self.owner.environment));
-        Ok(in_environment
-            .filter_map(|peer| network::default_subnets(&peer.history))
-            .dedup()
-            .flatten()
-            .cloned()
-            .collect())
+        Ok(self.inputs.common.peers.default_subnets(&self.owner.environment))
     }
 
     /// An invalid load balancer is left as it is, so its spec must not make a new revision.
@@ -215,9 +208,7 @@ impl WorkloadContext<'_> {
 
 impl<'a, W: Workload<'a>> WorkloadPlanner<'a, W> {
     pub fn candidate(&mut self, context: &WorkloadContext) -> Eventually<Candidate> {
-        if self.inputs.namespace_labels.is_empty() {
-            return Err(NotYet::Reading);
-        }
+        self.inputs.await_namespace()?;
         let resolved = self.resolve_references(context, context.spec)?;
         self.found(Reason::UnresolvedReference);
         let Some(Resolved { spec, answers, .. }) = resolved else {
@@ -236,9 +227,7 @@ impl<'a, W: Workload<'a>> WorkloadPlanner<'a, W> {
         context: &WorkloadContext,
         config: impl FnOnce(&mut Self) -> Eventually<(Config, Option<SecretCopy>)>,
     ) -> Eventually<Candidate> {
-        if self.inputs.namespace_labels.is_empty() {
-            return Err(NotYet::Reading);
-        }
+        self.inputs.await_namespace()?;
         let resolved = context.resolve_environment()?;
         let (mut config, mut copy) = config(self)?;
         if let Some(copy) = &mut copy {

@@ -54,6 +54,13 @@ pub struct WorkloadInputs<'a> {
     pub retained_because: Option<&'static str>,
 }
 
+impl WorkloadInputs<'_> {
+    /// The policy cannot be applied without the namespace's labels.
+    pub fn await_namespace(&self) -> Eventually<()> {
+        if self.namespace_labels.is_empty() { Err(NotYet::Reading) } else { Ok(()) }
+    }
+}
+
 /// What is remembered on the way to a revision.
 #[derive(Default)]
 pub struct AdmissionMemory {

@@ -8,6 +8,7 @@ pub mod elb;
 mod launch;
 pub mod listener;
 pub mod run_task;
+pub mod shared_tags;
 pub mod tag_index;
 pub mod tasks;
 

@@ -268,7 +268,7 @@ impl Operation for LogGroupOperation {
                 expected.present::<ListedGroup>(name);
                 let request = aws.logs.create_log_group().log_group_name(name);
                 request.set_tags(Some(HashMap::from_iter(tags.clone()))).send_with(aws, name).await?;
-                tag_index::note_created(expected, &aws.location.arn("logs", &format!("log-group:{name}")), tags);
+                tag_index::note_created(aws, expected, &aws.location.arn("logs", &format!("log-group:{name}")), tags);
                 set_retention(aws, expected, name, *days).await?;
             }
             Step::SetRetention { days } => set_retention(aws, expected, name, *days).await?,

@@ -1,8 +1,10 @@
 //! Reading roles: with four calls for each, or for a large fleet all at once.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
+use aws_sdk_iam::operation::get_account_authorization_details::GetAccountAuthorizationDetailsOutput;
 use aws_sdk_iam::operation::get_account_authorization_details::builders::GetAccountAuthorizationDetailsFluentBuilder;
 use aws_sdk_iam::types::{AttachedPermissionsBoundary, AttachedPolicy, EntityType, RoleDetail, Tag};
 use parking_lot::Mutex;
@@ -13,6 +15,7 @@ use super::listing::ListingHistory;
 use crate::aws::{Aws, Class, Paged, Request, Result, Tolerate};
 use crate::inventory::{ALL, OutsideCall, Record};
 use crate::model::tags::Tags;
+use crate::resources::common::shared_tags::share;
 use crate::resources::common::{read_each, tags_of, text};
 
 const ALL_ROLES: &str = "the account's roles";
@@ -26,7 +29,7 @@ pub struct LiveRole {
     /// Documents by their policy's name.
     pub(super) inline: BTreeMap<String, String>,
     pub(super) attached: BTreeSet<String>,
-    pub(super) tags: Tags,
+    pub(super) tags: Arc<Tags>,
 }
 
 impl Record for LiveRole {
@@ -49,12 +52,14 @@ async fn read_named(aws: &Aws, names: &[String]) -> Result<Vec<LiveRole>> {
     let Some(limit) = history.lock().time_limit(names.len(), started) else {
         return one_by_one(aws, names).await;
     };
-    let took = match timeout(limit, listing(aws).pages_within(names.len(), aws, ALL_ROLES)).await {
+    let named = |page: GetAccountAuthorizationDetailsOutput| {
+        let named = page.role_detail_list().iter().filter(|role| names.binary_search(&text(role.role_name())).is_ok());
+        Vec::from_iter(named.map(|role| from_listing(aws, role)))
+    };
+    let took = match timeout(limit, listing(aws).map_pages_within(names.len(), aws, ALL_ROLES, named)).await {
         Ok(Ok(Some(pages))) => {
             history.lock().note(started.elapsed(), Instant::now());
-            let all = pages.iter().flat_map(|page| page.role_detail_list());
-            let named = all.filter(|role| names.binary_search(&text(role.role_name())).is_ok());
-            return Ok(named.map(|role| from_listing(aws, role)).collect());
+            return Ok(pages.into_iter().flatten().collect());
         }
         Ok(Ok(None)) => return one_by_one(aws, names).await,
         // More calls would only make this worse.
@@ -108,7 +113,7 @@ fn from_listing(aws: &Aws, role: &RoleDetail) -> LiveRole {
             .map(|policy| (text(policy.policy_name()), decode(policy.policy_document())))
             .collect(),
         attached: arns(role.attached_managed_policies()).collect(),
-        tags: tags(role.tags()),
+        tags: tags(aws, role.tags()),
     }
 }
 
@@ -139,13 +144,13 @@ async fn read_one(aws: &Aws, name: &str) -> Result<Option<LiveRole>> {
         boundary: boundary(role.permissions_boundary()),
         inline,
         attached: attached.iter().flat_map(|page| arns(page.attached_policies())).collect(),
-        tags: tags(role.tags()),
+        tags: tags(aws, role.tags()),
     }))
 }
 
 /// IAM sends documents percent-encoded, and the SDK passes them on as they are.
 fn decode(document: Option<&str>) -> String {
-    percent_decode_str(document.unwrap_or_default()).decode_utf8_lossy().into_owned()
+    percent_decode_str(document.unwrap_or_default()).decode_utf8_lossy().as_ref().into()
 }
 
 fn boundary(boundary: Option<&AttachedPermissionsBoundary>) -> Option<String> {
@@ -156,6 +161,6 @@ fn arns(policies: &[AttachedPolicy]) -> impl Iterator<Item = String> {
     policies.iter().map(|policy| text(policy.policy_arn()))
 }
 
-fn tags(tags: &[Tag]) -> Tags {
-    tags_of(tags.iter().map(|tag| (tag.key(), tag.value())))
+fn tags(aws: &Aws, tags: &[Tag]) -> Arc<Tags> {
+    share(aws, tags_of(tags.iter().map(|tag| (tag.key(), tag.value()))))
 }

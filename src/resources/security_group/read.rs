@@ -1,6 +1,7 @@
 //! Reading security groups and their rules.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use aws_sdk_ec2::types::{self as sdk, Filter, IpPermission, IpRange, Ipv6Range, SecurityGroupRule, UserIdGroupPair};
 use itertools::Itertools;
@@ -11,6 +12,7 @@ use crate::inventory::{OutsideCall, Record};
 use crate::model::tags::Tags;
 use crate::resources::common::ec2::PAGE;
 use crate::resources::common::ec2::{self, filter};
+use crate::resources::common::shared_tags::share;
 use crate::resources::common::{grouped, index, read_each, read_keyed, text};
 
 /// EC2's limit for the values of a request's filters, less one for the VPC.
@@ -24,7 +26,7 @@ pub struct LiveGroup {
     pub ingress: BTreeMap<Permission, String>,
     /// Whether it still has the rule that it was born with, which lets everything out.
     pub(super) lets_out: bool,
-    pub tags: Tags,
+    pub tags: Arc<Tags>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -132,7 +134,7 @@ pub async fn matching(aws: &Aws, vpc: &str, which: Filter) -> Result<Vec<LiveGro
                 .map(|rule| (Permission::of(rule), text(rule.security_group_rule_id())))
                 .collect(),
             lets_out: egress.into_iter().any(|rule| Permission::of(rule) == Permission::everything()),
-            tags: ec2::from_tags(group.tags()),
+            tags: share(aws, ec2::from_tags(group.tags())),
         }
     });
     Ok(live.collect())

@@ -260,7 +260,7 @@ impl Operation for DefinitionOperation {
                 let containers = input.get_container_definitions().iter().flatten();
                 let images = definitions::images_of(containers);
                 expected.known(&arn, Definition { tags: tags.clone(), images, ..Definition::default() });
-                tag_index::note_created(expected, &arn, tags);
+                tag_index::note_created(aws, expected, &arn, tags);
             }
             Step::Retag { arn, retag } => definitions::retag(aws, expected, arn, retag).await?,
             Step::Delete { arn, is_deregistered } => {

@@ -160,7 +160,7 @@ fn container(task: &TaskDefinition, container: &Container, cx: &PlanContext) -> 
             sdk::VolumeFrom::builder().source_container(&it.source_container).set_read_only(it.read_only).build()
         }))
         .set_essential(it.essential)
-        .set_health_check(it.health_check.as_ref().map(health_check).transpose()?)
+        .set_health_check(it.health_check.as_deref().map(health_check).transpose()?)
         .set_depends_on(try_each(&it.depends_on, |it| {
             sdk::ContainerDependency::builder()
                 .container_name(&it.container_name)
@@ -178,12 +178,12 @@ fn container(task: &TaskDefinition, container: &Container, cx: &PlanContext) -> 
         })?)
         .set_repository_credentials(credentials.transpose()?)
         .set_version_consistency(choice(&it.version_consistency))
-        .set_log_configuration(it.log_configuration.as_ref().map(ecs::log_configuration).transpose()?)
+        .set_log_configuration(it.log_configuration.as_deref().map(ecs::log_configuration).transpose()?)
         .set_firelens_configuration(firelens.transpose()?)
         .set_user(it.user.clone())
         .set_privileged(it.privileged)
         .set_readonly_root_filesystem(it.readonly_root_filesystem)
-        .set_linux_parameters(it.linux_parameters.as_ref().map(linux).transpose()?)
+        .set_linux_parameters(it.linux_parameters.as_deref().map(linux).transpose()?)
         .set_ulimits(try_each(&it.ulimits, |it| {
             sdk::Ulimit::builder()
                 .name(it.name.as_str().into())

@@ -7,7 +7,7 @@ use sandbox::FleetPlan;
 use sandbox::aws::Calls;
 use tokio::time::sleep;
 
-use super::fleet::{Fleet, WITHOUT_DRIFT, WITHOUT_LIMITS, by_action};
+use super::fleet::{Fleet, WITHOUT_LIMITS, by_action};
 
 const PHASES: [&str; 4] = ["Create", "Drift check", "New image", "Destroy"];
 /// How many of these a phase takes depends on how long ECS is about it, so they are counted apart.
@@ -38,7 +38,7 @@ pub async fn measure(size: usize, limits: Limits) -> Run {
     let fleet = Fleet::settled(plan).await;
     enforce(&fleet);
     let drift = check(&fleet, &flags).await;
-    flags.push(WITHOUT_DRIFT);
+    flags.push("--drift-interval=1h");
     let image = change(&fleet, &flags).await;
     fleet.t.abandon();
 
@@ -75,7 +75,8 @@ async fn change(fleet: &Fleet, flags: &[&str]) -> Calls {
     let size = fleet.plan.size;
     fleet.t.start_operator_with(flags).await;
     fleet.ready(size, LOOK).await;
-    let mark = fleet.t.settle().await;
+    fleet.t.settle().await;
+    let mark = fleet.t.mark();
     fleet.deploy(0..size, 2).await;
     fleet.until(LOOK, async || fleet.metric("rollouts_total", &[("outcome", "succeeded")]).await == size).await;
     fleet.t.settle().await;
@@ -83,7 +84,9 @@ async fn change(fleet: &Fleet, flags: &[&str]) -> Calls {
     fleet.t.calls_since(&mark)
 }
 
+/// Between two drift checks, of which the first has seen the whole fleet.
 async fn destroy(fleet: &Fleet) -> Calls {
+    sleep(Duration::from_hours(1)).await;
     let mark = fleet.t.mark();
     for index in 0..fleet.plan.size {
         fleet.service(index).start_deleting().await;

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::harness::*;
 
-pub const WITHOUT_DRIFT: &str = "--drift-interval=7d";
+const WITHOUT_DRIFT: &str = "--drift-interval=7d";
 pub const WITHOUT_LIMITS: &str = "--aws-rate-factor=1000";
 
 pub struct Fleet {

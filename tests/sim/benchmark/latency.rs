@@ -13,9 +13,14 @@ use crate::harness::*;
 /// Each has other latencies, and falls elsewhere between two polls.
 const SEEDS: u64 = 20;
 const LOOK: Duration = Duration::from_millis(100);
+/// That of a load balancer in the emulator. No task can pass its health check sooner.
+const PROVISIONING: Duration = Duration::from_mins(3);
+/// `CreateService` and `UpdateService`.
+const DEPLOYING: &str = "*ateService";
 
 struct Rollout {
-    /// From the call that AWS is slow about until ECS has completed the deployment.
+    /// From `CreateService` or `UpdateService` until ECS has completed the deployment, and before that any wait
+    /// for a load balancer.
     in_aws: Duration,
     /// From the apply until `Ready`.
     in_all: Duration,
@@ -31,8 +36,8 @@ pub async fn measure() -> String {
                 fleet.t.environment_named("default").patch(fleet.t.set_up_events().await).await;
             }
             fleet.t.start_operator().await;
-            first.push(roll_out(&fleet, 1, "CreateLoadBalancer").await);
-            image.push(roll_out(&fleet, 2, "UpdateService").await);
+            first.push(roll_out(&fleet, 1, PROVISIONING).await);
+            image.push(roll_out(&fleet, 2, Duration::ZERO).await);
             lost.push(lose_a_task(&fleet).await.as_secs_f64());
             fleet.t.abandon();
         }
@@ -47,13 +52,13 @@ pub async fn measure() -> String {
     report
 }
 
-async fn roll_out(fleet: &Fleet, version: u32, slow_call: &str) -> Rollout {
+async fn roll_out(fleet: &Fleet, version: u32, provisioning: Duration) -> Rollout {
     sleep(Duration::from_secs(400) + Duration::from_secs(30).mul_f64(fastrand::f64())).await;
     let (applied, mark) = (Instant::now(), fleet.t.mark());
     fleet.deploy(0..1, version).await;
     let completed = OnceCell::new();
     let note_completion = async || {
-        let Some(update) = fleet.t.writes_since(&mark).action("*ateService").succeeded().first().cloned() else {
+        let Some(update) = fleet.t.writes_since(&mark).action(DEPLOYING).succeeded().first().cloned() else {
             return;
         };
         let name = update.params.get("service").unwrap_or(&update.params["serviceName"]);
@@ -70,9 +75,9 @@ async fn roll_out(fleet: &Fleet, version: u32, slow_call: &str) -> Rollout {
             fleet.service(0).get().await.is_ready()
         })
         .await;
-    let began = fleet.t.writes_since(&mark).action(slow_call)[0].at;
+    let began = fleet.t.writes_since(&mark).action(DEPLOYING)[0].at;
     let completed = *completed.get().expect("ECS has completed what is Ready");
-    Rollout { in_aws: completed - began, in_all: applied.elapsed() }
+    Rollout { in_aws: provisioning + (completed - began), in_all: applied.elapsed() }
 }
 
 async fn lose_a_task(fleet: &Fleet) -> Duration {
