@@ -56,7 +56,7 @@ crds:
 
 rbac:
   create: true
-  # Adds EcsService to the built-in view, edit and admin roles.
+  # Adds EcsService, EcsJob and EcsCronJob to the built-in view, edit and admin roles.
   aggregate: true
 
 serviceAccount:

@@ -72,7 +72,7 @@ impl Reconciler for EnvironmentReconciler {
     fn note_account(&mut self, pass: &Pass<Self>) {
         let Context { options, accounts, .. } = pass.context;
         let events = pass.object.0.as_ref().ok().and_then(|environment| environment.spec.events.as_ref());
-        let is_ours = pass.status.installation_id.as_ref() == Some(&options.installation);
+        let is_ours = environment::may_read_events(&pass.status, &options.installation);
         let usable = events.filter(|events| is_ours && events.queue_name().is_some());
         let (Some(Events { queue_url }), Some(cluster), Ok(account)) =
             (usable, &pass.status.cluster_name, &pass.account)

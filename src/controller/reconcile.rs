@@ -25,7 +25,7 @@ use crate::api::{Kind, Metadata, Reason, ResourceStatus, annotation, compact};
 use crate::aws::{Access, Account, Caller};
 use crate::executor;
 use crate::inventory::{Eventually, Inventory, NotYet, OutsideCall, Snapshot, Subscription};
-use crate::planner::{Decision, Inputs, Memory, Mode, RetryTracker, Update, Write, status};
+use crate::planner::{Decision, Inputs, Memory, Mode, RetryTracker, Update, Verb, Write, status};
 use crate::runtime::Counted;
 
 /// What is particular to one kind of object. There is one for each object, for as long as that exists.
@@ -324,6 +324,9 @@ impl<R: Reconciler> ObjectState<R> {
 
 /// The call of someone else's that a write undoes, if CloudTrail has told of one.
 fn cause_of(write: &Write, resources: &[ResourceStatus], inventory: &Inventory) -> Option<Arc<OutsideCall>> {
+    if write.action.verb == Verb::Delete {
+        return None;
+    }
     let resource = resources.iter().find(|it| it.kind == write.id.kind && it.name == write.id.name)?;
     // Calls name a scalable target by its service.
     inventory.take_call_that_changed(if resource.kind == Kind::Autoscaling { &resource.name } else { &resource.id })

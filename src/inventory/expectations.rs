@@ -66,6 +66,11 @@ impl Expectations {
         self.note::<T>(key, Expectation::Known(value));
     }
 
+    /// Notes that a reply has shown what was expected of a record. Reads that lag behind it are still not believed.
+    pub fn replied<T: Record>(&mut self, key: &T::Key, amend: impl Fn(Option<&T>) -> T + Send + 'static) {
+        self.note::<T>(key, Expectation::Replied(Box::new(amend)));
+    }
+
     /// Adds a name to an index, though its reads may not show that yet.
     pub fn listed<T: Index>(&mut self, key: &T::Key, name: &str) {
         let name = BTreeSet::from([name.to_owned()]);

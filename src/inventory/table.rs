@@ -105,7 +105,7 @@ impl<T: Record> Table<T> {
 
     pub fn expect(&self, key: &T::Key, expectation: Expectation<T>) {
         let mut contents = self.contents.lock();
-        if matches!(expectation, Expectation::Known(_)) {
+        if matches!(expectation, Expectation::Known(_) | Expectation::Replied(_)) {
             contents.queue.remove(key);
         }
         let entry = contents.entries.entry(key.clone()).or_default();
@@ -265,7 +265,7 @@ impl<T: Record> Table<T> {
         {
             self.shared.feeds.note_change(cluster, service, earlier.begun);
         }
-        for call in entry.confirm_hints() {
+        for call in entry.take_hinted_calls() {
             self.shared.confirmed_calls.add(call, Instant::now());
         }
     }

@@ -140,6 +140,8 @@ async fn a_queue_that_is_missing_or_misspelt_holds_up_no_service() {
 async fn polling_resumes_once_a_change_is_found_that_no_event_announced() {
     let t = with_events().await;
     t.call("events", "DisableRule", ECS_RULE).await;
+    // Until then, the deployment's own events could explain a change.
+    sleep(Duration::from_mins(2)).await;
     let began = Instant::now();
     scale_by_hand(&t, 3).await;
 
@@ -184,11 +186,13 @@ async fn forged_and_malformed_messages_cause_only_reads() {
     };
     let task = json!({"clusterArn": cluster, "group": format!("service:{}", service.name), "lastStatus": "STOPPED"});
     let everything = Value::from_iter(web.resources().into_iter().map(|resource| resource.id));
+    let call =
+        event("AWS API Call via CloudTrail", json!({"eventName": "DeleteService", "requestParameters": everything}));
     for body in [
         event("ECS Task State Change", task),
         event("ECS Task State Change", json!([])),
         event("ECS Deployment State Change", json!({"eventName": "SERVICE_DEPLOYMENT_FAILED"})),
-        event("AWS API Call via CloudTrail", json!({"eventName": "DeleteService", "requestParameters": everything})),
+        call.clone(),
         json!({"order": 7}),
     ] {
         send(&t, body).await;
@@ -200,8 +204,13 @@ async fn forged_and_malformed_messages_cause_only_reads() {
     t.assert_no_writes_since(&mark);
     assert_eq!(health_reads(&t).await, 20, "an event that no read confirms shows nothing");
     let web = t.service_named("web");
-    web.set_image("example/web:2").await;
-    web.ready().await;
+    // The operator's own writes must not be taken for what the call has changed.
+    send(&t, call).await;
+    sleep(Duration::from_secs(2)).await;
+    for team in ["one", "two"] {
+        web.patch(json!({"tags": {"team": team}})).await;
+        web.ready().await;
+    }
     assert!(web.events().await.iter().all(|event| !event.note.contains("CloudTrail")));
     t.finish().await;
 }
@@ -318,5 +327,21 @@ async fn a_long_job_ends_in_status_as_soon_as_its_task_does() {
     t.call("ecs", "StopTask", json!({"cluster": text(task).split('/').nth(1), "task": task})).await;
     sleep(Duration::from_secs(5)).await;
     assert!(job.get().await.is("Failed"));
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cluster_that_is_not_the_holder_takes_no_events_from_the_one_that_is() {
+    let t = with_events().await;
+    let second = t.second_cluster().without_environment().start().await;
+    let environment = second.environment("default", json!({"events": {"queueUrl": queue_url(&t).await}})).await;
+    second.service("web", "replicas: 2").await;
+    assert_eq!(environment.stalled("Conflict").await.condition(CONDITION).status, "");
+    sleep(Duration::from_mins(1)).await;
+
+    let mark = t.mark();
+    sleep(Duration::from_mins(10)).await;
+    assert!(t.calls_since(&mark).action("ReceiveMessage").len() <= 30);
+    second.finish().await;
     t.finish().await;
 }

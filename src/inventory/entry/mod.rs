@@ -91,6 +91,8 @@ pub enum Expectation<T> {
     ReadAgain,
     Known(T),
     Amended(Amendment<T>),
+    /// A reply has shown what was expected. The rest of the reading stays as old as it was.
+    Replied(Amendment<T>),
 }
 
 /// One attempt to read a key.
@@ -229,6 +231,10 @@ impl<T: Record> Entry<T> {
     }
 
     pub fn hint(&mut self, hint: Hint, due: Instant) {
+        let hint = match hint {
+            Hint::ChangedBy(_) if self.is_written => Hint::Changed,
+            hint => hint,
+        };
         self.hinted.get_or_insert_with(|| Box::new(HintedReads::new(due))).add(hint, due);
     }
 
@@ -241,8 +247,8 @@ impl<T: Record> Entry<T> {
         self.hinted.as_ref().is_some_and(|hinted| hinted.is_for_a_call())
     }
 
-    /// A read has shown a change. It returns the calls that were said to have made one.
-    pub fn confirm_hints(&mut self) -> Vec<Arc<OutsideCall>> {
+    /// For when it has changed: the calls that were said to have changed it.
+    pub fn take_hinted_calls(&mut self) -> Vec<Arc<OutsideCall>> {
         self.hinted.as_mut().map(|hinted| hinted.note_change()).unwrap_or_default()
     }
 
@@ -260,7 +266,16 @@ impl<T: Record> Entry<T> {
 
     /// Takes what a write that has just ended leaves behind, and returns whom to wake.
     pub fn expect(&mut self, expectation: Expectation<T>, now: Instant, lag: Duration) -> Vec<Arc<Subscription>> {
+        // A change that is found from now on is this write's, and nobody else's.
+        self.take_hinted_calls();
         match expectation {
+            Expectation::Replied(amend) => {
+                let Some(Reading { value, begun, current_at }) = self.reading.clone() else {
+                    return Vec::new();
+                };
+                self.written().checks.iter_mut().for_each(|pending| pending.was_shown = true);
+                return self.accept(Some(amend(value.as_deref())), begun, current_at);
+            }
             Expectation::Known(value) => {
                 self.valid_from = Some(now);
                 self.written.iter_mut().for_each(|written| written.checks.clear());

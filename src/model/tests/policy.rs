@@ -313,7 +313,7 @@ fn what_reaches_others_traffic_or_overrules_the_environment_needs_a_grant() {
     let existing = "loadBalancers: [{name: public, existing: {listenerArns: [any]}}, {name: own}]";
     let private = "network: {assignPublicIp: false}";
     let public_ip = "network: {assignPublicIp: true}";
-    for (fields, resolved_environment, grants, expected) in [
+    for (fields, of_environment, grants, expected) in [
         ("routes: [{hosts: ['*.test']}]", "", "", false),
         ("routes: [{hosts: ['*.shop.test']}]", "", "{hosts: ['*.{namespace}.test']}", true),
         ("routes: [{}]", "", "", true),
@@ -326,9 +326,9 @@ fn what_reaches_others_traffic_or_overrules_the_environment_needs_a_grant() {
         (public_ip, private, "{arns: ['*'], publicIp: false}", false),
         (public_ip, private, "{publicIp: true}", true),
     ] {
-        let environment = environment(&format!("policy: {{grants: [{grants}]}}, {resolved_environment}"));
+        let environment = environment(&format!("policy: {{grants: [{grants}]}}, {of_environment}"));
         let result = with_permit("shop", &environment, |permit| permit.check(&spec(fields), &[]));
-        assert_eq!(result.is_ok(), expected, "{fields} in {resolved_environment:?} with {grants:?}: {result:?}");
+        assert_eq!(result.is_ok(), expected, "{fields} in {of_environment:?} with {grants:?}: {result:?}");
     }
 }
 

@@ -7,11 +7,21 @@ use crate::api::{ConditionDetail, EcsEnvironmentStatus, Metadata, Reason};
 use crate::inventory::FeedState;
 use crate::model::validate;
 use crate::planner::status::Conditions;
+use crate::resources::HOW_TO_TAKE_OVER;
 
 const CONDITION: &str = "EventsArriving";
 
 fn reported(status: &EcsEnvironmentStatus, generation: i64) -> Option<&Condition> {
     status.conditions.iter().find(|it| it.type_ == CONDITION && it.observed_generation == Some(generation))
+}
+
+/// Whether this operator is the one to read its queue. A second reader would take the events from the first.
+pub fn may_read_events(status: &EcsEnvironmentStatus, installation: &str) -> bool {
+    status.installation_id.as_deref() == Some(installation) && !is_held_elsewhere(&status.conditions)
+}
+
+fn is_held_elsewhere(conditions: &[Condition]) -> bool {
+    conditions.iter().any(|condition| condition.type_ == "Stalled" && condition.message.ends_with(HOW_TO_TAKE_OVER))
 }
 
 /// What an earlier process had found for this generation.
@@ -23,6 +33,9 @@ pub(super) fn report(inputs: &EnvironmentInputs, conditions: &mut Conditions) {
     let Some(spec) = inputs.spec.ok().filter(|spec| spec.events.is_some()) else {
         return;
     };
+    if is_held_elsewhere(&conditions.list) {
+        return;
+    }
     let state = match validate::events(spec) {
         Ok(()) => inputs.feed.clone(),
         Err(problems) => Some(FeedState::Unreachable(problems.to_string())),

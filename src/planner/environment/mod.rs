@@ -17,7 +17,7 @@ use itertools::Itertools;
 use tokio::time::Instant;
 
 use self::dependents::Dependents;
-pub use self::events::were_events_arriving;
+pub use self::events::{may_read_events, were_events_arriving};
 use self::in_use::Users;
 use self::redirects::Redirects;
 use self::shared::SharedResources;

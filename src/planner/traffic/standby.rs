@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
+use jiff::SignedDuration;
 
 use super::addresses::asks_for;
 use super::groups::healthy_targets;
 use super::rules::{is_parked, is_shifted, listener_of};
 use super::{Earlier, Traffic, own_rules};
-use crate::api::Kind;
-use crate::inventory::Eventually;
+use crate::api::{Kind, Reason};
+use crate::inventory::{Eventually, NotYet};
 use crate::model::Problems;
 use crate::model::connect::Connect;
 use crate::model::service_config::{Attachment, Rollout, ServiceConfig};
@@ -20,7 +21,11 @@ use crate::resources::PlanContext;
 use crate::resources::common::elb;
 use crate::resources::rule::{Conditions, LiveRule};
 use crate::resources::service::standby_name;
-use crate::rollout::evidence::LiveService;
+use crate::resources::target_group::TargetHealth;
+use crate::rollout::evidence::{DeploymentState, LiveService};
+
+/// Tasks that take longer than this to become healthy may never do, and must not hold up the edit that mends them.
+const USUAL_START: SignedDuration = SignedDuration::from_mins(3);
 
 /// Whether what a live rule serves is still wanted, there or elsewhere.
 pub(super) fn has_successor(live: &LiveRule, stack: &Stack) -> bool {
@@ -45,6 +50,20 @@ fn is_left_behind(live: &LiveRule, stack: &Stack) -> bool {
 fn emptied<'a>(live: &'a LiveRule, stack: &Stack) -> Vec<&'a String> {
     let is_wanted = |arn: &str| stack.has_target_group(elb::name_in(arn));
     live.receivers().filter(|arn| !is_wanted(arn) || is_left_behind(live, stack)).collect()
+}
+
+/// Whether tasks are starting in a group that has no healthy one. If ECS were told to leave it now, they would begin
+/// to serve and then be stopped, with no standby to take their place.
+fn may_yet_serve(group: &String, live: &LiveService, cx: &PlanContext) -> Eventually<bool> {
+    let is_starting = live.state.primary().is_some_and(|primary| {
+        primary.state == DeploymentState::InProgress
+            && primary.failed_tasks == 0
+            && cx.now.duration_since(primary.created) < USUAL_START
+    });
+    if !is_starting || !live.target_groups().contains(group) {
+        return Ok(false);
+    }
+    Ok(cx.snapshot.get::<TargetHealth>(group)?.is_some_and(|health| health.complaint.is_none()))
 }
 
 /// Refuses to move a route to another rule while ECS shifts traffic, which it does in one rule only.
@@ -93,6 +112,10 @@ impl Traffic<'_> {
             let config = match existing {
                 Some(standby) => Some(standby.config.clone()),
                 None if healthy_targets(group, cx)? > 0 => self.config_for(group, &live),
+                None if may_yet_serve(group, &live, cx)? => {
+                    let message = "waits until its first tasks have passed or failed their health check";
+                    return Err(NotYet::waiting(Reason::RollingOut, message));
+                }
                 None => None,
             };
             if let Some(config) = config

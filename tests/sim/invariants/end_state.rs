@@ -122,11 +122,12 @@ fn without_port(group: &Value) -> String {
 
 /// Without times, counters and messages, which quote both.
 fn status(state: &State, snapshot: &Snapshot) -> Value {
-    // A step runs only for a new task definition, so one that was added later may never have run.
+    // A step runs only for a new task definition, so one that was added later may never have run. Whether
+    // events arrive depends on what has happened, and not on the spec.
     let conditions = state
         .conditions()
         .into_iter()
-        .filter(|it| it.r#type != "PreDeployReady")
+        .filter(|it| it.r#type != "PreDeployReady" && it.r#type != "EventsArriving")
         .map(|it| (it.r#type, [it.status, it.reason]));
     let mut resources = BTreeMap::<_, Vec<_>>::new();
     for it in items(&state["status"]["resources"]) {

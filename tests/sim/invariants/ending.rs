@@ -62,12 +62,7 @@ impl Simulation {
         self.delete_stalled().await;
 
         self.until("the intervals to be kept", || !self.objects().iter().any(|it| it.is("IntervalsStretched"))).await;
-        let mark = self.t.mark();
-        self.pass(DRIFT_CHECK).await;
-        let (aws, kubernetes) = (self.t.writes_since(&mark), self.t.kube_writes_since(&mark));
-        if !aws.is_empty() || !kubernetes.is_empty() {
-            self.fail(Invariant::ItEnds, format!("at rest the operator wrote:\n{aws}{}", kubernetes.iter().join("\n")));
-        }
+        self.check_silence().await;
         connect::check(&self);
         let manifests = self.objects().iter().map(manifest).collect_vec();
         plan::check_empty(&self, &manifests).await;
@@ -87,6 +82,27 @@ impl Simulation {
         fresh.check_suspects(&suspects).await;
         fresh.abandon();
         stalled.into_iter().map(|it| it.reason).collect()
+    }
+
+    /// An environment may still have to say that an event was missed, and later that they arrive again.
+    async fn check_silence(&self) {
+        let feeds = || self.objects().iter().map(|it| it.condition("EventsArriving").reason).collect_vec();
+        for changes_allowed in (0..=2).rev() {
+            let (mark, before) = (self.t.mark(), feeds());
+            self.pass(DRIFT_CHECK).await;
+            let (aws, mut kubernetes) = (self.t.writes_since(&mark), self.t.kube_writes_since(&mark));
+            let is_excused = changes_allowed > 0 && feeds() != before;
+            if is_excused {
+                kubernetes.retain(|write| !write.resource.starts_with("ecsenvironments") && write.resource != "events");
+            }
+            if !aws.is_empty() || !kubernetes.is_empty() {
+                let kubernetes = kubernetes.iter().join("\n");
+                self.fail(Invariant::ItEnds, format!("at rest the operator wrote:\n{aws}{kubernetes}"));
+            }
+            if !is_excused {
+                return;
+            }
+        }
     }
 
     /// Leaves nothing in the operator's way, and nothing that it is meant to leave as it is.
