@@ -261,10 +261,12 @@ impl Operation for DefinitionOperation {
                 let images = definitions::images_of(containers);
                 expected.known(&arn, Definition { tags: tags.clone(), images, ..Definition::default() });
                 tag_index::note_created(aws, expected, &arn, tags);
-                expected.replied::<Family>(family, move |known| {
-                    let earlier = known.into_iter().flat_map(|family| &family.0);
-                    Family(earlier.chain([&arn]).unique().cloned().collect())
-                });
+                if !arn.is_empty() {
+                    expected.replied::<Family>(family, move |known| {
+                        let earlier = known.into_iter().flat_map(|family| &family.0);
+                        Family(earlier.chain([&arn]).unique().cloned().collect())
+                    });
+                }
             }
             Step::Retag { arn, retag } => definitions::retag(aws, expected, arn, retag).await?,
             Step::Delete { arn, is_deregistered } => {

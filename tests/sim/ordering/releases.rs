@@ -22,6 +22,25 @@ async fn a_new_image_path_and_health_check_go_live_together() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn first_tasks_that_become_healthy_during_an_edit_go_on_serving() {
+    for seconds in [5, 25, 35, 45] {
+        let sim = Simulation::start().await;
+        sim.service(WEB, spec(OLD_IMAGE, 8080, OLD_ROUTE)).await;
+        sim.until("the first deployment", || !sim.t.aws.calls().action("CreateService").is_empty()).await;
+        sim.pass(Duration::from_secs(seconds)).await;
+
+        sim.kill_operator_after("UpdateService");
+        sim.service(WEB, spec(NEW_IMAGE, 8080, "{hosts: [web.example.com], paths: [/old], healthCheck: {path: /new}}"))
+            .await;
+        sim.pass(Duration::from_mins(15)).await;
+
+        assert_eq!(sim.answer(HOST, "/old"), format!("{WEB} {OLD_IMAGE}"), "edited after {seconds} s");
+        assert_eq!(sim.outcome(WEB).await, "Ready");
+        sim.abandon();
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_old_path_and_health_check_stand_when_a_step_fails() {
     let steps = json!({"deployment": {"preDeploy": [{"name": "migrate", "args": [FAILING_STEP]}]}});
     assert_old_route_stands(merged(spec(NEW_IMAGE, 8080, NEW_ROUTE), steps)).await;
