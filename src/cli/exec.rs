@@ -12,7 +12,7 @@ use crate::api::{self, EcsServiceSpec, Kind};
 use crate::aws::{Accounts, Request};
 use crate::model::arn::last_part;
 use crate::model::validate;
-use crate::resources::common::{ecs, tasks};
+use crate::resources::common::{tasks, time};
 
 const PLUGIN: &str = "session-manager-plugin";
 const PLUGIN_GUIDE: &str =
@@ -120,7 +120,7 @@ fn choose<'a>(
     candidates.sort_by_key(|task| {
         let is_unhealthy = task.health_status() == Some(&HealthStatus::Unhealthy);
         let is_unproven = task.health_status() != Some(&HealthStatus::Healthy);
-        (is_unhealthy, task.task_definition_arn() != serving, is_unproven, ecs::time(task.created_at()))
+        (is_unhealthy, task.task_definition_arn() != serving, is_unproven, time(task.created_at()))
     });
     let (reachable, problems): (Vec<_>, Vec<_>) =
         candidates.into_iter().map(|task| reach(task, container).map(|found| (task, found))).partition_result();

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use aws_sdk_elasticloadbalancingv2::types::{self as sdk, LoadBalancerStateEnum};
 use itertools::Itertools;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::common::{elb, index, read_keyed, tags_of, text};
+use super::common::{elb, index, read_keyed, tags_of, text, time};
 use super::search::{Search, Unclaimed};
 use super::{Diff, Live, Operation, OwnedBy, PlanContext, Progress, Resource};
 use crate::api::{BalancerType, IpAddressType, Kind, Reason, Scheme, StringMap};
@@ -46,6 +47,7 @@ pub struct LiveBalancer {
     pub scheme: Scheme,
     address_type: String,
     state: Option<LoadBalancerStateEnum>,
+    created: Timestamp,
     subnets: BTreeSet<String>,
     pub tags: Tags,
 }
@@ -99,6 +101,7 @@ impl Record for LiveBalancer {
                 },
                 address_type: balancer.ip_address_type().map_or("ipv4", |it| it.as_str()).into(),
                 state: balancer.state().and_then(|state| state.code().cloned()),
+                created: time(balancer.created_time()),
                 subnets: balancer.availability_zones().iter().map(|zone| text(zone.subnet_id())).collect(),
                 tags: tags.remove(balancer.load_balancer_arn()?)?,
             };
@@ -267,7 +270,10 @@ impl Resource for LoadBalancer {
         match live.state {
             // It checks no target yet, so ECS would stop new tasks as unhealthy.
             Some(LoadBalancerStateEnum::Provisioning) => {
-                if let Ok(None) = cx.following().get::<Provisioning>(&live.arn) {
+                // None is ready in its first minute.
+                let is_new = live.created.checked_add(cx.timing.poll() * 12).is_ok_and(|end| cx.now < end);
+                let interval = if is_new { cx.timing.poll() * 6 } else { cx.timing.poll() };
+                if let Ok(None) = cx.snapshot.every(interval).get::<Provisioning>(&live.arn) {
                     LiveBalancer::named(&cx.following().no_older_than(cx.timing.poll()), &self.name)?;
                 }
                 Err(NotYet::waiting(Reason::Provisioning, "is being provisioned"))

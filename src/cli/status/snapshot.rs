@@ -17,7 +17,7 @@ use crate::model::arn::last_part;
 use crate::model::names::WorkloadKind;
 use crate::plan::Autoscaler;
 use crate::planner::WorkloadObject;
-use crate::resources::common::ecs;
+use crate::resources::common::time;
 use crate::rollout::evidence::{Deployment, DeploymentState};
 
 /// Of a deployment that keeps failing, the latest few say it all.
@@ -293,7 +293,7 @@ impl Tree<'_> {
         }
         let tasks = self.live.tasks.iter().filter(|task| task.started_by() == Some(&deployment.id));
         let (stopped, others): (Vec<_>, Vec<_>) =
-            tasks.sorted_by_key(|it| (ecs::time(it.created_at()), it.task_arn())).partition(|it| is_stopped(it));
+            tasks.sorted_by_key(|it| (time(it.created_at()), it.task_arn())).partition(|it| is_stopped(it));
         Node {
             id: Some(deployment.id.clone()),
             created: Some(deployment.created),
@@ -329,7 +329,7 @@ fn task(task: &Task) -> Node {
     Node {
         id: Some(arn.into()),
         place: Some(address.into_iter().chain(task.availability_zone()).join(", ")).filter(|it| !it.is_empty()),
-        created: Some(ecs::time(task.created_at())),
+        created: Some(time(task.created_at())),
         ..Node::new("Task", last_part(arn), health, text)
     }
 }

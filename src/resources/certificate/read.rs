@@ -14,7 +14,7 @@ use crate::inventory::{ALL, Eventually, Record, Snapshot};
 use crate::model::certificates::{Owned, State};
 use crate::model::names::Owner;
 use crate::model::tags::Tags;
-use crate::resources::common::{ecs, index, read_keyed, tags_of, text};
+use crate::resources::common::{index, read_keyed, tags_of, text, time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveCertificate {
@@ -65,8 +65,8 @@ impl LiveCertificate {
             status: detail.status().map(ToString::to_string).unwrap_or_default(),
             failure: detail.failure_reason().map(ToString::to_string),
             renewal_trouble: trouble
-                .map(|status| format!("that is {status}, and it expires at {}", ecs::time(detail.not_after()))),
-            created: ecs::time(detail.created_at()),
+                .map(|status| format!("that is {status}, and it expires at {}", time(detail.not_after()))),
+            created: time(detail.created_at()),
             records: records.collect(),
             users: detail.in_use_by().iter().cloned().sorted().collect(),
             tags,
@@ -111,7 +111,7 @@ pub(super) async fn tagged(aws: &Aws) -> Result<Vec<(String, Tags)>> {
     let pages = aws.acm.list_certificates().max_items(1000).pages(aws, "the region's certificates").await?;
     let listed = pages.iter().flat_map(|page| page.certificate_summary_list());
     let listed = listed.filter(|it| it.r#type() != Some(&CertificateType::Imported));
-    let created: BTreeMap<_, _> = listed.map(|it| (text(it.certificate_arn()), ecs::time(it.created_at()))).collect();
+    let created: BTreeMap<_, _> = listed.map(|it| (text(it.certificate_arn()), time(it.created_at()))).collect();
 
     let memo = aws.memo::<KnownOwners>();
     let known = memo.0.lock().clone();

@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_ecs::error::BuildError;
-use aws_sdk_ecs::primitives::DateTime;
 use aws_sdk_ecs::types::{self as sdk, Failure, Tag};
-use jiff::Timestamp;
 
 use super::{non_empty, tags_of, text};
 use crate::api::LogConfiguration;
@@ -41,10 +39,6 @@ pub async fn retag(aws: &Aws, arn: &str, retag: &Retag) -> Result<()> {
         aws.ecs.tag_resource().resource_arn(arn).set_tags(to_tags(&retag.set)).send_with(aws, arn).await?;
     }
     Ok(())
-}
-
-pub fn time(at: Option<&DateTime>) -> Timestamp {
-    at.and_then(|at| Timestamp::from_millisecond(at.to_millis().ok()?).ok()).unwrap_or_default()
 }
 
 /// A batch reports failures inside a success. Only MISSING means that something is absent.

@@ -14,8 +14,10 @@ pub mod tasks;
 
 use std::collections::BTreeMap;
 
+use aws_smithy_types::DateTime;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
+use jiff::Timestamp;
 
 use crate::aws::Result;
 use crate::model::stack::Output;
@@ -50,6 +52,10 @@ pub fn output(id: &str) -> Output {
 /// The SDK makes some fields optional that AWS always fills.
 pub fn text<'a>(field: impl Into<Option<&'a str>>) -> String {
     field.into().unwrap_or_default().to_owned()
+}
+
+pub fn time(at: Option<&DateTime>) -> Timestamp {
+    at.and_then(|at| Timestamp::from_millisecond(at.to_millis().ok()?).ok()).unwrap_or_default()
 }
 
 pub fn tags_of<'a, K: Into<Option<&'a str>>, V: Into<Option<&'a str>>>(

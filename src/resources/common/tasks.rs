@@ -4,7 +4,7 @@ use aws_sdk_ecs::operation::list_tasks::builders::ListTasksFluentBuilder;
 use aws_sdk_ecs::types::{self as sdk, DesiredStatus, HealthStatus, TaskField};
 use itertools::Itertools;
 
-use super::{ecs, grouped, read_each, read_keyed, text};
+use super::{ecs, grouped, read_each, read_keyed, text, time};
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
 use crate::inventory::Record;
 use crate::model::tags;
@@ -107,7 +107,7 @@ fn convert(task: &sdk::Task) -> Task {
         task_definition: text(task.task_definition_arn()),
         started_by: text(task.started_by()),
         group: text(task.group()),
-        created: ecs::time(task.created_at()),
+        created: time(task.created_at()),
         step: tags.get(tags::STEP).cloned(),
         timeout_seconds: tags.get(tags::TIMEOUT).and_then(|seconds| seconds.parse().ok()),
         has_started: task.started_at().is_some(),

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::aws::{Aws, Result};
 use crate::inventory::Record;
-use crate::resources::common::{ecs, read_keyed, text};
+use crate::resources::common::{read_keyed, text, time};
 
 /// By name, when each service in a namespace was made.
 #[derive(Debug, PartialEq)]
@@ -21,7 +21,7 @@ impl Record for LiveEndpoints {
     async fn read(aws: &Aws, ids: &[String]) -> Result<Vec<(String, Self)>> {
         read_keyed(ids, |id| async move {
             let listed = super::registry::list(aws, id).await?;
-            Ok(Some(Self(listed.iter().map(|it| (text(it.name()), ecs::time(it.create_date()))).collect())))
+            Ok(Some(Self(listed.iter().map(|it| (text(it.name()), time(it.create_date()))).collect())))
         })
         .await
     }

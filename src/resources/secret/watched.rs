@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::aws::{Aws, Paged, Request, Result, Tolerate};
 use crate::inventory::Record;
 use crate::model::arn::Arn;
-use crate::resources::common::{ecs, read_keyed};
+use crate::resources::common::{read_keyed, time};
 
 /// The current version of a secret or a parameter.
 #[derive(Debug, PartialEq)]
@@ -49,7 +49,7 @@ async fn secret_version(aws: &Aws, arn: &str) -> Result<Option<CurrentVersion>> 
     let Some(reply) = client.describe_secret().secret_id(arn).send_with(aws, arn).await.unless_gone()? else {
         return Ok(None);
     };
-    let changed = ecs::time(reply.last_changed_date());
+    let changed = time(reply.last_changed_date());
     let mut versions = reply.version_ids_to_stages.into_iter().flatten();
     let current = versions.find(|(_, stages)| stages.iter().any(|stage| stage == "AWSCURRENT"));
     Ok(current.map(|(id, _)| CurrentVersion { id, changed }))
@@ -75,7 +75,7 @@ async fn parameter_version(aws: &Aws, key: &str) -> Result<Option<CurrentVersion
     };
     let pages = request.max_results(50).pages(aws, key).await?;
     let found = pages.iter().flat_map(|page| page.parameters()).find(|it| !is_shared || it.arn() == Some(key));
-    Ok(found.map(|it| CurrentVersion { id: it.version().to_string(), changed: ecs::time(it.last_modified_date()) }))
+    Ok(found.map(|it| CurrentVersion { id: it.version().to_string(), changed: time(it.last_modified_date()) }))
 }
 
 impl CurrentVersion {

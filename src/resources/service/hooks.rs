@@ -5,7 +5,7 @@ use aws_sdk_ecs::types::{
     DeploymentLifecycleHookStatus, DeploymentLifecycleHookTargetType,
 };
 
-use crate::resources::common::ecs;
+use crate::resources::common::time;
 use crate::rollout::promotion::Pause;
 
 /// The longest that ECS allows, which is 14 days.
@@ -44,5 +44,5 @@ pub fn pause(deployment: &sdk::ServiceDeployment, percent: f64) -> Option<Pause>
     }
     let mut hooks = deployment.lifecycle_hook_details().iter();
     let hook = hooks.find(|hook| hook.status() == Some(&DeploymentLifecycleHookStatus::AwaitingAction))?;
-    Some(Pause { hook_id: hook.hook_id.clone()?, percent, expires: hook.expires_at().map(|at| ecs::time(Some(at))) })
+    Some(Pause { hook_id: hook.hook_id.clone()?, percent, expires: hook.expires_at().map(|at| time(Some(at))) })
 }

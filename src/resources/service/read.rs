@@ -11,7 +11,7 @@ use crate::aws::{Aws, Paged, Request, Result, Tolerate};
 use crate::inventory::{Cadence, OutsideCall, Record};
 use crate::model::arn::last_part;
 use crate::model::service_config::{Attachment, Registration, Rollout, ServiceConfig, Shift, TaskNetwork};
-use crate::resources::common::{ebs, ecs, grouped, read_keyed, text};
+use crate::resources::common::{ebs, ecs, grouped, read_keyed, text, time};
 use crate::rollout::evidence::{Deployment, DeploymentState, Event, LiveService, ServiceState};
 use crate::rollout::promotion::Pause;
 
@@ -81,7 +81,7 @@ pub(super) fn convert(service: &sdk::Service) -> LiveService {
             running: service.running_count(),
             deployments: deployments(service),
             trouble: trouble
-                .map(|event| Event { at: ecs::time(event.created_at()), message: text(event.message()) })
+                .map(|event| Event { at: time(event.created_at()), message: text(event.message()) })
                 .collect(),
         },
         tags: ecs::from_tags(service.tags()),
@@ -104,7 +104,7 @@ fn deployments(service: &sdk::Service) -> Vec<Deployment> {
         reason: text(deployment.rollout_state_reason()),
         running: deployment.running_count(),
         failed_tasks: deployment.failed_tasks(),
-        created: ecs::time(deployment.created_at()),
+        created: time(deployment.created_at()),
     };
     current.sorted_by_key(|it| it.status() != Some("PRIMARY")).map(convert).collect()
 }
