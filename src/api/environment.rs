@@ -28,6 +28,7 @@ use super::{DEFAULT_LOAD_BALANCER, DeletionPolicy, EcsEnvironmentStatus, StringM
     printcolumn = r#"{"name":"Account","type":"string","jsonPath":".status.accountId"}"#,
     printcolumn = r#"{"name":"Region","type":"string","jsonPath":".status.region"}"#,
     printcolumn = r#"{"name":"Services","type":"integer","jsonPath":".status.services"}"#,
+    printcolumn = r#"{"name":"Events","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"EventsArriving\")].reason"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 pub struct EcsEnvironmentSpec {
@@ -256,6 +257,7 @@ pub struct Priorities {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rule("self.queueUrl.matches('^https?://[^/ ]+/[0-9]{12}/[A-Za-z0-9_-]{1,80}$')", "queueUrl has to be the URL of a standard queue, with nothing after its name, such as https://sqs.eu-west-1.amazonaws.com/123456789012/NAME"))]
 pub struct Events {
     /// The SQS queue that `ecs-operator setup --events` has made in the environment's account and region.
     /// The operator deletes the events that it reads, so nothing else may read this queue.
@@ -263,14 +265,19 @@ pub struct Events {
     pub queue_url: String,
 }
 
+/// What the URL of a queue says.
+pub struct QueueAddress<'a> {
+    /// None for a host that is not in AWS's usual form.
+    pub region: Option<&'a str>,
+    pub account: &'a str,
+    pub name: &'a str,
+}
+
 impl Events {
-    /// None unless the URL is that of a standard queue.
-    pub fn queue_name(&self) -> Option<&str> {
-        let path = self.queue_url.strip_prefix("https://").or(self.queue_url.strip_prefix("http://"))?;
-        let [_host, account, name] = path.split('/').collect_array()?;
-        let is_account = account.len() == 12 && account.chars().all(|letter| letter.is_ascii_digit());
-        let is_name = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
-        (is_account && is_name && (1..=80).contains(&name.len())).then_some(name)
+    pub fn queue(&self) -> Option<QueueAddress<'_>> {
+        let [host, account, name] = self.queue_url.split_once("://")?.1.split('/').collect_array()?;
+        let region = host.strip_prefix("sqs.").and_then(|rest| rest.split('.').next());
+        Some(QueueAddress { region, account, name })
     }
 }
 

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::context::Context;
 use super::queue::WorkQueue;
 use super::reconcile::{Pass, Reconciler};
-use crate::api::{EcsEnvironment, EcsEnvironmentStatus, Events, Metadata, ResourceStatus};
+use crate::api::{EcsEnvironment, EcsEnvironmentStatus, Events, Metadata, Ownership, ResourceStatus};
 use crate::aws::{Access, Caller};
 use crate::events::Consumer;
 use crate::inventory::Feed;
@@ -32,6 +32,7 @@ impl Reconciler for EnvironmentReconciler {
     type Status = EcsEnvironmentStatus;
     type Memory = EnvironmentMemory;
     const KIND: &'static str = "EcsEnvironment";
+    const OWNERSHIP: Ownership = Ownership::Shared;
 
     fn queue(context: &Context) -> &Arc<WorkQueue<String>> {
         &context.environments
@@ -71,9 +72,9 @@ impl Reconciler for EnvironmentReconciler {
 
     fn note_account(&mut self, pass: &Pass<Self>) {
         let Context { options, accounts, .. } = pass.context;
-        let events = pass.object.0.as_ref().ok().and_then(|environment| environment.spec.events.as_ref());
-        let is_ours = environment::may_read_events(&pass.status, &options.installation);
-        let usable = events.filter(|events| is_ours && events.queue_name().is_some());
+        let spec = pass.object.0.as_ref().ok().map(|environment| &environment.spec);
+        let readable = spec.filter(|spec| environment::may_read_events(spec, &pass.status, &options.installation));
+        let usable = readable.and_then(|spec| spec.events.as_ref());
         let (Some(Events { queue_url }), Some(cluster), Ok(account)) =
             (usable, &pass.status.cluster_name, &pass.account)
         else {

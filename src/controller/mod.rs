@@ -4,6 +4,7 @@
 //! the union of what those need.
 
 pub mod api_server;
+mod blame;
 mod context;
 mod environment;
 mod histories;

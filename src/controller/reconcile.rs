@@ -19,13 +19,15 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::api_server::{ApiServer, ObjectHandle, is_status};
+use super::blame;
 use super::context::Context;
 use super::queue::WorkQueue;
-use crate::api::{Kind, Metadata, Reason, ResourceStatus, annotation, compact};
+use crate::api::{Metadata, Ownership, Reason, ResourceStatus, annotation, compact};
 use crate::aws::{Access, Account, Caller};
 use crate::executor;
-use crate::inventory::{Eventually, Inventory, NotYet, OutsideCall, Snapshot, Subscription};
-use crate::planner::{Decision, Inputs, Memory, Mode, RetryTracker, Update, Verb, Write, status};
+use crate::inventory::{Eventually, NotYet, Snapshot, Subscription};
+use crate::planner::status::Readiness;
+use crate::planner::{Decision, Inputs, Memory, Mode, RetryTracker, Update, Write, status};
 use crate::runtime::Counted;
 
 /// What is particular to one kind of object. There is one for each object, for as long as that exists.
@@ -35,6 +37,8 @@ pub trait Reconciler: Default + Send + Sync + 'static {
     type Status: Clone + Default + Serialize + DeserializeOwned + Send + Sync;
     type Memory: Default + Send;
     const KIND: &'static str;
+    /// That of the resources in its status which it writes.
+    const OWNERSHIP: Ownership = Ownership::Owned;
 
     fn queue(context: &Context) -> &Arc<WorkQueue<Self::Name>>;
 
@@ -200,6 +204,7 @@ impl<R: Reconciler> ObjectState<R> {
         }
         self.reconciler.note_account(pass);
 
+        let decided_at = Instant::now();
         let mut decision = self.decide(pass);
         let mut lock = None;
         if decision.is_exclusive {
@@ -207,6 +212,7 @@ impl<R: Reconciler> ObjectState<R> {
             decision = self.decide(pass);
         }
         let Decision { updates, writes, readiness, status, mut wake, is_final, .. } = decision;
+        let is_ready = matches!(readiness, Some(Readiness::Ready(_))) && writes.is_empty();
         self.subscriptions.truncate(usize::from(readiness.is_none()));
         self.subscriptions.push(pass.subscription.clone());
         if readiness.is_some() || wake.is_none() {
@@ -218,13 +224,18 @@ impl<R: Reconciler> ObjectState<R> {
         self.reconciler.note_writes(context, &writes, self.memory.retries.get_mut());
         drop(lock);
 
+        if let Ok(account) = &pass.account
+            && is_ready
+        {
+            blame::forget(R::resources(&pass.status), R::OWNERSHIP, &account.inventory, decided_at);
+        }
         let mut events = Vec::new();
         if let Ok(Account { aws, inventory }) = &pass.account
             && !writes.is_empty()
         {
             let (aws, retries) = (aws.on_behalf_of(R::caller(pass.name)), self.memory.retries.get_mut());
             for write in executor::execute(writes, &aws, inventory, retries, context.options.timing).await {
-                events.push(write.event(cause_of(&write, R::resources(&pass.status), inventory).as_deref()));
+                events.push(write.event(blame::take(&write, R::resources(&pass.status), inventory).as_ref()));
             }
             self.reconciler.note_writes(context, &[], retries);
             wake = Some(Duration::ZERO);
@@ -320,14 +331,4 @@ impl<R: Reconciler> ObjectState<R> {
         }
         Ok(())
     }
-}
-
-/// The call of someone else's that a write undoes, if CloudTrail has told of one.
-fn cause_of(write: &Write, resources: &[ResourceStatus], inventory: &Inventory) -> Option<Arc<OutsideCall>> {
-    if write.action.verb == Verb::Delete {
-        return None;
-    }
-    let resource = resources.iter().find(|it| it.kind == write.id.kind && it.name == write.id.name)?;
-    // Calls name a scalable target by its service.
-    inventory.take_call_that_changed(if resource.kind == Kind::Autoscaling { &resource.name } else { &resource.id })
 }

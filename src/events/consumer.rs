@@ -1,6 +1,6 @@
 //! Reading an environment's queue.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use aws_sdk_sqs::types::{DeleteMessageBatchRequestEntry, Message};
@@ -33,7 +33,7 @@ impl Consumer {
     /// Environments that share a queue compete for its messages, so each hands them to all `inventories`.
     pub fn start(queue_url: &str, feed: Feed, account: &Account, inventories: Inventories) -> Self {
         let feed = account.inventory.add_feed(feed);
-        let queue = Queue { url: queue_url.into(), aws: account.aws.clone(), inventories };
+        let queue = Queue { url: queue_url.into(), aws: account.aws.clone(), inventories, warning: Once::new() };
         let task = AbortOnDropHandle::new(tokio::spawn(queue.consume(feed.clone())));
         Self { queue_url: queue_url.into(), inventory: account.inventory.clone(), feed, _task: task }
     }
@@ -52,6 +52,8 @@ struct Queue {
     url: String,
     aws: Aws,
     inventories: Inventories,
+    /// What is left in the queue keeps coming back.
+    warning: Once,
 }
 
 impl Queue {
@@ -72,15 +74,14 @@ impl Queue {
         }
     }
 
-    /// A message that is not an event is never deleted, since the URL may be that of someone else's queue.
+    /// A message that the rules cannot have sent is never deleted, since the URL may be that of someone else's queue.
     async fn take_messages(&self) -> Result<()> {
         let Self { url, aws, .. } = self;
         let request = aws.sqs.receive_message().queue_url(url).wait_time_seconds(WAIT_SECONDS);
         let reply = request.max_number_of_messages(MESSAGES_IN_A_REPLY as i32).send_with(aws, url).await?;
         let events = reply.messages().iter().filter(|message| self.deliver(message)).collect_vec();
         if events.is_empty() && reply.messages().len() == MESSAGES_IN_A_REPLY {
-            let problem =
-                "its messages are not events of AWS's; name the queue that `ecs-operator setup --events` makes";
+            let problem = "it holds messages for someone else; name the queue that `ecs-operator setup --events` makes";
             return Err(AwsError::reported(Class::Blocked, format!("reading {url}"), "WrongQueue", problem));
         }
         if events.is_empty() {
@@ -95,11 +96,14 @@ impl Queue {
         aws.sqs.delete_message_batch().queue_url(url).set_entries(Some(entries)).send_with(aws, url).await.map(drop)
     }
 
-    /// Says whether the message is an event.
+    /// Says whether the message is an event of the rules'.
     fn deliver(&self, message: &Message) -> bool {
         let aws = &self.aws;
         let Some(notice) = Notice::parse(message.body().unwrap_or_default(), &aws.location, &aws.principal) else {
-            aws.metrics().event("malformed");
+            aws.metrics().event("foreign");
+            self.warning.call_once(|| {
+                tracing::warn!(queue = self.url, "leaving messages that are not events for the operator")
+            });
             return false;
         };
         let mut is_used = false;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::rules::{CALL, DEPLOYMENT, HOOK, SERVICE_ACTION, TASK};
+use super::rules::{CALL, DEPLOYMENT, HOOK, SERVICE_ACTION, TASK, is_watched};
 use crate::inventory::OutsideCall;
 use crate::model::arn::{Arn, Location, last_part};
 
@@ -35,23 +35,21 @@ pub enum Notice {
 }
 
 impl Notice {
-    /// None if the message is not an event at all. `principal` is the operator's own ARN.
+    /// None if the message is not an event that the rules send. `principal` is the operator's own ARN.
     pub fn parse(body: &str, location: &Location, principal: &str) -> Option<Self> {
         let event: Value = serde_json::from_str(body).ok()?;
-        let (source, kind) = (event["source"].as_str()?, event["detail-type"].as_str()?);
-        if !source.starts_with("aws.") {
+        if event["account"] != location.account || event["region"] != location.region {
             return None;
         }
-        if event["account"] != location.account || event["region"] != location.region {
-            return Some(Self::Other);
-        }
         let detail = &event["detail"];
-        let notice = match kind {
+        let notice = match event["detail-type"].as_str()? {
             TASK => of_task(detail),
             DEPLOYMENT | SERVICE_ACTION => of_service(&event["resources"][0], detail),
             HOOK => of_service(&detail["serviceArn"], detail),
-            CALL => of_call(detail, principal),
-            _ => None,
+            CALL if is_watched(detail["eventSource"].as_str()?, detail["eventName"].as_str()?) => {
+                of_call(detail, principal)
+            }
+            _ => return None,
         };
         Some(notice.unwrap_or(Self::Other))
     }
@@ -85,7 +83,7 @@ fn of_call(detail: &Value, principal: &str) -> Option<Notice> {
     if is_own || is_on_our_behalf || !detail["errorCode"].is_null() {
         return None;
     }
-    let action = detail["eventName"].as_str().filter(|action| is_plain(action))?;
+    let action = detail["eventName"].as_str()?;
     let mut names = BTreeSet::new();
     collect_names(&detail["requestParameters"], &mut names);
     let caller = if is_plain(caller) { caller } else { "someone" };
@@ -137,8 +135,6 @@ mod tests {
     fn each_kind_of_event_names_its_service_in_its_own_way() {
         let service = || Notice::Service { cluster: "prod".into(), service: "web".into() };
         let task = |group: &str| event(TASK, "", json!({"clusterArn": CLUSTER, "group": group, "taskArn": "task"}));
-        let mut elsewhere = event(DEPLOYMENT, SERVICE, json!({}));
-        elsewhere["account"] = "2".into();
         let cases = [
             (task("service:web"), Notice::ServiceTask { cluster: "prod".into(), service: "web".into() }),
             (task("family:job"), Notice::Task { cluster: "prod".into(), arn: "task".into() }),
@@ -148,8 +144,6 @@ mod tests {
             (event(DEPLOYMENT, "arn:aws:ecs:r:1:service/web", json!({})), Notice::Other),
             (event(TASK, "", json!({"clusterArn": 7})), Notice::Other),
             (event(TASK, "", json!("text")), Notice::Other),
-            (event("ECS Something New", SERVICE, json!({})), Notice::Other),
-            (elsewhere, Notice::Other),
         ];
         for (event, notice) in cases {
             assert_eq!(parse(&event.to_string()), Some(notice), "{event}");
@@ -157,11 +151,14 @@ mod tests {
     }
 
     #[test]
-    fn what_is_no_event_of_aws_is_told_apart() {
-        let deep = "[".repeat(100_000);
-        for body in ["", "{", "null", "[1]", r#"{"order": 1}"#, r#"{"source": "shop", "detail-type": "Order"}"#, &deep]
-        {
-            assert_eq!(parse(body), None);
+    fn what_the_rules_do_not_send_is_told_apart() {
+        let mut elsewhere = event(DEPLOYMENT, SERVICE, json!({}));
+        elsewhere["account"] = "2".into();
+        let upload = event(CALL, "", json!({"eventSource": "s3.amazonaws.com", "eventName": "PutObject"}));
+        let events = [elsewhere, upload, event("Object Created", "", json!({}))].map(|event| event.to_string());
+        let texts = ["", "{", "null", "[1]", r#"{"order": 1}"#, &"[".repeat(100_000)].map(String::from);
+        for body in events.iter().chain(&texts) {
+            assert_eq!(parse(body), None, "{body:.200}");
         }
     }
 
@@ -180,6 +177,7 @@ mod tests {
             (json!({"userIdentity": {"arn": "\u{1b}[2J run this"}}), Some("someone")),
         ];
         for (mut detail, caller) in cases {
+            detail["eventSource"] = "ecs.amazonaws.com".into();
             detail["eventName"] = "UpdateService".into();
             detail["requestParameters"] = json!({"cluster": CLUSTER, "more": [{"name": "a.example.com."}], "count": 4});
             let expected = caller.map_or(Notice::Other, |caller| {

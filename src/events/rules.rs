@@ -65,6 +65,12 @@ pub fn all() -> [Rule; 2] {
     ]
 }
 
+/// Whether the rule for calls sends this one.
+pub fn is_watched(source: &str, action: &str) -> bool {
+    let is_source = |(known, _): &(&str, &str)| source.strip_suffix(".amazonaws.com") == Some(known);
+    CALLS.iter().any(is_source) && CALLS.iter().any(|(_, actions)| actions.split(' ').any(|known| known == action))
+}
+
 /// SQS allows no dot in a name.
 pub fn queue_name(installation: &str) -> String {
     format!("ecs-operator-{}-events", installation.replace('.', "_"))

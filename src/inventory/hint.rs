@@ -95,26 +95,32 @@ impl HintedReads {
     }
 }
 
-/// The calls after which a read has shown a change, oldest first.
+/// The calls after which a read has shown a change, oldest first. Each keeps the names of the resources for which it
+/// may still explain a write.
 #[derive(Default)]
-pub struct ConfirmedCalls(Mutex<VecDeque<(Instant, Arc<OutsideCall>)>>);
+pub struct ConfirmedCalls(Mutex<VecDeque<(Instant, OutsideCall)>>);
 
 impl ConfirmedCalls {
-    pub fn add(&self, call: Arc<OutsideCall>, now: Instant) {
+    pub(super) fn add(&self, call: &OutsideCall, now: Instant) {
         let mut calls = self.0.lock();
         if calls.len() == MOST_CONFIRMED_CALLS {
             calls.pop_front();
         }
-        calls.push_back((now, call));
+        calls.push_back((now, call.clone()));
     }
 
-    /// The latest that is about a resource. It explains only one repair.
-    pub fn take(&self, resource: &str, now: Instant) -> Option<Arc<OutsideCall>> {
+    /// The latest before `instant` that is about the resource with this name, id or ARN. None of those explains a
+    /// later write to it.
+    pub fn take(&self, resource: &str, instant: Instant) -> Option<OutsideCall> {
         let mut calls = self.0.lock();
-        calls.retain(|(at, _)| now < *at + CONFIRMED_CALL_KEPT);
-        let latest = calls.iter().rfind(|(_, call)| call.mentions(resource))?.1.clone();
-        calls.retain(|(_, call)| *call != latest);
-        Some(latest)
+        calls.retain(|(at, _)| instant < *at + CONFIRMED_CALL_KEPT);
+        let mut latest = None;
+        for (at, call) in calls.iter_mut() {
+            if *at <= instant && call.names.remove(OutsideCall::name_in(resource)) {
+                latest = Some(call.clone());
+            }
+        }
+        latest
     }
 }
 

@@ -221,9 +221,8 @@ impl Inventory {
         tables.iter().filter(|table| table.hint_call(&call)).count() > 0
     }
 
-    /// The call of someone else's that has lately changed the resource with this name, id or ARN.
-    pub fn take_call_that_changed(&self, resource: &str) -> Option<Arc<OutsideCall>> {
-        self.shared.confirmed_calls.take(resource, Instant::now())
+    pub fn confirmed_calls(&self) -> &ConfirmedCalls {
+        &self.shared.confirmed_calls
     }
 
     fn table<T: Record>(&self) -> Arc<Table<T>> {

@@ -266,7 +266,7 @@ impl<T: Record> Table<T> {
             self.shared.feeds.note_change(cluster, service, earlier.begun);
         }
         for call in entry.take_hinted_calls() {
-            self.shared.confirmed_calls.add(call, Instant::now());
+            self.shared.confirmed_calls.add(&call, Instant::now());
         }
     }
 }

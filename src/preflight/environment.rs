@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::{Preflight, Verdict};
-use crate::api::{Events, ExistingLoadBalancer, LoadBalancer, Protocol};
+use crate::api::{Events, ExistingLoadBalancer, LoadBalancer, Protocol, QueueAddress};
 use crate::model::environment::{ExistingBalancer, ExistingListener, PlacedBalancer, ResolvedEnvironment, Zone};
 use crate::model::network::Vpc;
 use crate::model::validate;
@@ -141,9 +141,10 @@ impl Preflight<'_> {
 
     /// Only `doctor` asks. The operator finds out by reading the queue, and can do without it.
     pub fn event_queue(&mut self) {
-        if let Err(problems) = validate::events(self.environment) {
+        let location = self.snapshot.location.clone();
+        if let Err(problems) = validate::events(self.environment, Some(&location.account), Some(&location.region)) {
             self.add("event queue", Verdict::Failed, problems);
-        } else if let Some(name) = self.environment.events.as_ref().and_then(Events::queue_name) {
+        } else if let Some(QueueAddress { name, .. }) = self.environment.events.as_ref().and_then(Events::queue) {
             let fix = "apply the template of `ecs-operator setup --events` there, or correct events.queueUrl";
             self.exists(format!("event queue {name}"), self.snapshot.get::<Queue>(&name.to_owned()), fix);
         }

@@ -61,9 +61,14 @@ impl Default for Metrics {
             metric
         }
         let seconds = || Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(0.005, 4.0, 8)));
-        // `increase` would miss the first failure of a series that begins with it.
-        let jobs = Family::<Labels<1>, Counter>::default();
-        ["complete", "failed"].into_iter().for_each(|outcome| drop(jobs.get_or_create(&[("outcome", outcome)])));
+        // `increase` would miss the first count of a series that begins with it.
+        let from_zero = |label, values: &[&'static str]| {
+            let family = Family::<Labels<1>, Counter>::default();
+            values.iter().for_each(|value| drop(family.get_or_create(&[(label, *value)])));
+            family
+        };
+        let jobs = from_zero("outcome", &["complete", "failed"]);
+        let events = from_zero("result", &["used", "ignored", "foreign"]);
         let mut registry = Registry::with_prefix("ecs_operator");
         let to = &mut registry;
         Self {
@@ -78,7 +83,7 @@ impl Default for Metrics {
             ),
             rollouts: add(to, "rollouts", "Rollouts that ended, by their outcome", Family::default()),
             jobs: add(to, "jobs", "Jobs that finished, by their outcome", jobs),
-            events: add(to, "events", "Messages from event queues, by what became of them", Family::default()),
+            events: add(to, "events", "Messages from event queues, by what became of them", events),
             objects: add(to, "objects", "Services, jobs and environments, by state and reason", Family::default()),
             inventory_entries: add(to, "inventory_entries", "Entries that the last sweep read", Family::default()),
             sweep_seconds: add(to, "sweep_interval_seconds", "The time from one sweep to the next", Family::default()),

@@ -125,9 +125,17 @@ async fn polling_resumes_while_the_queue_cannot_be_read() {
 #[tokio::test(start_paused = true)]
 async fn a_queue_that_is_missing_or_misspelt_holds_up_no_service() {
     let t = Test::start().await;
-    let missing = format!("https://sqs.{REGION}.amazonaws.com/{}/missing", t.aws.account_id());
-    for (url, problem) in [(missing.as_str(), "not found"), ("arn:aws:sqs:us-east-1:1:events", "spec.events.queueUrl")]
-    {
+    let url = |region: &str, account: &str| format!("https://sqs.{region}.amazonaws.com/{account}/missing");
+    let missing = url(REGION, t.aws.account_id());
+    for malformed in ["arn:aws:sqs:us-east-1:1:events".into(), format!("{missing}/"), format!("{missing}.fifo")] {
+        let refusal = t.environment_named("default").try_patch(json!({"events": {"queueUrl": malformed}})).await;
+        assert_shows(&refusal.unwrap_err(), &["the URL of a standard queue"]);
+    }
+    for (url, problem) in [
+        (missing, "not found"),
+        (url("eu-west-1", t.aws.account_id()), "in the region eu-west-1"),
+        (url(REGION, "111122223333"), "in the account 111122223333"),
+    ] {
         t.environment("default", json!({"events": {"queueUrl": url}})).await;
         t.worker("worker", json!({"tags": {"try": problem}})).await.ready().await;
         assert!(feed_becomes(&t, "QueueUnreachable").await.is_ready());
@@ -186,13 +194,16 @@ async fn forged_and_malformed_messages_cause_only_reads() {
     };
     let task = json!({"clusterArn": cluster, "group": format!("service:{}", service.name), "lastStatus": "STOPPED"});
     let everything = Value::from_iter(web.resources().into_iter().map(|resource| resource.id));
-    let call =
-        event("AWS API Call via CloudTrail", json!({"eventName": "DeleteService", "requestParameters": everything}));
+    let call = event(
+        "AWS API Call via CloudTrail",
+        json!({"eventSource": "ecs.amazonaws.com", "eventName": "DeleteService", "requestParameters": everything}),
+    );
     for body in [
         event("ECS Task State Change", task),
         event("ECS Task State Change", json!([])),
         event("ECS Deployment State Change", json!({"eventName": "SERVICE_DEPLOYMENT_FAILED"})),
         call.clone(),
+        event("Object Created", json!({})),
         json!({"order": 7}),
     ] {
         send(&t, body).await;
@@ -200,7 +211,7 @@ async fn forged_and_malformed_messages_cause_only_reads() {
     sleep(Duration::from_secs(100)).await;
 
     assert!(!t.calls_since(&mark).action("DescribeRules").is_empty());
-    assert_eq!(messages_left(&t).await, "1", "what is not an event is left in the queue");
+    assert_eq!(messages_left(&t).await, "2", "what the rules do not send is left in the queue");
     t.assert_no_writes_since(&mark);
     assert_eq!(health_reads(&t).await, 20, "an event that no read confirms shows nothing");
     let web = t.service_named("web");
@@ -225,7 +236,7 @@ async fn the_messages_of_someone_elses_queue_are_left_there() {
         send(&t, json!({"order": order})).await;
     }
     t.start_operator().await;
-    assert!(feed_becomes(&t, "QueueUnreachable").await.mentions("not events"));
+    assert!(feed_becomes(&t, "QueueUnreachable").await.mentions("for someone else"));
     assert_eq!(messages_left(&t).await, "50");
     t.finish().await;
 }
@@ -277,6 +288,19 @@ async fn a_change_by_someone_else_is_undone_at_once_and_the_event_names_them() {
     sleep(Duration::from_secs(20)).await;
     assert_eq!(t.writes_since(&mark).actions(), ["CreateListener", "CreateRule"]);
     t.environment_named("default").event("Created", &format!("{COLLEAGUE} DeleteListener")).await;
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_needed_no_repair_is_not_blamed_for_a_later_edit() {
+    let t = with_events().await;
+    let web = t.service_named("web");
+    let tags = json!({"resourceArn": web.get().await.id("Service"), "tags": [{"key": "team", "value": "a"}]});
+    t.call("ecs", "TagResource", tags).await;
+    sleep(Duration::from_secs(10)).await;
+    web.patch("replicas: 3").await;
+    let event = web.event("Updated", "desiredCount").await;
+    assert!(event.r#type == "Normal" && !event.note.contains("CloudTrail"), "{}", event.note);
     t.finish().await;
 }
 

@@ -31,6 +31,10 @@ spec:
     - jsonPath: .status.services
       name: Services
       type: integer
+    - jsonPath: .status.conditions[?(@.type=="EventsArriving")].reason
+      name: Events
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -156,6 +160,11 @@ spec:
                 required:
                 - queueUrl
                 type: object
+                x-kubernetes-validations:
+                - message: >-
+                    queueUrl has to be the URL of a standard queue, with nothing after its name,
+                    such as https://sqs.eu-west-1.amazonaws.com/123456789012/NAME
+                  rule: self.queueUrl.matches('^https?://[^/ ]+/[0-9]{12}/[A-Za-z0-9_-]{1,80}$')
               fileWriterImage:
                 description: "The image that writes the files of `configMap` and `secret` volumes. It needs sh, base64, chmod, mkdir and printenv. Default: public.ecr.aws/docker/library/busybox:1.37.0."
                 maxLength: 1024

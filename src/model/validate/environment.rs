@@ -7,19 +7,29 @@ use crate::model::{Problems, firewall, policy, tags};
 pub fn environment(spec: &EcsEnvironmentSpec) -> Result<(), Problems> {
     let mut problems = environment_settings(spec).err().unwrap_or_default();
     check_balancers(spec, &mut problems);
-    problems.0.extend(events(spec).err().unwrap_or_default().0);
+    problems.0.extend(events(spec, spec.account_id.as_deref(), spec.region.as_deref()).err().unwrap_or_default().0);
     problems.or(())
 }
 
-/// A mistake here holds up no service.
-pub fn events(spec: &EcsEnvironmentSpec) -> Result<(), Problems> {
-    match &spec.events {
-        Some(events) if events.queue_name().is_none() => Err(Problems::one(
-            "spec.events.queueUrl",
-            "give the URL of a standard queue, such as https://sqs.eu-west-1.amazonaws.com/123456789012/NAME",
-        )),
-        _ => Ok(()),
+/// For an environment in this account and region, as far as those are known. A mistake here holds up no service.
+pub fn events(spec: &EcsEnvironmentSpec, account: Option<&str>, region: Option<&str>) -> Result<(), Problems> {
+    let Some(events) = &spec.events else {
+        return Ok(());
+    };
+    let field = "spec.events.queueUrl";
+    let queue = events.queue().ok_or_else(|| Problems::one(field, "it is not the URL of a queue"))?;
+    // Every region's queue has the same name, so SQS would not notice.
+    for (what, of_queue, of_environment) in
+        [("account", Some(queue.account), account), ("region", queue.region, region)]
+    {
+        if let Some((of_queue, of_environment)) = of_queue.zip(of_environment)
+            && of_queue != of_environment
+        {
+            let problem = format!("the queue is in the {what} {of_queue}, but the environment is in {of_environment}");
+            return Err(Problems::one(field, problem));
+        }
     }
+    Ok(())
 }
 
 pub fn load_balancers(spec: &EcsEnvironmentSpec) -> Result<(), Problems> {

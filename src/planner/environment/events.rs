@@ -3,9 +3,9 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::EnvironmentInputs;
-use crate::api::{ConditionDetail, EcsEnvironmentStatus, Metadata, Reason};
+use crate::api::{ConditionDetail, EcsEnvironmentSpec, EcsEnvironmentStatus, Metadata, Reason};
 use crate::inventory::FeedState;
-use crate::model::validate;
+use crate::model::{Problems, validate};
 use crate::planner::status::Conditions;
 use crate::resources::HOW_TO_TAKE_OVER;
 
@@ -16,8 +16,14 @@ fn reported(status: &EcsEnvironmentStatus, generation: i64) -> Option<&Condition
 }
 
 /// Whether this operator is the one to read its queue. A second reader would take the events from the first.
-pub fn may_read_events(status: &EcsEnvironmentStatus, installation: &str) -> bool {
-    status.installation_id.as_deref() == Some(installation) && !is_held_elsewhere(&status.conditions)
+pub fn may_read_events(spec: &EcsEnvironmentSpec, status: &EcsEnvironmentStatus, installation: &str) -> bool {
+    status.installation_id.as_deref() == Some(installation)
+        && !is_held_elsewhere(&status.conditions)
+        && check_url(spec, status).is_ok()
+}
+
+fn check_url(spec: &EcsEnvironmentSpec, status: &EcsEnvironmentStatus) -> Result<(), Problems> {
+    validate::events(spec, status.account_id.as_deref(), status.region.as_deref())
 }
 
 fn is_held_elsewhere(conditions: &[Condition]) -> bool {
@@ -36,7 +42,7 @@ pub(super) fn report(inputs: &EnvironmentInputs, conditions: &mut Conditions) {
     if is_held_elsewhere(&conditions.list) {
         return;
     }
-    let state = match validate::events(spec) {
+    let state = match check_url(spec, inputs.status) {
         Ok(()) => inputs.feed.clone(),
         Err(problems) => Some(FeedState::Unreachable(problems.to_string())),
     };
@@ -49,7 +55,7 @@ pub(super) fn report(inputs: &EnvironmentInputs, conditions: &mut Conditions) {
             (Reason::Receiving, "Events announce what happens to tasks, so settled services are polled rarely".into())
         }
         Some(FeedState::Awaited) | None => {
-            (Reason::AwaitingEvents, "Services are polled until an event has announced a task's start or end".into())
+            (Reason::AwaitingEvents, "Services are polled until an event has announced a change in their tasks".into())
         }
         Some(FeedState::Unreachable(problem)) => {
             (Reason::QueueUnreachable, format!("Services are polled, since the queue cannot be used: {problem}"))

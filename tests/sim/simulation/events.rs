@@ -37,8 +37,10 @@ impl Simulation {
     async fn forge_events(&self) {
         let resources = Vec::from_iter(self.objects().iter().flat_map(State::resources));
         let ids = Value::from_iter(resources.iter().map(|resource| resource.id.clone()));
-        let mut events =
-            vec![("AWS API Call via CloudTrail", json!({"eventName": "Delete", "requestParameters": ids}))];
+        let mut events = vec![(
+            "AWS API Call via CloudTrail",
+            json!({"eventSource": "ecs.amazonaws.com", "eventName": "DeleteService", "requestParameters": ids}),
+        )];
         for service in resources.iter().filter(|resource| resource.kind == "Service") {
             let task =
                 json!({"clusterArn": service.id.split('/').nth(1), "group": format!("service:{}", service.name)});
