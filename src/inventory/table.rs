@@ -98,7 +98,8 @@ impl<T: Record> Table<T> {
         }
         // One whose last read missed is already queued for its retry.
         if entry.retry_after().is_none() && (entry.is_awaited || demand.every.is_some()) {
-            self.enqueue(&mut contents, key);
+            // Its other followers, who may be thousands, have queued their reads already.
+            self.enqueue_for(&mut contents, key, demand.every);
         }
         first.unwrap_or(current)
     }
@@ -128,11 +129,16 @@ impl<T: Record> Table<T> {
 
     /// Queues the next read that an entry needs, if it needs one before the next sweep.
     fn enqueue(&self, contents: &mut Contents<T>, key: &T::Key) {
+        let followed_every = contents.entries.get(key).and_then(|entry| entry.followed_every());
+        self.enqueue_for(contents, key, followed_every);
+    }
+
+    fn enqueue_for(&self, contents: &mut Contents<T>, key: &T::Key, followed_every: Option<Duration>) {
         let Some(entry) = contents.entries.get(key).filter(|_| !contents.being_read.contains(key)) else {
             return;
         };
         let now = Instant::now();
-        let next_poll = entry.followed_every().map(|every| self.next_tick(every));
+        let next_poll = followed_every.map(|every| self.next_tick(every));
         let (urgency, at) = match (entry.retry_after(), next_poll.into_iter().chain(entry.hint_due()).min()) {
             (Some(wait), _) => (Urgency::Timed, now + wait.min(self.timing.status)),
             _ if entry.is_written() => (Urgency::Written, now),

@@ -137,7 +137,7 @@ fn what_needs_an_execution_role() {
     ] {
         assert_spec_limits(&[(&format!("{role}, {}", container(fields)), "false", "true", &format!("executionRole.create: {expected}"))]);
     }
-    let private = "launchType: %, logs: {enabled: false}, executionRole: {create: false}, containers: [{name: a, image: 1.dkr.ecr.r.amazonaws.com/a}]";
+    let private = "launchType: %, logs: {enabled: false}, executionRole: {create: false}, containers: [{name: a, image: 111122223333.dkr.ecr.r.amazonaws.com/a}]";
     assert_spec_limits(&[(private, "FARGATE", "EC2", "executionRole.create: ECR")]);
 }
 

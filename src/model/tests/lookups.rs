@@ -36,7 +36,11 @@ fn a_secret_from_a_stack_is_read_from_whichever_store_the_value_names() {
 #[test]
 fn a_queue_and_a_role_are_known_by_any_of_their_names() {
     let fields = "autoscaling: {minReplicas: 0, maxReplicas: 1, queue: {nameFrom: {stackOutput: {export: a}}, messagesPerTask: 1}}";
-    for value in ["a.fifo", "https://sqs.eu-west-1.amazonaws.com/1/a.fifo", "arn:aws:sqs:eu-west-1:1:a.fifo"] {
+    for value in [
+        "a.fifo",
+        "https://sqs.eu-west-1.amazonaws.com/111122223333/a.fifo",
+        "arn:aws:sqs:eu-west-1:111122223333:a.fifo",
+    ] {
         assert_eq!(resolved(fields, value, "/autoscaling/queue/name"), "a.fifo");
     }
     let (fields, arn) = ("taskRole: {arnFrom: {stackOutput: {export: a}}}", location().arn("iam", "role/app"));

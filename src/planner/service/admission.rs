@@ -1,17 +1,11 @@
 //! Everything that is checked before a revision's first write, and then recording the revision,
 //! which is what makes the environment provide for it.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
-use tokio::time::Instant;
 
 use super::{Planner, restored};
 use crate::api::{ConditionDetail, Metadata, Reason, Route, annotation};
-use crate::inventory::{Eventually, NotYet, Snapshot, all_found, if_readable};
-use crate::model::certificates::State;
-use crate::model::claims::{self, Neighbours, Quotas};
-use crate::model::environment::Balancer;
+use crate::inventory::{Eventually, NotYet};
 use crate::model::names::digest;
 use crate::model::needs::Needs;
 use crate::model::revision::{Overrides, Revision};
@@ -22,10 +16,7 @@ use crate::planner::status::Readiness;
 use crate::planner::traffic::groups::{self, Existing};
 use crate::planner::traffic::{login, standby};
 use crate::planner::workload::{Candidate, WorkloadContext, limits};
-use crate::planner::{Inputs, Mode, Peer, holder, invalid};
-use crate::resources::certificate::LiveCertificate;
-use crate::resources::load_balancer::LiveBalancer;
-use crate::resources::rule::Rules;
+use crate::planner::{Inputs, Mode, holder, invalid};
 use crate::rollout::evidence::{Deployment, LiveService};
 use crate::rollout::history::{Attempt, Content, Entry, FORMAT, History, MOST_SUPERSEDED, Outcome, Stored};
 use crate::rollout::network::NetworkChoice;
@@ -64,25 +55,30 @@ impl Planner<'_> {
         target.release.secret_copy.clone_from(&candidate.copy);
         let cx = &context.graph(&target).cx;
         let needs = Needs::of(&revision);
-        let claims = context.check_claims(&revision, &needs, applied_at);
+        let live_claims = context.read_claims(&revision, &needs, applied_at);
         let (live, held, rehearsal) = (cx.service(), holder::check(cx), context.observe(&target));
         let preflight = preflight?.or_else(|| history.newest()?.attempt.preflight.clone());
         self.findings.preflight.clone_from(&preflight);
         held?;
         let live = live?.filter(|service| !service.draining);
-        claims?;
+        let live_claims = live_claims?;
+        let is_stalled = rehearsal.wanted.iter().any(|resource| resource.state.is_stalled());
+        if rehearsal.is_reading() && !is_stalled {
+            return Err(NotYet::Reading);
+        }
+        // This walks the whole fleet, so it waits until everything has been read.
+        if let Some(live_claims) = live_claims {
+            context.check_claims(&needs, live_claims)?;
+        }
         if !is_last_good {
             standby::check_shift(cx)?;
             login::check_edit(&revision, &logins, &target.stack, &target.previous).map_err(invalid)?;
             check_connect(&revision, history).map_err(invalid)?;
         }
-        if rehearsal.wanted.iter().any(|resource| resource.state.is_stalled()) {
+        if is_stalled {
             let readiness = Readiness::of(&rehearsal, "");
             self.findings.report = history.newest().is_none().then_some(rehearsal);
             return Err(readiness.map_or(NotYet::Reading, |readiness| NotYet::Stalled(readiness.detail().clone())));
-        }
-        if rehearsal.is_reading() {
-            return Err(NotYet::Reading);
         }
         let waited = context.snapshot.taken - applied_at;
         if context.may_be_half_applied() && waited < Timing::SETTLING {
@@ -178,37 +174,6 @@ impl WorkloadContext<'_> {
         Ok(Revision { group_names, ..revision.clone() })
     }
 
-    /// Refuses new needs that do not fit beside everyone else's.
-    fn check_claims(&self, revision: &Revision, needs: &Needs, applied_at: Instant) -> Eventually<()> {
-        if !needs.claims_anything() || self.has_known_needs(needs) {
-            return Ok(());
-        }
-        // Quotas that cannot be read are taken to be AWS's defaults.
-        let quotas = if needs.balancers.is_empty() { Ok(None) } else { if_readable(self.snapshot.get::<Quotas>(&())) };
-        let rules = live_rules(&self.snapshot.since(applied_at).every(self.timing().status), revision)?;
-        let peers = self.inputs.common.peers;
-        let predecessor = self.predecessor().map(|peer| peer.name());
-        let issues = needs.balancers.values().any(|it| it.issued().next().is_some());
-        let owned =
-            if issues { if_readable(LiveCertificate::of_environment(&self.snapshot, &self.owner))? } else { None };
-        let issued = owned.iter().flatten().map(|it| &it.owned).filter(|it| it.state == State::Issued);
-        let neighbours = Neighbours {
-            issued: issued.flat_map(|it| it.names.clone()).collect(),
-            predecessor: predecessor.as_ref(),
-            quotas: quotas?.flatten().as_deref().copied().unwrap_or_default(),
-            users: &peers.claimants().iter().filter_map(Peer::as_user).collect_vec(),
-            routes_of: &|name| {
-                Some(peers.get(name)?.intent()?.routes_with_previews().map(|(_, route)| route.into_owned()).collect())
-            },
-            balancers: &self.environment.spec.load_balancers,
-            rules,
-        };
-        claims::check(&self.owner, needs, &neighbours).map_err(|refusal| match refusal.reason {
-            Reason::Pending => NotYet::waiting(refusal.reason, refusal.message),
-            reason => NotYet::stalled(reason, refusal.message),
-        })
-    }
-
     fn next_attempt(&self, history: &History, revision: Revision, live: Option<&LiveService>) -> Entry {
         let (hash, retry) = (revision.hash(), self.reconcile_annotation());
         let Inputs { meta, now, .. } = self.inputs.common;
@@ -286,18 +251,4 @@ fn as_found(revision: &Revision, live: &LiveService, preflight: Option<Condition
         Attempt { hash: digest(&live.config, 10), preflight, deployment, outcome: Outcome::Good, ..Attempt::default() };
     let stored = Stored { format: FORMAT, revision: revision.clone(), found: Some(Box::new(live.config.clone())) };
     Entry { order: 0, attempt, content: Some(Content::new(stored)) }
-}
-
-/// By name, the rules on each load balancer that the revision uses.
-fn live_rules(snapshot: &Snapshot, revision: &Revision) -> Eventually<BTreeMap<String, Vec<claims::LiveRule>>> {
-    let rules = revision.balancers.iter().map(|(name, balancer)| {
-        let arn = match balancer {
-            Balancer::Existing(existing) => Some(existing.arn.clone()),
-            Balancer::Shared { .. } | Balancer::Network(_) => {
-                LiveBalancer::named(snapshot, &service::balancer_id(revision, name).name)?.map(|live| live.arn)
-            }
-        };
-        Ok(Some((name.clone(), Rules::on(snapshot, arn)?.iter().map(|rule| rule.claim()).collect())))
-    });
-    Ok(all_found(rules)?.into_iter().collect())
 }

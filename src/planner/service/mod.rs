@@ -2,6 +2,7 @@
 
 mod admission;
 mod attempt;
+mod claims;
 mod dependencies;
 mod explanation;
 mod failure;
