@@ -54,6 +54,22 @@ async fn logs_outlive_their_use_and_their_service_until_they_expire() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn logs_stay_at_any_age_and_streams_are_read_only_while_no_size_shows() {
+    let t = Test::start().await;
+    for (name, age, reads_streams) in [("young", Duration::ZERO, true), ("old", DAY * 2, false)] {
+        let worker = t.worker(name, "").await;
+        let group = worker.ready().await.resource("LogGroup");
+        t.aws.age_logs(&group.name, age);
+        tokio::time::sleep(Duration::from_mins(1)).await;
+        let mark = t.mark();
+        worker.delete().await;
+        assert!(holds_old_logs(&log_group(&t, &group.name).await.expect("the group stays")), "{name}");
+        assert_eq!(!t.calls_since(&mark).action("DescribeLogStreams").is_empty(), reads_streams, "{name}");
+    }
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn only_a_retention_that_is_asked_for_cuts_logs_short() {
     let t = Test::start().await;
     let worker = t.worker("worker", "").await;

@@ -26,6 +26,8 @@ pub struct ListedGroup {
     arn: String,
     created: i64,
     retention_days: Option<i32>,
+    /// This can be a day behind, so false proves nothing.
+    has_stored_bytes: bool,
 }
 
 impl Record for ListedGroup {
@@ -42,6 +44,7 @@ impl Record for ListedGroup {
             arn: text(group.arn()).trim_end_matches(":*").into(),
             created: group.creation_time().unwrap_or_default(),
             retention_days: group.retention_in_days(),
+            has_stored_bytes: group.stored_bytes().is_some_and(|bytes| bytes > 0),
         });
         Ok(found.map(|group| (group.name.clone(), group)).collect())
     }
@@ -121,6 +124,10 @@ impl LiveLogGroup {
         };
         Ok(Some(Self { listed: (*listed).clone(), tags: tags.0.clone() }))
     }
+
+    fn holds_logs(&self, cx: &PlanContext) -> Eventually<bool> {
+        Ok(self.listed.has_stored_bytes || cx.snapshot.get::<LastWritten>(&self.listed.name)?.is_some())
+    }
 }
 
 impl LogGroup {
@@ -149,7 +156,7 @@ impl Resource for LogGroup {
         let stays = match now {
             Some(days) => self.is_met_by(days),
             // Someone keeps its logs for good, unless it is empty and its creation was cut short.
-            None => self.retention_days.is_none() && cx.snapshot.get::<LastWritten>(&self.name)?.is_some(),
+            None => self.retention_days.is_none() && live.holds_logs(cx)?,
         };
         let days = self.initial_retention_days();
         let is_due = !stays && diff.differs("retentionDays", now, Some(days));
@@ -193,9 +200,7 @@ impl Live for LiveLogGroup {
         let (why, expires) = match cx.retention.keep_logs {
             _ if cx.retention.log_groups.contains(name) => ("the service still writes to it", false),
             KeepLogs::Always => ("logs.retainOnDelete is set", false),
-            KeepLogs::IfAny if cx.snapshot.get::<LastWritten>(name)?.is_some() => {
-                ("it holds logs, and goes once they have expired", true)
-            }
+            KeepLogs::IfAny if self.holds_logs(cx)? => ("it holds logs, and goes once they have expired", true),
             KeepLogs::IfAny | KeepLogs::No => return Ok(None),
         };
         // The tag is what lets the environment delete it later.

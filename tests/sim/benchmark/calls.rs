@@ -84,8 +84,12 @@ async fn change(fleet: &Fleet, flags: &[&str]) -> Calls {
     fleet.t.calls_since(&mark)
 }
 
-/// Between two drift checks, of which the first has seen the whole fleet.
+/// Between two drift checks, of which the first has seen the whole fleet, with logs that are a day old.
 async fn destroy(fleet: &Fleet) -> Calls {
+    for index in 0..fleet.plan.size {
+        let group = fleet.service(index).get().await.resource("LogGroup");
+        fleet.t.aws.age_logs(&group.name, Duration::from_hours(24));
+    }
     sleep(Duration::from_hours(1)).await;
     let mark = fleet.t.mark();
     for index in 0..fleet.plan.size {

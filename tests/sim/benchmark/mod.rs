@@ -11,7 +11,7 @@ use self::calls::Limits;
 use crate::simulation::{on_all_cores, say, simulate};
 
 /// For each of 100 services, to create, check, change and destroy them. docs/scale.md says what bounds the last.
-const TARGETS: [f64; 4] = [14.5, 1.5, 2.8, 15.2];
+const TARGETS: [f64; 4] = [14.5, 1.5, 2.8, 14.5];
 const FLEET: usize = 100;
 
 #[tokio::test(start_paused = true)]

@@ -81,7 +81,7 @@ impl Group {
         }
     }
 
-    /// `storedBytes` lags by up to a day, so it says nothing about whether a group holds logs.
+    /// `storedBytes` lags by up to a day, so 0 does not show that a group is empty.
     fn described(&self, now: i64) -> Value {
         let counted_until = now - DAY_MILLIS;
         let events = self.streams.values().flat_map(|stream| &stream.events);
