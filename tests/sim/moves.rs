@@ -55,6 +55,18 @@ async fn nothing_is_handed_over_without_both_sides_or_to_a_successor_that_fails(
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_successor_inherits_no_count_from_a_service_that_never_ran() {
+    let simulation = Simulation::start().await;
+    simulation.service("shop/cart", spec("movedTo", "shop/basket")).await;
+    simulation.rest().await;
+
+    simulation.deploy("shop/basket", merged(spec("movedFrom", "shop/cart"), json!({"replicas": null}))).await;
+
+    assert_eq!(simulation.state("shop/basket")["status"]["readyReplicas"], 1);
+    simulation.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_host_keeps_its_load_balancer_through_a_move() {
     let simulation = Simulation::start().await;
     simulation.service("shop/cart", SPEC).await;

@@ -112,7 +112,10 @@ impl WorkloadContext<'_> {
 
     /// It has to carry all of its predecessor's traffic from the start.
     pub(super) fn inherited_count(&self) -> Option<i32> {
-        self.predecessor()?.service()?.status.as_ref()?.replicas
+        let old = self.predecessor()?;
+        let status = old.service()?.status.as_ref()?;
+        // One that has no ECS service also reports 0, which is not a count that anyone chose.
+        status.replicas.filter(|count| *count > 0 || status.task_definition_arn.is_some())
     }
 
     /// Whether a successor can do the service's work.
