@@ -155,8 +155,11 @@ impl<'a> Traffic<'a> {
         } else {
             traffic.walk(graph, traffic.with_standbys(&graph.cx))
         };
-        let has_taken_over =
-            |report: &Report| report.writes.is_empty() && report.service().is_some_and(|service| service.is_rolled_out);
+        let has_taken_over = |report: &Report| {
+            // A write is also missing while the service is suspended, or waits to try it again.
+            let is_rule_due = report.wanted.iter().any(|it| it.id.kind == Kind::ListenerRule && it.action.is_some());
+            report.writes.is_empty() && !is_rule_due && report.service().is_some_and(|service| service.is_rolled_out)
+        };
         if has_taken_over(&report) && traffic.is_holding.get() {
             traffic = Traffic::new(previous, peers, Stage::RolledOut);
             report = traffic.walk(&Graph { is_late: true, ..graph.clone() }, Ok(None));

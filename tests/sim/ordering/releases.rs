@@ -123,6 +123,24 @@ async fn a_route_outlasts_its_dns_record_whatever_the_status_interval() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_record_stays_while_its_service_is_suspended_on_the_way_to_another_load_balancer() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec("example/web:1", 8080, "hosts: [web.example.com]")).await;
+    let moved = spec("example/web:2", 8080, "{hosts: [web.example.com], loadBalancer: borrowed}");
+    let mark = sim.t.mark();
+    sim.service(WEB, moved.clone()).await;
+    sim.until("the deployment", || !sim.t.writes_since(&mark).action("UpdateService").is_empty()).await;
+
+    sim.service(WEB, merged(moved.clone(), json!({"suspend": true}))).await;
+    sim.pass(Duration::from_mins(20)).await;
+
+    assert_eq!(sim.answer(HOST, "/"), format!("{WEB} example/web:1"));
+    sim.deploy(WEB, merged(moved, json!({"suspend": false}))).await;
+    assert_eq!(sim.answer(HOST, "/"), format!("{WEB} example/web:2"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_new_target_group_gets_the_traffic_only_with_all_of_its_tasks() {
     let sim = Simulation::start().await;
     // With room for one more task, the new ones turn healthy one by one.
