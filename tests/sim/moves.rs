@@ -67,6 +67,18 @@ async fn a_successor_inherits_no_count_from_a_service_that_never_ran() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_service_that_was_scaled_to_zero_moves_without_starting_a_task() {
+    let simulation = Simulation::start().await;
+    simulation.deploy("shop/cart", merged(SPEC.into_value(), json!({"replicas": 0}))).await;
+
+    simulation.service("shop/cart", merged(spec("movedTo", "shop/basket"), json!({"replicas": 0}))).await;
+    simulation.deploy("shop/basket", merged(spec("movedFrom", "shop/cart"), json!({"replicas": null}))).await;
+
+    assert_eq!(simulation.state("shop/basket")["status"]["replicas"], 0);
+    simulation.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_host_keeps_its_load_balancer_through_a_move() {
     let simulation = Simulation::start().await;
     simulation.service("shop/cart", SPEC).await;

@@ -39,6 +39,8 @@ pub struct Service {
     pub retained: Option<Value>,
     /// Whether the service that its `movedTo` names is there. It then has to serve until it has handed over.
     pub has_successor: bool,
+    /// Whether it began beside a predecessor that may have been asked to run no task.
+    inherits_zero: bool,
 }
 
 /// A spec, with the annotations and the environment that it had. Its spec is null if it stands for a deletion.
@@ -123,6 +125,7 @@ impl History {
         let balancers = |state: &State| state["status"]["loadBalancers"].clone();
         self.is_edited |= earlier.as_ref().is_some_and(|it| balancers(&it.state) != balancers(&state));
         let unattended = earlier.as_ref().and_then(Service::unattended_at);
+        let inherits_zero = earlier.as_ref().is_some_and(|it| it.inherits_zero);
         let (versions, rested, retained) = earlier.map(|it| (it.versions, it.rested, it.retained)).unwrap_or_default();
         let retained = retained.filter(|_| items(&state["metadata"]["finalizers"]).is_empty());
         let summary = Summary::of(&state);
@@ -136,7 +139,12 @@ impl History {
             unattended,
             retained,
             has_successor: false,
+            inherits_zero,
         };
+        if service.state["status"]["taskDefinitionArn"].is_null() {
+            let old = service.named_by("movedFrom").and_then(|it| self.services.get(&it));
+            service.inherits_zero |= old.is_some_and(|it| !it.is_gone && it.may_be_empty());
+        }
         service.has_successor =
             service.successor().and_then(|it| self.services.get(&it)).is_some_and(|it| !it.is_being_deleted());
         for old in self.services.values_mut().filter(|it| it.successor().as_ref() == Some(&name)) {
@@ -277,6 +285,13 @@ impl Service {
 
     pub fn in_force(&self) -> impl Iterator<Item = &Version> + Clone {
         self.versions.iter().filter(|it| it.retired.is_none())
+    }
+
+    /// Whether it may have been asked to run no task.
+    pub fn may_be_empty(&self) -> bool {
+        let has_no_count = self.in_force().any(|it| it.count().is_none());
+        self.inherits_zero && has_no_count
+            || self.versions.iter().any(|it| it.count() == Some(0) && (it.retired.is_none() || has_no_count))
     }
 
     /// A spec that was `Ready` without tasks has proven nothing, so a failure still returns to this one.

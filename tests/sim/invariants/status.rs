@@ -137,14 +137,8 @@ impl Claims {
     }
 }
 
-/// Whether the service may have been asked to run no task.
-fn may_be_empty(service: &Service) -> bool {
-    let has_no_count = service.in_force().any(|it| it.count().is_none());
-    service.versions.iter().any(|it| it.count() == Some(0) && (it.retired.is_none() || has_no_count))
-}
-
 fn unavailable(moment: &Moment, service: &Service) -> Option<String> {
-    if may_be_empty(service) {
+    if service.may_be_empty() {
         return None;
     }
     let adopted = service.state["spec"]["adopt"]["serviceName"].as_str();
@@ -160,7 +154,7 @@ fn unavailable(moment: &Moment, service: &Service) -> Option<String> {
 }
 
 fn unready(moment: &Moment, service: &Service) -> Option<String> {
-    if may_be_empty(service) {
+    if service.may_be_empty() {
         return None;
     }
     // Status cannot say which spec of the environment it is about.
