@@ -59,6 +59,7 @@ impl Simulation {
         self.end_jobs().await;
         let stalled = self.stalled_services();
         let suspects = self.suspects(&stalled);
+        self.delete_retained().await;
         self.delete_stalled().await;
 
         self.until("the intervals to be kept", || !self.objects().iter().any(|it| it.is("IntervalsStretched"))).await;
@@ -175,6 +176,20 @@ impl Simulation {
                 || FAILURES.contains(&reason) && (is_touched || Scenery::cannot_work(&it.manifest["spec"]))
         };
         stalled.iter().filter(|it| !is_explained(it)).cloned().collect()
+    }
+
+    /// An object that is refused has not taken back what was retained, so it first gets a spec that claims nothing.
+    async fn delete_retained(&self) {
+        for retained in self.invariants.retained() {
+            let name = name_of(&retained);
+            let environment = &retained["spec"]["environmentName"];
+            let spec =
+                json!({"environmentName": environment, "replicas": 0, "routes": [], "logs": {"retentionDays": 30}});
+            self.service(&name, spec).await;
+            self.rest().await;
+            self.delete(&retained).await;
+            self.rest().await;
+        }
     }
 
     async fn delete_stalled(&self) {

@@ -128,6 +128,23 @@ async fn a_retained_service_that_comes_back_on_another_load_balancer_drops_no_re
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_retained_service_that_comes_back_in_conflict_can_still_be_removed() {
+    let sim = Simulation::start().await;
+    let retained = |route| merged(spec("example/web:1", 8080, route), json!({"deletionPolicy": "Retain"}));
+    sim.deploy(WEB, retained(ROUTE)).await;
+    sim.deploy("default/api", spec("example/api:1", 8080, "hosts: [api.example.com]")).await;
+    let web = sim.service(WEB, retained("hosts: [api.example.com]")).await;
+    assert_eq!(sim.outcome(WEB).await, "Conflict");
+
+    web.start_deleting().await;
+    sim.disturb();
+    sim.rest().await;
+
+    assert_eq!(sim.running(WEB).len(), 2);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_boundary_that_is_removed_stays_while_a_role_keeps_a_policy_for_old_tasks() {
     const ADMINISTRATOR: &str = "arn:aws:iam::aws:policy/AdministratorAccess";
     let sim = Simulation::start().await;
