@@ -127,6 +127,14 @@ impl BalancerNeeds {
         }
     }
 
+    /// Whether it leaves this address to the environment's redirects, and so gets no rule of its own for it.
+    pub fn shares_redirect(&self, address: &Address) -> bool {
+        let has_it = |(hosts, path): &Scope| {
+            Address::all(80, hosts, std::slice::from_ref(path), &Filter::default()).any(|it| it == *address)
+        };
+        self.redirected.iter().any(has_it)
+    }
+
     pub fn has_tie_with(&self, other: &Address) -> bool {
         match other.filter.is_empty() {
             true => self.addresses.contains(other),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::redirect::is_redirected;
 use super::rules::{Listing, listener_of};
 use crate::inventory::Eventually;
 use crate::model::names::WorkloadName;
@@ -52,12 +53,24 @@ pub(super) fn incumbent(listing: &Listing, peers: &dyn Peers, cx: &PlanContext) 
 pub fn heir(live: &LiveRule, peers: &dyn Peers, cx: &PlanContext) -> Eventually<Option<WorkloadName>> {
     for peer in peers.all().iter().filter(|peer| Some(peer.name()) != cx.owner().workload) {
         for address in live.claim().addresses.iter().filter(|address| needs(peer, live, address)) {
-            if !is_answered_elsewhere(address, live, cx)? {
+            if !is_answered_elsewhere(address, live, cx)? && !is_redirected_for(peer, address, live, cx)? {
                 return Ok(Some(peer.name()));
             }
         }
     }
     Ok(None)
+}
+
+/// Whether a service wants no more of an address than the environment's redirect, and HTTPS answers what that sends on.
+fn is_redirected_for(peer: &Peer, address: &Address, live: &LiveRule, cx: &PlanContext) -> Eventually<bool> {
+    let needs = peer.history.lasting_needs();
+    let balancers = needs.iter().filter_map(|needs| needs.of_balancer(elb::name_in(&live.balancer)));
+    if balancers.filter(|it| it.addresses.contains(address)).any(|it| !it.shares_redirect(address)) {
+        return Ok(false);
+    }
+    let everyones = Rules::on(&cx.snapshot.every(cx.timing.status), [live.balancer.clone()])?;
+    let secure = Address { port: 443, ..address.clone() };
+    Ok(is_redirected(address, &everyones) && is_answered_elsewhere(&secure, live, cx)?)
 }
 
 /// Whether a service may end up with this address on the load balancer of `live`.

@@ -264,6 +264,21 @@ async fn a_login_on_a_wildcard_takes_nothing_from_a_narrower_one() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_service_with_a_login_swaps_paths_with_one_that_has_none() {
+    let sim = start_with_secret(CERTIFIED).await;
+
+    for (guarded, open) in [("/a", "/b"), ("/b", "/a")] {
+        sim.service(WEB, routes(&format!("{{hosts: [www.example.com], paths: [{guarded}], {OIDC}}}"))).await;
+        sim.service("default/api", routes(&format!("{{hosts: [www.example.com], paths: [{open}]}}"))).await;
+        assert_eq!([sim.outcome(WEB).await, sim.outcome("default/api").await], ["Ready", "Ready"]);
+    }
+
+    assert_eq!(sim.fetch("http://www.example.com/a"), "default/api over TLS");
+    assert_eq!(sim.fetch("http://www.example.com/b"), BEHIND_LOGIN);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn routes_that_differ_only_in_their_port_each_have_their_own_login() {
     let sim = start_with_secret(CERTIFIED).await;
     let route = |port: u16, auth| {
