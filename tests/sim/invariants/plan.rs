@@ -1,6 +1,7 @@
 //! The last part of invariant 8: `plan` foretold it.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use itertools::Itertools;
 use sandbox::aws::Snapshot;
@@ -55,8 +56,15 @@ impl Simulation {
             |it: &State| it.is_ready() && (it["kind"] == "EcsService" || it["spec"]["keepUnusedSeconds"] == 0);
         let is_comparable = self.objects().iter().all(is_done) && self.invariants.retained().is_empty();
         let forecast = self.forecast(&manifest).await;
+        let kept = manifest["spec"]["keepUnusedSeconds"].as_u64().unwrap_or(0);
         self.apply(manifest).await;
         self.rest().await;
+        // The edit itself may put off the removals that were foretold.
+        if is_comparable && kept > 0 {
+            self.pass(Duration::from_secs(kept)).await;
+            self.disturb();
+            self.rest().await;
+        }
         if is_comparable {
             self.check_forecast(&forecast);
         }
