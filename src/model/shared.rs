@@ -226,8 +226,33 @@ fn place_balancer(
             )));
         }
     }
+    // One that is missing has no zones to compare with, and would be made where ECS then stops tasks.
+    if !environment.placed.contains_key(name)
+        && let Some(zone) = users.iter().find_map(|user| stranded_in(environment, user, name, &subnets))
+    {
+        return Err(invalid(format!(
+            "it would leave out {zone}, where its services run tasks; give it a subnet there until they have moved"
+        )));
+    }
     let subnets = network::ids(&subnets).into_iter().collect();
     Ok((balancer, subnets))
+}
+
+/// A zone of a service's tasks that a load balancer in `subnets` lacks, unless one of its revisions would work.
+fn stranded_in<'a>(
+    environment: &'a ResolvedEnvironment,
+    user: &User,
+    name: &str,
+    subnets: &[&network::Subnet],
+) -> Option<&'a str> {
+    let zones = network::zones(subnets);
+    let mut stranded = None;
+    for needs in &user.needs {
+        needs.balancers.get(name).filter(|balancer| balancer.existing.is_none())?;
+        let mut own = environment.vpc.subnets.iter().filter(|subnet| needs.subnets.contains(&subnet.id));
+        stranded = Some(own.find(|subnet| !zones.contains(subnet.zone.as_str()))?.zone.as_str());
+    }
+    stranded
 }
 
 /// Leaves a load balancer, its listeners and its records as they are, and holds up nothing else.

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::addresses::{self, Address};
 use super::history::Service;
-use super::{Excuses, Moment, Verdict, logins, owner};
+use super::{Excuses, Moment, Summary, Verdict, logins, owner};
 
 #[derive(Default)]
 pub struct Promises(BTreeMap<String, BTreeMap<Arc<Address>, Promise>>);
@@ -78,7 +78,11 @@ impl Promises {
                 }
                 // An environment leaves a load balancer as it is while an edit to it is refused.
                 let environment = moment.history.environments.get(service.environment_name());
-                if !promise.is_kept && environment.is_some_and(|it| it.summary.stalled_for("EnvironmentChanged")) {
+                let refuses = |summary: &Summary| {
+                    summary.stalled_for("EnvironmentChanged")
+                        || summary.stalled_for("InvalidSpec") && summary.to_string().contains("it would leave out")
+                };
+                if !promise.is_kept && environment.is_some_and(|it| refuses(&it.summary)) {
                     promise.damaged = promise.damaged.map(|_| Instant::now());
                 }
             }

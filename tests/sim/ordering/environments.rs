@@ -99,6 +99,24 @@ async fn after_its_listener_is_made_again_a_service_is_available_only_once_it_an
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_deleted_load_balancer_is_not_made_again_without_a_zone_of_its_tasks() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec("example/web:1", 8080, ROUTE)).await;
+    sim.environment("default", "loadBalancers: [{name: public, subnets: {ids: [$SUBNET_A, $SUBNET_B]}}]").await;
+    assert_eq!(sim.outcome("default").await, "InvalidSpec");
+    let mark = sim.t.mark();
+
+    sim.damage(WEB, Damage::DeleteLoadBalancer).await;
+    sim.until("the refusal", || sim.state("default").mentions("give it a subnet there")).await;
+
+    assert!(sim.t.writes_since(&mark).action("CreateLoadBalancer").is_empty());
+    sim.environment("default", "").await;
+    sim.rest().await;
+    assert_eq!(sim.answer("web.example.com", "/"), format!("{WEB} example/web:1"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_new_service_does_not_keep_a_refused_move_from_being_undone() {
     let sim = Simulation::start().await;
     sim.deploy(WEB, spec("example/web:1", 8080, ROUTE)).await;
