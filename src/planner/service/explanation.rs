@@ -8,7 +8,7 @@ use super::Planner;
 use super::rollout::Rollout;
 use crate::api::{ConditionDetail, Failure, Metadata, Reason};
 use crate::inventory::{Eventually, NotYet, Snapshot, if_readable};
-use crate::planner::Report;
+use crate::planner::{Report, ResourceReport};
 use crate::planner::status::Readiness;
 use crate::resources::PlanContext;
 use crate::resources::common::tasks::{Tasks, Which};
@@ -22,6 +22,8 @@ use crate::rollout::history::Attempt;
 /// Longer than it takes healthy tasks to start and old ones to drain.
 const DRAGS_ON: Duration = Duration::from_secs(4 * 60);
 
+const REPAIR_FAILED: &str = "ECS gave up on a deployment that repairs it, which is tried again";
+
 impl Planner<'_> {
     /// Where a walk leaves the service, with the cause if its tasks are failing.
     pub(super) fn describe(
@@ -30,6 +32,32 @@ impl Planner<'_> {
         report: Report,
         attempt: Option<&Attempt>,
     ) -> Option<Readiness> {
+        let is_repair_failing = attempt.is_none() && self.is_repair_failing(rollout, &report);
+        Some(match self.describe_tasks(rollout, report, attempt)? {
+            Readiness::Reconciling(detail) if is_repair_failing => Readiness::Stalled(ConditionDetail::new(
+                Reason::RolloutFailed,
+                format!("{REPAIR_FAILED}. {}", detail.message),
+            )),
+            readiness => readiness,
+        })
+    }
+
+    /// A revision that has worked is sent again whenever ECS undoes it, and each try looks like progress.
+    fn is_repair_failing(&self, rollout: &Rollout, report: &Report) -> bool {
+        // ECS soon forgets the failure, so status remembers it until the service is ready.
+        if self.object.status.conditions.iter().any(|it| it.type_ == "Stalled" && it.message.contains(REPAIR_FAILED)) {
+            return true;
+        }
+        if !report.service().is_some_and(ResourceReport::restarts_tasks) {
+            return false;
+        }
+        let cx = &rollout.context.graph(rollout.target).cx;
+        let since = cx.now.checked_sub(cx.timing.drift).unwrap_or(cx.now).max(rollout.newest.attempt.started);
+        let live = cx.own_service().ok().flatten();
+        live.is_some_and(|live| live.state.trouble.iter().any(|event| event.at > since && event.ends_a_deployment()))
+    }
+
+    fn describe_tasks(&mut self, rollout: &Rollout, report: Report, attempt: Option<&Attempt>) -> Option<Readiness> {
         let cx = &rollout.context.graph(rollout.target).cx;
         let readiness = Readiness::of(&report, "This generation is serving, and every resource matches it");
         self.findings.report = Some(report);

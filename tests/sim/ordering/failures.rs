@@ -46,6 +46,22 @@ async fn a_bad_image_that_was_released_at_zero_replicas_is_rolled_back_when_it_i
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_repair_that_ecs_keeps_rolling_back_is_stalled_until_it_works() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec("example/web:1", 8080, "paths: [/web]")).await;
+    sim.t.aws.set_image("example/web:1", Behaviour::ImageNotFound);
+
+    sim.damage(WEB, Damage::DeregisterTaskDefinition).await;
+    sim.until("the stall", || sim.state(WEB).is_stalled_for("RolloutFailed")).await;
+    sim.pass(Duration::from_mins(10)).await;
+
+    assert!(sim.state(WEB).is_stalled_for("RolloutFailed"));
+    sim.t.aws.set_image("example/web:1", Behaviour::Healthy);
+    sim.until("the repair", || sim.state(WEB).is_ready()).await;
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_adopted_service_is_rolled_back_though_its_task_definition_is_deregistered() {
     let sim = Simulation::start().await;
     sim.environment("default", "cluster: {existingName: fleet}").await;
