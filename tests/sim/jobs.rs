@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sandbox::aws::Calls;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::harness::*;
 
@@ -172,6 +172,23 @@ async fn a_job_from_a_service_runs_what_serves_with_one_write() {
     assert_eq!(request["overrides"]["containerOverrides"], expected);
     assert_shows(&t.cli("logs web").await.success(), &["[job fix] exiting with code 0"]);
     assert_eq!(t.cli("logs job/fix").await.success().lines().count(), 2);
+    t.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_was_never_answered_does_not_hold_up_the_deletion_of_its_service() {
+    let t = Test::start().await;
+    let web = t.worker("web", "").await;
+    web.ready().await;
+    t.aws.inject(Fault::on("ecs", "RunTask").server_error());
+    let job = t.job("fix", "{containers: null, fromService: {name: web, args: [fix]}}").await;
+    t.eventually("the request", async || !runs(&t).is_empty()).await;
+    let began = Instant::now();
+
+    web.delete().await;
+
+    assert!(began.elapsed() < Duration::from_secs(20 * 60), "{:?}", began.elapsed());
+    assert_eq!(job.ended().await.condition("Failed").reason, "OutcomeUnknown");
     t.finish().await;
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::launch::Launch;
 use super::task::{id_of, list, started_by};
 use super::{PassResult, Planner, check_not_suspended};
-use crate::api::{ConditionDetail, JobAttempt, Kind, Reason};
+use crate::api::{ConditionDetail, JobAttempt, Kind, Metadata, Reason};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::arn::last_part;
 use crate::model::stack::Id;
@@ -66,7 +66,10 @@ impl Planner<'_> {
         };
         let now = self.inputs.common.now;
         context.check_place(&request.placement)?;
-        if let Some(diagnosis) = self.refusal(context, &request.run, interruption) {
+        // The deletion of what it runs with waits for this request, which therefore has to end.
+        let source = self.inputs.common.peers.get(&request.source);
+        let may_repeat = interruption.is_none() && source.is_none_or(|source| !source.object.meta().is_deleted());
+        if let Some(diagnosis) = self.refusal(context, &request.run, may_repeat) {
             record.fail(diagnosis, false, now);
             self.save_record(record);
             return Ok(None);
@@ -85,7 +88,7 @@ impl Planner<'_> {
             }
             (Decision::Note(run), Some(task)) if run.phase == Phase::Failed => self.note_failure(record, task),
             (Decision::Note(run), _) => drop(self.save_record(record.with_run(run))),
-            (Decision::Repeat(run), _) if interruption.is_some() => {
+            (Decision::Repeat(run), _) if !may_repeat => {
                 self.save_record(record.with_run(Run { since: now, ..run.in_phase(Phase::Missing) }));
             }
             (Decision::Repeat(run), _) => return self.repeat(context, &run),
@@ -102,7 +105,7 @@ impl Planner<'_> {
     }
 
     /// Why ECS has started no task for a run, if it is certain that it has not.
-    fn refusal(&self, context: &WorkloadContext, run: &Run, interruption: Option<Interruption>) -> Option<Diagnosis> {
+    fn refusal(&self, context: &WorkloadContext, run: &Run, may_repeat: bool) -> Option<Diagnosis> {
         if run.phase != Phase::Requested {
             return None;
         }
@@ -111,7 +114,7 @@ impl Planner<'_> {
         // After throttling or another passing error, the same request is made again for a while.
         let is_recent =
             run.since.checked_add(context.timing().propagation()).is_ok_and(|end| self.inputs.common.now < end);
-        let is_repeated = error.is_passing() && is_recent && interruption.is_none();
+        let is_repeated = error.is_passing() && is_recent && may_repeat;
         let is_refused = run_task::started_nothing(&error, is_first_request) && !is_repeated;
         is_refused.then(|| Diagnosis::of_refusal(&error.to_string(), run_task::found_no_capacity(&error)))
     }
