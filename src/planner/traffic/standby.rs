@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use super::addresses::asks_for;
 use super::groups::healthy_targets;
 use super::rules::{is_parked, is_shifted, listener_of};
-use super::{Earlier, Traffic, own_rules};
+use super::{Earlier, Traffic, own_rules, running_shift};
 use crate::api::{Kind, Reason};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::Problems;
@@ -111,6 +111,8 @@ impl Traffic<'_> {
                 .filter(|standby| !standby.draining);
             let config = match existing {
                 Some(standby) => Some(standby.config.clone()),
+                // The shift has to end before the service changes, and only then is it known which tasks serve where.
+                None if running_shift(&live, cx)?.is_some() => None,
                 None if healthy_targets(group, cx)? > 0 => self.config_for(group, &live),
                 None if may_yet_serve(group, &live, cx)? => {
                     let message = "waits until its first tasks have passed or failed their health check";

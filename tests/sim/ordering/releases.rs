@@ -236,3 +236,21 @@ async fn a_service_that_is_scaled_up_from_zero_is_available_only_once_it_answers
     assert_eq!(sim.answer("web.example.com", "/"), format!("{WEB} example/web:1"));
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_first_canary_with_a_new_health_check_is_aborted_while_it_has_traffic() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec(OLD_IMAGE, 8080, OLD_ROUTE)).await;
+    let release = spec(NEW_IMAGE, 8080, "{hosts: [web.example.com], paths: [/old], healthCheck: {path: /new}}");
+    let canary = json!({"deployment": {"strategy": "Canary", "canary": {"percent": 25, "waitMinutes": 5}}});
+    sim.service(WEB, merged(release, canary)).await;
+    sim.until("the canary's share", || sim.answer(HOST, "/old").contains(NEW_IMAGE)).await;
+    let mark = sim.t.mark();
+
+    sim.command("abort", WEB).await.success();
+    sim.rest().await;
+
+    assert!(sim.t.writes_since(&mark).action("CreateService").is_empty());
+    assert_eq!(sim.answer(HOST, "/old"), format!("{WEB} {OLD_IMAGE}"));
+    sim.finish().await;
+}
