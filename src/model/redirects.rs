@@ -43,6 +43,13 @@ impl Demand {
             && self.redirected.keys().any(|(hosts, path)| *path == address.path && has_host(hosts))
     }
 
+    /// Whether this host and path are to be redirected, and that waits for no rollout.
+    pub fn is_due(&self, host: &String, path: &str) -> bool {
+        self.redirected
+            .iter()
+            .any(|((hosts, prefix), is_serving)| *is_serving && prefix == path && hosts.contains(host))
+    }
+
     /// Whether all requests for these hosts may be redirected, whatever their path.
     fn is_clear(&self, hosts: &[String]) -> bool {
         self.exempt.iter().all(|address| common_hosts(hosts, address.host.as_slice()).is_none())

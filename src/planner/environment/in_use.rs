@@ -14,7 +14,7 @@ use crate::model::certificates::Requests;
 use crate::model::names::{Owner, WorkloadName};
 use crate::model::shared::Observed;
 use crate::model::stack::{Node, Output};
-use crate::model::wanted::{Listener, Want};
+use crate::model::wanted::{DnsRecord, Listener, Want};
 use crate::planner::Mode;
 use crate::planner::graph::Next;
 use crate::planner::traffic::{Previous, access};
@@ -59,6 +59,11 @@ impl Users<'_> {
                 Ok(Next::Later(ConditionDetail::new(Reason::Provisioning, "waits for ACM to name it")))
             }
             Want::Rule(rule) => redirects::next(rule, cx),
+            Want::DnsRecord(record)
+                if self.mode != Mode::Preview && redirects::holds_up(record, &self.observed.redirects, cx)? =>
+            {
+                Ok(Next::Instead(Box::new(DnsRecord { is_in_transit: true, is_served: false, ..(**record).clone() })))
+            }
             _ => Ok(Next::AsWanted),
         }
     }

@@ -11,7 +11,7 @@ use crate::model::needs::{Address, BalancerNeeds, User};
 use crate::model::precedence::includes_host;
 use crate::model::redirects::Demand;
 use crate::model::shared::Observed;
-use crate::model::wanted::Rule;
+use crate::model::wanted::{DnsRecord, Listener, Rule, listener_id};
 use crate::planner::graph::Next;
 use crate::planner::traffic::redirect::{is_redirected, is_shared};
 use crate::planner::traffic::{is_parked, listener_of};
@@ -20,7 +20,7 @@ use crate::resources::common::elb;
 use crate::resources::listener::Listeners;
 use crate::resources::load_balancer::LiveBalancer;
 use crate::resources::rule::{Effect, LiveRule, Rules, WantedRule};
-use crate::resources::{Keep, PlanContext};
+use crate::resources::{Keep, PlanContext, Resource};
 
 /// What the demands of an environment's load balancers follow from.
 pub struct Redirects<'a> {
@@ -127,6 +127,37 @@ pub fn next(rule: &Rule, cx: &PlanContext) -> Eventually<Next> {
     Ok(Next::Instead(Box::new(WantedRule::new(rule, live, cx))))
 }
 
+/// Whether a record would move its host to a load balancer that has yet to redirect plain HTTP for it.
+pub fn holds_up(record: &DnsRecord, demands: &BTreeMap<String, Demand>, cx: &PlanContext) -> Eventually<bool> {
+    if record.is_in_transit || cx.stack.want::<Listener>(&listener_id(&record.load_balancer, 80)).is_none() {
+        return Ok(false);
+    }
+    let moves = match record.find(cx)? {
+        Some(live) => record.awaited_change(&live, cx).is_some(),
+        None => record.is_adopted,
+    };
+    if !moves {
+        return Ok(false);
+    }
+    let rules = Rules::on(&cx.snapshot, cx.existing(&record.load_balancer).map(String::from))?;
+    // While the demand cannot be read, any address may need a redirect.
+    let demand = demands.get(&record.load_balancer.name);
+    let lacks_redirect = |address: &Address| {
+        address.host.as_ref() == Some(&record.host)
+            && demand.is_none_or(|demand| demand.is_due(&record.host, &address.path))
+            && !has_own_rule(address, &rules)
+            && !is_redirected(address, &rules)
+    };
+    Ok(plain_counterparts(&rules).any(|address| lacks_redirect(&address)))
+}
+
+/// The addresses on port 80 that match what routes serve over HTTPS.
+fn plain_counterparts(rules: &[Arc<LiveRule>]) -> impl Iterator<Item = Address> {
+    let served =
+        rules.iter().filter(|rule| rule.port == 443 && rule.owner().is_some()).flat_map(|rule| rule.claim().addresses);
+    served.filter(|it| it.filter.is_empty()).map(|it| Address::plain(it.host, &it.path))
+}
+
 /// Why a rule of the environment that is not wanted has to stay. In a plan, all wanted rules count as made.
 pub fn keep(
     live: &LiveRule,
@@ -155,8 +186,6 @@ pub fn keep(
     if is_plan && demands.contains_key(elb::name_in(&live.balancer)) {
         return Ok(None);
     }
-    let served =
-        rules.iter().filter(|rule| rule.port == 443 && rule.owner().is_some()).flat_map(|rule| rule.claim().addresses);
     // Other redirects that are not wanted do not count, or two would each stay for the other.
     let mut lasting = rules.clone();
     lasting.retain(|rule| is_wanted(rule) || !matches!(rule.effect, Effect::RedirectToHttps(_)));
@@ -166,6 +195,6 @@ pub fn keep(
             && !has_own_rule(address, &rules)
             && !is_redirected(address, &lasting)
     };
-    let mut addresses = served.filter(|it| it.filter.is_empty()).map(|it| Address::plain(it.host, &it.path));
+    let mut addresses = plain_counterparts(&rules);
     Ok(addresses.any(|address| relies_on_it(&address)).then(|| Keep::Needed("a route relies on it".into())))
 }

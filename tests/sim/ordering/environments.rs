@@ -194,3 +194,22 @@ async fn a_record_that_stays_for_a_denied_service_is_not_forgotten_after_its_zon
 
     sim.delete_everything().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_record_moves_only_once_its_new_load_balancer_redirects_plain_http() {
+    let sim = Simulation::start().await;
+    sim.environment("default", "loadBalancers: [{name: public, certificateArns: [$CERTIFICATE_A]}, {name: plain}]")
+        .await;
+    sim.deploy(WEB, spec("example/web:1", 8080, "{hosts: [web.example.com], loadBalancer: plain}")).await;
+    let mark = sim.t.mark();
+    let redirect = Fault::on("elbv2", "CreateRule").mentioning("HTTP_301").server_error();
+    let failing = sim.inject(redirect, Duration::from_mins(12));
+
+    sim.service(WEB, spec("example/web:1", 8080, "{hosts: [web.example.com], loadBalancer: public}")).await;
+    sim.pass(Duration::from_mins(11)).await;
+
+    assert!(failing.hits() > 0);
+    assert!(sim.t.writes_since(&mark).action("ChangeResourceRecordSets").is_empty());
+    sim.until("the move", || sim.state(WEB).is_ready()).await;
+    sim.finish().await;
+}
