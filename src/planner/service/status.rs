@@ -92,13 +92,12 @@ impl Planner<'_> {
             self.findings.images = Some(Vec::new());
             return;
         };
-        if previous.task_definition_arn.as_ref() != Some(arn) || previous.images.is_empty() {
-            let recorded = context
-                .history
-                .revision_with(arn)
-                .map(|revision| revision.spec.containers.iter().map(|container| container.image.clone()).collect());
-            let read = || Some(context.snapshot.get::<Definition>(arn).ok()??.images.clone());
-            self.findings.images = Some(recorded.or_else(read).unwrap_or_default());
+        // ECS reorders containers, so what was read from it stands only until history has the deployment.
+        if let Some(revision) = context.history.revision_with(arn) {
+            self.findings.images = Some(revision.spec.containers.iter().map(|it| it.image.clone()).collect());
+        } else if previous.task_definition_arn.as_ref() != Some(arn) || previous.images.is_empty() {
+            let definition = context.snapshot.get::<Definition>(arn).ok().flatten();
+            self.findings.images = Some(definition.map(|found| found.images.clone()).unwrap_or_default());
         }
     }
 

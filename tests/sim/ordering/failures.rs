@@ -179,3 +179,22 @@ async fn a_worker_whose_first_deployment_is_replaced_is_not_available_before_a_t
     assert!(!sim.running(WEB).is_empty());
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_images_of_a_deployment_that_completed_unseen_are_in_the_order_of_the_spec() {
+    let sim = Simulation::start().await;
+    let spec = "
+        containers:
+          - {name: web, image: example/web:1, ports: [{containerPort: 8080}]}
+          - {name: agent, image: example/agent:1, essential: false}
+        routes: [{hosts: [web.example.com], loadBalancer: borrowed}]";
+    sim.kill_operator_after("CreateService");
+    sim.service(WEB, spec).await;
+    sim.until("the deployment", || !sim.operator_is_running()).await;
+
+    sim.pass(Duration::from_mins(5)).await;
+
+    assert_eq!(sim.outcome(WEB).await, "Ready");
+    assert_eq!(sim.state(WEB)["status"]["images"], json!(["example/web:1", "example/agent:1"]));
+    sim.finish().await;
+}
