@@ -215,8 +215,8 @@ impl Planner<'_> {
         let in_use = |live: &dyn AnyLive, going: &BTreeSet<String>, cx: &PlanContext| {
             let is_applied = context.inputs.common.mode != Mode::Preview;
             if is_applied && let Some(rule) = (live as &dyn Any).downcast_ref::<LiveRule>() {
-                if traffic::login::shields(rule, Rules::own(cx)?.iter()) {
-                    return Ok(Some(Keep::Until("the rules that lead round its login have gone".into())));
+                if let Some(keep) = traffic::login::keep_in_teardown(rule, cx)? {
+                    return Ok(Some(keep));
                 }
                 let heir = traffic::heir(rule, context.inputs.common.peers, cx)?;
                 return Ok(heir.map(|heir| Keep::Until(format!("the EcsService {heir} has taken its requests"))));

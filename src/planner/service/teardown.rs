@@ -1,13 +1,19 @@
 //! Deleting a service.
 
+use std::any::Any;
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use super::{PassResult, Planner};
 use crate::inventory::{Eventually, Snapshot};
 use crate::model::environment::Placement;
 use crate::planner::RetryTracker;
 use crate::planner::prune::Pruning;
+use crate::planner::traffic::login;
 use crate::planner::workload::{Target, WorkloadContext};
+use crate::resources::PlanContext;
+use crate::resources::registry::AnyLive;
+use crate::resources::rule::LiveRule;
 
 impl Planner<'_> {
     pub(super) fn tear_down(&mut self, snapshot: Eventually<Snapshot>, retries: &RefCell<RetryTracker>) -> PassResult {
@@ -15,9 +21,14 @@ impl Planner<'_> {
             return Ok(None);
         };
         target.scope.has_loose_tasks |= self.may_have_running_step();
+        // A standby's tasks outlast the rules.
+        let in_use = |live: &dyn AnyLive, _: &BTreeSet<String>, cx: &PlanContext| {
+            let rule = (live as &dyn Any).downcast_ref::<LiveRule>();
+            rule.map_or(Ok(None), |rule| login::keep_in_teardown(rule, cx))
+        };
         let report = match self.successor_to_wait_for(&context)? {
             Some(successor) => self.remove_in_favour_of(&successor, &context, &target),
-            None => self.remove_all(&context, &target, Pruning::default()),
+            None => self.remove_all(&context, &target, Pruning { in_use: &in_use, ..Pruning::default() }),
         };
         let readiness = self.release_if_removed(&report);
         self.observe_service(&context);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Previous, Traffic, shifts_traffic};
 use crate::api::Route;
+use crate::inventory::Eventually;
 use crate::model::Problems;
 use crate::model::login::Logins;
 use crate::model::precedence::{common_hosts, common_path};
@@ -11,8 +12,8 @@ use crate::model::revision::Revision;
 use crate::model::stack::Stack;
 use crate::model::task::TaskDefinition;
 use crate::model::wanted::{Rule, RuleAction, Service, TargetGroup};
-use crate::resources::PlanContext;
-use crate::resources::rule::{LiveRule, WantedRule};
+use crate::resources::rule::{LiveRule, Rules, WantedRule};
+use crate::resources::{Keep, PlanContext};
 
 fn meets(rule: &Rule, hosts: &[String], path: &str) -> bool {
     common_hosts(&rule.hosts, hosts).is_some() && common_path(&rule.path, path).is_some()
@@ -38,7 +39,7 @@ pub(super) fn would_expose(rule: &Rule, own: &[Arc<LiveRule>]) -> bool {
 }
 
 /// Whether an old rule has to stay for as long as one of the `open` ones does.
-pub fn shields<'a>(live: &LiveRule, mut open: impl Iterator<Item = &'a Arc<LiveRule>>) -> bool {
+pub(super) fn shields<'a>(live: &LiveRule, mut open: impl Iterator<Item = &'a Arc<LiveRule>>) -> bool {
     let overlaps = |other: &LiveRule| {
         let mut paths = itertools::iproduct!(live.prefixes(), other.prefixes());
         common_hosts(&live.hosts, &other.hosts).is_some()
@@ -48,7 +49,16 @@ pub fn shields<'a>(live: &LiveRule, mut open: impl Iterator<Item = &'a Arc<LiveR
     let leads_round = |other: &LiveRule| {
         other.leads_round(live.login.as_ref()) && (other.is_open() || live.priority < other.priority)
     };
-    live.protects() && open.any(|other| leads_round(other) && other.listener == live.listener && overlaps(other))
+    // One whose login someone has removed would wait for itself.
+    live.protects()
+        && !live.is_open()
+        && open.any(|other| leads_round(other) && other.listener == live.listener && overlaps(other))
+}
+
+/// When all of a service's rules go, those that guard a login go last.
+pub fn keep_in_teardown(live: &LiveRule, cx: &PlanContext) -> Eventually<Option<Keep>> {
+    let is_needed = shields(live, Rules::own(cx)?.iter());
+    Ok(is_needed.then(|| Keep::Until("the rules that lead round its login have gone".into())))
 }
 
 impl Traffic<'_> {

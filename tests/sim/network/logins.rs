@@ -398,3 +398,35 @@ async fn a_plain_route_gets_https_and_a_login_together_but_not_with_new_tasks() 
     assert_eq!(seen.all(), [WEB, BEHIND_LOGIN]);
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_deletion_opens_no_way_round_a_login_to_a_standby() {
+    let sim = start_with_secret(CERTIFIED).await;
+    let spec = |path: &str, image: &str| {
+        let main = format!("{{name: main, hosts: [www.example.com], tls: Disabled, healthCheck: {{path: {path}}}}}");
+        with_image(routes(&format!("{main}, {}", admin(&format!("tls: Only, {OIDC}")))), image)
+    };
+    sim.deploy(WEB, spec("/old", TRUSTING_IMAGE)).await;
+    let exposure = follow_exposure(&sim);
+    sim.kill_operator_after("UpdateService");
+    sim.service(WEB, spec("/new", "example/web:2")).await;
+    sim.until("the standby to hold the traffic", || !sim.operator_is_running()).await;
+
+    sim.delete_everything().await;
+
+    assert_eq!(exposure.all(), ["closed"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rule_whose_login_someone_has_removed_holds_up_no_deletion() {
+    let sim = start_with_secret(CERTIFIED).await;
+    sim.deploy(WEB, routes(&admin(OIDC))).await;
+    let rule = sim.owned("ListenerRule").into_iter().find(|it| it.name.contains(":443 ")).unwrap();
+    sim.kill_operator();
+
+    let open = json!([{"Type": "forward", "TargetGroupArn": sim.state(WEB).id("TargetGroup")}]);
+    sim.invariants.excuses(|it| it.touch(WEB));
+    sim.t.call("elbv2", "ModifyRule", json!({"RuleArn": rule.id, "Actions": open})).await;
+
+    sim.delete_everything().await;
+}
