@@ -85,7 +85,8 @@ fn template(containers: &Value, ports: &str) -> Template {
         let numbers = items(&container[ports]).iter().filter_map(|port| port["containerPort"].as_i64());
         (text(&container["image"]).to_owned(), Vec::from_iter(BTreeSet::from_iter(numbers)))
     };
-    items(containers).iter().map(describe).collect()
+    // No spec lists the container that writes the files of ConfigMaps and Secrets.
+    items(containers).iter().filter(|container| container["name"] != "ecs-operator-files").map(describe).collect()
 }
 
 impl History {

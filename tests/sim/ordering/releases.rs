@@ -254,3 +254,18 @@ async fn a_first_canary_with_a_new_health_check_is_aborted_while_it_has_traffic(
     assert_eq!(sim.answer(HOST, "/old"), format!("{WEB} {OLD_IMAGE}"));
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_release_with_files_may_drop_a_path() {
+    let sim = Simulation::start().await;
+    sim.t.config_map("conf", "A: a").await;
+    sim.deploy(WEB, spec(OLD_IMAGE, 8080, OLD_ROUTE)).await;
+    let mut new = spec(NEW_IMAGE, 8080, NEW_ROUTE);
+    new["volumes"] = json!([{"name": "conf", "configMap": {"name": "conf"}}]);
+    new["containers"][0]["volumeMounts"] = json!([{"name": "conf", "mountPath": "/conf"}]);
+
+    sim.deploy(WEB, new).await;
+
+    assert_eq!(sim.answer(HOST, "/new"), format!("{WEB} {NEW_IMAGE}"));
+    sim.finish().await;
+}
