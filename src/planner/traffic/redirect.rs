@@ -7,7 +7,7 @@ use crate::api::{ConditionDetail, Reason};
 use crate::inventory::Eventually;
 use crate::model::needs::Address;
 use crate::model::precedence::{Rank, WHOLE_RANGE, band, includes_host, includes_path};
-use crate::model::wanted::{Rule, SharedRedirect};
+use crate::model::wanted::{Rule, RuleAction, SharedRedirect};
 use crate::planner::graph::Next;
 use crate::resources::common::elb;
 use crate::resources::rule::{Effect, LiveRule, Rules};
@@ -86,6 +86,10 @@ pub(super) fn keep(live: &LiveRule, cx: &PlanContext) -> Eventually<Option<Keep>
 /// A route that would lose its redirect to a plain rule, since a wide rule of the environment has it today and
 /// stands behind that one. The environment is about to give it a narrower one.
 pub(super) fn overtaken(rule: &Rule, everyones: &[Arc<LiveRule>]) -> Option<Address> {
+    // It answers as the environment's rule does, so no redirect is lost and no narrower one comes.
+    if matches!(rule.action, RuleAction::RedirectToHttps { port: 443 }) {
+        return None;
+    }
     let secure =
         everyones.iter().filter(|other| other.port == 443 && other.filter.is_empty() && other.owner().is_some());
     let mut addresses = secure.flat_map(|other| other.claim().addresses).map(|it| Address::plain(it.host, &it.path));

@@ -120,6 +120,20 @@ async fn a_plain_route_beside_a_login_is_no_way_round_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_login_gets_its_redirect_beside_a_narrower_route_that_shares_one() {
+    let sim = start(CERTIFIED).await;
+    let robots = "{name: robots, hosts: [www.example.com], paths: [/robots.txt], \
+        respond: {statusCode: 200, body: none, contentType: text/plain}}";
+    sim.deploy(WEB, routes(&format!("{MAIN}, {robots}"))).await;
+
+    sim.deploy(WEB, routes(&format!("{{name: main, hosts: [www.example.com], {COGNITO}}}, {robots}"))).await;
+
+    assert!(sim.state(WEB).is_ready());
+    assert_eq!(sim.fetch("http://www.example.com/shop"), BEHIND_LOGIN);
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_login_is_closed_while_its_certificate_is_pending() {
     let sim = start_with_secret(ISSUING).await;
     sim.t.aws.configure(|aws| aws.undelegated_zones = ["example.com".into()].into());
