@@ -47,7 +47,9 @@ fn may_call(client: &Service, server: &Service) -> bool {
         None => from["securityGroupId"].is_string(),
     };
     let admits = |spec: &Value| {
-        let is_open = spec["network"]["createSecurityGroup"] == false
+        // Outside awsvpc the instances' firewall applies, which may admit anyone.
+        let is_open = spec["networkMode"].as_str().map_or(spec["launchType"] == "EXTERNAL", |mode| mode != "awsvpc")
+            || spec["network"]["createSecurityGroup"] == false
             || items(&spec["network"]["allowFrom"]).iter().any(is_client);
         is_open && spec["serviceConnect"]["services"].is_array()
     };
