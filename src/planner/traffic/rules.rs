@@ -114,12 +114,12 @@ impl Traffic<'_> {
         let mut groups = cx.stack.wants::<wanted::TargetGroup>().chain(self.previous.wants());
         wanted.actions.is_sticky = !is_shifted(rule) && groups.any(|group| group.attributes.contains_key(STICKINESS));
         if wanted.live.as_ref().is_some_and(|live| wanted.conditions.are_those_of(live)) {
-            order_wildcards(&listing, &mut wanted, cx)?;
             note_rival(&listing, &mut wanted, cx)?;
         } else if let Some(why) = self.reason_to_wait(&listing, wanted.live.as_deref(), cx)? {
             self.put_off(&listing, &mut wanted, cx);
             wanted.pending = Some(why);
         }
+        order_wildcards(&listing, &mut wanted, cx)?;
         self.keep_login(&mut wanted);
         self.keep_rewrite(&mut wanted);
         let targets = rule.targets().into_iter().map(|id| cx.resolve(id)).collect_vec();
@@ -236,21 +236,23 @@ impl Traffic<'_> {
 }
 
 /// Wildcards of one depth of path share a band, in which each stands behind those that are narrower.
+/// A rule takes that place before it gets its hosts, or it would have their requests in between.
 fn order_wildcards(listing: &Listing, wanted: &mut WantedRule, cx: &PlanContext) -> Eventually<()> {
-    let Rule { hosts, band, .. } = listing.rule;
+    let Conditions { hosts, paths, band, .. } = wanted.conditions.clone();
     if !hosts.iter().any(|host| host.starts_with('*')) {
         return Ok(());
     }
-    let Some(live) = &wanted.live else {
-        return Ok(());
-    };
     let mut others = listing.on_listener(cx)?;
-    others.retain(|other| band.contains(&other.priority) && other.paths == live.paths && other.owner().is_some());
-    if let Some(last) = others.iter().filter(|other| is_narrower(&other.hosts, hosts)).map(|other| other.priority).max()
-    {
+    others.retain(|other| wanted.live.as_ref().is_none_or(|live| live.arn != other.arn));
+    others.retain(|other| band.contains(&other.priority) && other.paths == paths && other.owner().is_some());
+    let narrower = others.iter().filter(|other| is_narrower(&other.hosts, &hosts));
+    if let Some(last) = narrower.map(|other| other.priority).max() {
         wanted.conditions.band = last + 1..=*band.end();
     }
-    if let Some(wider) = others.iter().find(|other| other.priority < live.priority && is_narrower(hosts, &other.hosts))
+    if wanted.pending.is_none()
+        && let Some(live) = wanted.live.as_ref().filter(|live| wanted.conditions.are_those_of(live))
+        && let Some(wider) =
+            others.iter().find(|other| other.priority < live.priority && is_narrower(&hosts, &other.hosts))
     {
         wanted.pending = Some(format!("waits for the rule of {} to move behind it", wider.hosts.join(", ")));
     }

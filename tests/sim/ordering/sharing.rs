@@ -29,6 +29,19 @@ async fn the_narrower_wildcard_wins_though_it_comes_later() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_wildcard_moves_behind_a_narrower_one_before_it_widens() {
+    let sim = Simulation::start().await;
+    sim.deploy("shop/cart", spec(IMAGE, 8080, "hosts: ['*.us.example.com']")).await;
+    sim.deploy("shop/api", spec(IMAGE, 8080, "hosts: ['*.eu.example.com']")).await;
+
+    sim.deploy("shop/cart", spec(IMAGE, 8080, "hosts: ['*.example.com']")).await;
+
+    assert_eq!(sim.answer("a.eu.example.com", "/"), format!("shop/api {IMAGE}"));
+    assert_eq!(sim.answer("a.example.com", "/"), format!("shop/cart {IMAGE}"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn two_services_on_one_host_move_to_another_load_balancer() {
     let sim = edit_both("{paths: [/a], loadBalancer: borrowed}", "{paths: [/b], loadBalancer: borrowed}").await;
 
