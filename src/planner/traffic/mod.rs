@@ -36,6 +36,7 @@ pub mod standby;
 #[cfg(test)]
 mod tests;
 mod weights;
+mod wildcards;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};

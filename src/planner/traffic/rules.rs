@@ -9,13 +9,13 @@ use super::addresses::{asks_for, incumbent};
 use super::groups::healthy_targets;
 use super::reuse::Pick;
 use super::weights::{self, Situation};
-use super::{Stage, Traffic, login, preview, redirect};
+use super::{Stage, Traffic, login, preview, redirect, wildcards};
 use crate::api::{ConditionDetail, Kind, Reason};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::backend::STICKINESS;
 use crate::model::names::digest;
 use crate::model::needs::Address;
-use crate::model::precedence::{covers, is_narrower_wildcard};
+use crate::model::precedence::covers;
 use crate::model::stack::{Id, Output};
 use crate::model::wanted::{self, Rule, RuleAction};
 use crate::planner::graph::Next;
@@ -50,14 +50,6 @@ fn overlaps(live: &LiveRule, rule: &Rule) -> bool {
         .any(|(theirs, ours)| WildMatch::new(theirs).matches(ours) || covers(ours, theirs));
     let has_host = live.hosts.is_empty() || shares_a_host;
     has_host && (live.paths.is_empty() || live.paths.iter().any(|pattern| WildMatch::new(pattern).matches(&rule.path)))
-}
-
-/// Whether `narrow` has a wildcard that one of `wide` includes, and not the other way round too.
-fn is_narrower(narrow: &[String], wide: &[String]) -> bool {
-    let includes = |wide: &[String], narrow: &[String]| {
-        wide.iter().cartesian_product(narrow).any(|(wide, narrow)| is_narrower_wildcard(narrow, wide))
-    };
-    includes(wide, narrow) && !includes(narrow, wide)
 }
 
 /// One wanted rule among those that its owner has on the load balancer.
@@ -119,7 +111,7 @@ impl Traffic<'_> {
             self.put_off(&listing, &mut wanted, cx);
             wanted.pending = Some(why);
         }
-        order_wildcards(&listing, &mut wanted, cx)?;
+        wildcards::order(&listing, &mut wanted, cx)?;
         self.keep_login(&mut wanted);
         self.keep_rewrite(&mut wanted);
         let targets = rule.targets().into_iter().map(|id| cx.resolve(id)).collect_vec();
@@ -233,30 +225,6 @@ impl Traffic<'_> {
         };
         weights::next(situation, healthy).map(Some)
     }
-}
-
-/// Wildcards of one depth of path share a band, in which each stands behind those that are narrower.
-/// A rule takes that place before it gets its hosts, or it would have their requests in between.
-fn order_wildcards(listing: &Listing, wanted: &mut WantedRule, cx: &PlanContext) -> Eventually<()> {
-    let Conditions { hosts, paths, band, .. } = wanted.conditions.clone();
-    if !hosts.iter().any(|host| host.starts_with('*')) {
-        return Ok(());
-    }
-    let mut others = listing.on_listener(cx)?;
-    others.retain(|other| wanted.live.as_ref().is_none_or(|live| live.arn != other.arn));
-    others.retain(|other| band.contains(&other.priority) && other.paths == paths && other.owner().is_some());
-    let narrower = others.iter().filter(|other| is_narrower(&other.hosts, &hosts));
-    if let Some(last) = narrower.map(|other| other.priority).max() {
-        wanted.conditions.band = last + 1..=*band.end();
-    }
-    if wanted.pending.is_none()
-        && let Some(live) = wanted.live.as_ref().filter(|live| wanted.conditions.are_those_of(live))
-        && let Some(wider) =
-            others.iter().find(|other| other.priority < live.priority && is_narrower(&hosts, &other.hosts))
-    {
-        wanted.pending = Some(format!("waits for the rule of {} to move behind it", wider.hosts.join(", ")));
-    }
-    Ok(())
 }
 
 /// A rule that has taken over an address gets its requests only once the last service's rule is gone.

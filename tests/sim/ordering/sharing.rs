@@ -29,6 +29,23 @@ async fn the_narrower_wildcard_wins_though_it_comes_later() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn nested_wildcards_keep_their_requests_in_whatever_order_they_come() {
+    let all = [("shop/cart", "example.com"), ("shop/api", "eu.example.com"), ("shop/pay", "west.eu.example.com")];
+    for order in itertools::Itertools::permutations(all.into_iter(), all.len()) {
+        let sim = Simulation::start().await;
+
+        for (name, domain) in order {
+            sim.deploy(name, spec(IMAGE, 8080, &format!("hosts: ['*.{domain}']"))).await;
+        }
+
+        for (name, domain) in all {
+            assert_eq!(sim.answer(&format!("a.{domain}"), "/"), format!("{name} {IMAGE}"));
+        }
+        sim.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_wildcard_moves_behind_a_narrower_one_before_it_widens() {
     let sim = Simulation::start().await;
     sim.deploy("shop/cart", spec(IMAGE, 8080, "hosts: ['*.us.example.com']")).await;
