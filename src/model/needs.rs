@@ -122,7 +122,12 @@ impl BalancerNeeds {
                 self.rules.extend(route.matches().into_iter().map(|rule| (port, rule.name)));
             }
         }
-        if route.tls != Tls::Redirect && route.network.is_none() && [80, 443].contains(&route.port) {
+        // The environment redirects to port 443 alone.
+        let answers_otherwise = match route.tls {
+            Tls::Redirect => route.port != 443,
+            _ => [80, 443].contains(&route.port),
+        };
+        if answers_otherwise && route.network.is_none() {
             self.not_redirected.extend(route.addresses(80));
         }
     }

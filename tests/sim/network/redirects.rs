@@ -23,6 +23,24 @@ async fn five_services_share_one_redirect() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_redirect_to_another_port_takes_nothing_from_a_narrower_route() {
+    let narrow = ("default/narrow", "{hosts: [www.example.com], paths: [/a]}");
+    let wide = ("default/wide", "{hosts: [www.example.com], tls: Redirect, listenerPort: 8443}");
+    for order in [[narrow, wide], [wide, narrow]] {
+        let sim = start(CERTIFIED).await;
+
+        for (name, route) in order {
+            sim.deploy(name, routes(route)).await;
+            assert!(sim.state(name).is_ready());
+        }
+
+        assert_eq!(sim.fetch("http://www.example.com/a"), "default/narrow over TLS");
+        assert_eq!(sim.fetch("http://www.example.com/b"), "default/wide over TLS");
+        sim.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_shared_redirect_leaves_out_what_must_not_be_redirected() {
     let sim = start(CERTIFIED).await;
     for name in ["a", "b", "c", "d", "e", "f"] {
