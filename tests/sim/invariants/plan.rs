@@ -54,7 +54,10 @@ impl Simulation {
         // `plan` shows the end of all work, which is never reached while something is stalled or kept for a while.
         let is_done =
             |it: &State| it.is_ready() && (it["kind"] == "EcsService" || it["spec"]["keepUnusedSeconds"] == 0);
-        let is_comparable = self.objects().iter().all(is_done) && self.invariants.retained().is_empty();
+        // A stalled job may go on or end at any time, and `plan` is not asked about it.
+        let have_jobs_ended = self.jobs().iter().all(|job| job.is("Complete") || job.is("Failed"));
+        let is_comparable =
+            self.objects().iter().all(is_done) && have_jobs_ended && self.invariants.retained().is_empty();
         let forecast = self.forecast(&manifest).await;
         let kept = manifest["spec"]["keepUnusedSeconds"].as_u64().unwrap_or(0);
         self.apply(manifest).await;

@@ -72,3 +72,16 @@ async fn a_retry_that_is_due_is_planned() {
     sim.check_forecast(&forecast);
     sim.delete_everything().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stalled_job_that_ends_during_an_edit_is_not_held_against_its_plan() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec("example/web:1", 8080, "paths: [/web]")).await;
+    let containers = json!([{"name": "job", "image": MISSING_IMAGE}]);
+    let job = json!({"containers": containers, "activeDeadlineSeconds": 300, "deletionPolicy": "Delete"});
+    sim.apply(Test::job_manifest("default/report", job)).await;
+
+    sim.apply_as_planned(Test::service_manifest(WEB, spec("example/web:2", 8080, "paths: [/web]"))).await;
+
+    sim.finish().await;
+}

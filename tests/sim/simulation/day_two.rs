@@ -32,7 +32,7 @@ impl Simulation {
         }
     }
 
-    pub(super) fn jobs(&self) -> Vec<State> {
+    pub fn jobs(&self) -> Vec<State> {
         self.t.api_server().objects("ecsjobs").into_iter().map(State).collect()
     }
 
