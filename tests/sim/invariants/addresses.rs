@@ -162,16 +162,23 @@ pub fn is_internal(balancer: &Value) -> bool {
     balancer["scheme"].as_str().map_or(balancer["name"] == "internal", |scheme| scheme == "Internal")
 }
 
+/// The load balancer that a route's name for it stands for in an environment.
+pub fn balancer_of(aws: &View, route: &Value, environment: &Value) -> Option<Balancer> {
+    let name = route["loadBalancer"].as_str().unwrap_or("public");
+    let spec = balancer_spec(environment, name)?;
+    let existing = texts(&spec["existing"]["listenerArns"]).find_map(|arn| aws.listener(arn));
+    Some(match existing {
+        Some(listener) => Balancer::Existing(listener.balancer_dns_name.to_owned()),
+        None => Balancer::Own(name.to_owned()),
+    })
+}
+
 pub fn of_route(aws: &View, route: &Value, environment: &Value) -> Vec<Address> {
     let name = route["loadBalancer"].as_str().unwrap_or("public");
-    let Some(spec) = balancer_spec(environment, name) else {
+    let Some((spec, balancer)) = balancer_spec(environment, name).zip(balancer_of(aws, route, environment)) else {
         return Vec::new();
     };
     let existing = texts(&spec["existing"]["listenerArns"]).filter_map(|arn| aws.listener(arn)).collect_vec();
-    let balancer = match existing.first() {
-        Some(listener) => Balancer::Existing(listener.balancer_dns_name.to_owned()),
-        None => Balancer::Own(name.to_owned()),
-    };
     let issues = environment["dns"]["issueCertificates"] == true && existing.is_empty();
     let has_certificate = existing.iter().any(|listener| listener.is_https)
         || [route, &spec].iter().any(|it| !items(&it["certificateArns"]).is_empty())

@@ -1,14 +1,22 @@
 //! Part of invariant 3: a request that every spec in force keeps behind a login reaches no task without one.
 
-use sandbox::aws::audit::Request;
+use sandbox::aws::audit::{Request, View};
 
 use super::addresses::{self, Address, Balancer};
+use super::history::Version;
 use super::{Excuses, Moment, Verdict, owner};
 use crate::harness::*;
 
-/// Whether the closest route of a spec forwards a request without a login.
-fn is_open(spec: &Value, request: &Request) -> bool {
-    let ranked = items(&spec["routes"]).iter().filter_map(|route| Some((addresses::closeness(route, request)?, route)));
+/// Whether a spec lets a request in without a login. A route on another load balancer closes nothing on this one.
+fn is_open(aws: &View, version: &Version, balancer: &Balancer, request: &Request) -> bool {
+    let routes = items(&version.spec["routes"]);
+    let is_on_it = |route: &&Value| addresses::balancer_of(aws, route, &version.environment).as_ref() == Some(balancer);
+    is_closest_open(routes.iter(), request) || is_closest_open(routes.iter().filter(is_on_it), request)
+}
+
+/// Whether the closest of some routes forwards a request without a login.
+fn is_closest_open<'a>(routes: impl Iterator<Item = &'a Value>, request: &Request) -> bool {
+    let ranked = routes.filter_map(|route| Some((addresses::closeness(route, request)?, route)));
     let closest = ranked.max_by_key(|(closeness, route)| (*closeness, route["auth"].is_null()));
     closest.is_some_and(|(_, route)| route["auth"].is_null() && addresses::forwards(route))
 }
@@ -28,8 +36,8 @@ pub fn check(moment: &Moment, excuses: &Excuses) -> Verdict {
                     Balancer::Own(name) => balancers.and_then(|all| all.get(name)),
                     Balancer::Existing(dns_name) => Some(dns_name),
                 };
-                let Some(dns_name) = dns_name.filter(|_| !service.in_force().any(|it| is_open(&it.spec, &request)))
-                else {
+                let is_meant = service.in_force().any(|it| is_open(moment.aws, it, &balancer, &request));
+                let Some(dns_name) = dns_name.filter(|_| !is_meant) else {
                     continue;
                 };
                 for port in [request.port, 80, 443] {

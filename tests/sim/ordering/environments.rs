@@ -213,3 +213,26 @@ async fn a_record_moves_only_once_its_new_load_balancer_redirects_plain_http() {
     sim.until("the move", || sim.state(WEB).is_ready()).await;
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_login_that_is_refused_on_an_existing_listener_promises_nothing_there() {
+    let sim = Simulation::start().await;
+    let ports = "[{name: http, containerPort: 8080}, {name: admin, containerPort: 7002}]";
+    let open = "{name: main, port: http, hosts: [web.example.com], loadBalancer: borrowed}";
+    let guarded = "{name: admin, port: admin, hosts: [web.example.com], paths: [/admin], \
+        certificateArns: [$CERTIFICATE_A], auth: {jwt: {issuer: 'https://id.test', jwksEndpoint: 'https://id.test/keys', \
+        additionalClaims: [{name: aud, values: [shop]}]}}}";
+    let containers = format!("[{{name: web, image: 'example/web:1', ports: {ports}}}]");
+    sim.deploy(WEB, format!("{{containers: {containers}, routes: [{open}, {guarded}]}}")).await;
+
+    let existing = "existing: {listenerArns: [$LISTENER]}";
+    sim.environment(
+        "default",
+        format!("loadBalancers: [{{name: public, {existing}}}, {{name: borrowed, {existing}}}]"),
+    )
+    .await;
+    sim.pass(Duration::from_mins(1)).await;
+
+    assert_eq!(sim.outcome(WEB).await, "InvalidSpec");
+    sim.delete_everything().await;
+}
