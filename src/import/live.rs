@@ -5,7 +5,7 @@ use aws_sdk_applicationautoscaling::types::ServiceNamespace;
 use serde_json::Value;
 
 use super::{Workload, workloads};
-use crate::aws::{self, Aws, Request, raw};
+use crate::aws::{self, Aws, Paged, raw};
 use crate::inventory::Record;
 use crate::manifest::document::Document;
 use crate::model::arn::last_part;
@@ -56,5 +56,5 @@ async fn is_autoscaled(aws: &Aws, cluster: &str, name: &str) -> aws::Result<bool
     let request = (aws.scaling.describe_scalable_targets())
         .service_namespace(ServiceNamespace::Ecs)
         .resource_ids(format!("service/{cluster}/{name}"));
-    Ok(!request.send_with(aws, name).await?.scalable_targets().is_empty())
+    Ok(request.pages(aws, name).await?.iter().any(|page| !page.scalable_targets().is_empty()))
 }
