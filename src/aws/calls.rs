@@ -72,7 +72,7 @@ calls! {
         describe_services::DescribeServicesFluentBuilder -> DescribeServicesOutput: ServiceRead;
         list_services::ListServicesFluentBuilder -> ListServicesOutput: ServiceRead, pages(set_next_token, next_token);
         describe_service_deployments::DescribeServiceDeploymentsFluentBuilder -> DescribeServiceDeploymentsOutput: DeploymentRead;
-        list_service_deployments::ListServiceDeploymentsFluentBuilder -> ListServiceDeploymentsOutput: DeploymentRead;
+        list_service_deployments::ListServiceDeploymentsFluentBuilder -> ListServiceDeploymentsOutput: DeploymentRead, pages(set_next_token, next_token);
         describe_service_revisions::DescribeServiceRevisionsFluentBuilder -> DescribeServiceRevisionsOutput: DeploymentRead;
         register_task_definition::RegisterTaskDefinitionFluentBuilder -> RegisterTaskDefinitionOutput: DefinitionWrite;
         deregister_task_definition::DeregisterTaskDefinitionFluentBuilder -> DeregisterTaskDefinitionOutput: DefinitionWrite;

@@ -155,7 +155,11 @@ impl Planner<'_> {
         // What is wrong with a role or a load balancer is told only in ECS's own record of the deployment.
         let mut recorded = None;
         if let Ending::Abandoned(_) = ending {
-            let reasons = if_readable(fresh.snapshot.get::<StatusReasons>(&cx.service_key()))?.flatten();
+            let reasons = match fresh.snapshot.get::<StatusReasons>(&cx.service_key()) {
+                // Without it the revision may get the blame, so only a lasting error is no reason to wait.
+                Err(NotYet::Unreadable(error)) if !error.is_passing() => None,
+                answer => answer?,
+            };
             recorded = reasons.and_then(|reasons| Some(Ending::Abandoned(reasons.of(&deployment.id)?.into())));
         }
         confirmed?;

@@ -255,7 +255,7 @@ impl Record for ServiceDeployment {
     }
 }
 
-/// Why a service's latest deployments ended, by the ARN of the service revision that each rolled out.
+/// Why a service's deployments ended, by the ARN of the service revision that each rolled out.
 #[derive(Debug, PartialEq)]
 pub struct StatusReasons(Vec<(String, String)>);
 
@@ -275,10 +275,10 @@ impl Record for StatusReasons {
 
     async fn read(aws: &Aws, keys: &[Self::Key]) -> Result<Vec<(Self::Key, Self)>> {
         read_keyed(keys, |(cluster, name)| async move {
-            // The newest come first, so one page is enough.
-            let request = aws.ecs.list_service_deployments().cluster(cluster).service(name);
-            Ok(request.send_with(aws, name).await.unless_gone()?.map(|reply| {
-                let deployments = reply.service_deployments.into_iter().flatten();
+            // The newest come first, but the first page may be short or empty.
+            let request = aws.ecs.list_service_deployments().cluster(cluster).service(name).max_results(100);
+            Ok(request.pages(aws, name).await.unless_gone()?.map(|pages| {
+                let deployments = pages.into_iter().flat_map(|page| page.service_deployments.unwrap_or_default());
                 Self(deployments.filter_map(|it| it.target_service_revision_arn.zip(it.status_reason)).collect())
             }))
         })

@@ -198,3 +198,16 @@ async fn the_images_of_a_deployment_that_completed_unseen_are_in_the_order_of_th
     assert_eq!(sim.state(WEB)["status"]["images"], json!(["example/web:1", "example/agent:1"]));
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_new_role_is_waited_for_though_the_first_page_of_deployments_is_empty() {
+    let sim = Simulation::start().await;
+    sim.deploy("default/first", "routes: [{hosts: [first.example.com]}]").await;
+    sim.inject(Fault::on("ecs", "ListServiceDeployments").empty_pages(), Duration::from_mins(5));
+
+    // The load balancer is there, so ECS is asked before it can assume the role.
+    let blue_green = json!({"deployment": {"strategy": "BlueGreen", "bakeTimeMinutes": 1}});
+    sim.deploy(WEB, merged(spec("example/web:1", 8080, "hosts: [web.example.com]"), blue_green)).await;
+
+    sim.finish().await;
+}
