@@ -33,6 +33,10 @@ impl Runs {
             else {
                 continue;
             };
+            // ECS goes on listing a task that failed to start, beside the later one that took its place.
+            if run.has_stopped && !run.has_started {
+                continue;
+            }
             let started = self.started.entry(name.clone()).or_default();
             if !started.contains_key(run.arn) && started.values().any(|has_succeeded| *has_succeeded) {
                 return Err(format!("the job {name} ran again after it had succeeded"));

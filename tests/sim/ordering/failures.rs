@@ -211,3 +211,16 @@ async fn a_new_role_is_waited_for_though_the_first_page_of_deployments_is_empty(
 
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_job_whose_first_tasks_do_not_start_runs_once() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec("example/web:1", 8080, "{hosts: [web.example.com], loadBalancer: borrowed}")).await;
+    sim.damage(WEB, Damage::DeleteLogGroup).await;
+
+    let job = "{containers: null, deletionPolicy: Delete, fromService: {name: web, container: web, args: [fix]}}";
+    sim.apply(Test::job_manifest("default/fix", job)).await;
+    sim.until("the job to end", || sim.jobs().iter().any(|job| job.is("Complete"))).await;
+
+    sim.finish().await;
+}
