@@ -121,6 +121,11 @@ pub fn digest_list<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     names.into_iter().map(|name| digest(name, 5)).join(" ")
 }
 
+/// The digests of both lists, as far as the 256 characters of a tag's value go.
+pub fn merge_lists(first: &str, second: &str) -> String {
+    first.split_whitespace().chain(second.split_whitespace()).unique().take(42).join(" ")
+}
+
 pub fn is_listed(tags: &Tags, list: &str, name: &str) -> bool {
     tags.get(list).is_some_and(|list| list.split(' ').contains(&digest(&name, 5).as_str()))
 }

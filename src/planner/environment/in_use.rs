@@ -4,6 +4,7 @@
 use std::any::Any;
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use tokio::time::Instant;
 
 use super::{certificates, redirects};
@@ -12,12 +13,13 @@ use crate::inventory::{Eventually, NotYet, Snapshot};
 use crate::model::arn::last_part;
 use crate::model::certificates::Requests;
 use crate::model::names::{Owner, WorkloadName};
+use crate::model::needs::User;
 use crate::model::shared::Observed;
 use crate::model::stack::{Node, Output};
 use crate::model::wanted::{DnsRecord, Listener, Want};
 use crate::planner::Mode;
 use crate::planner::graph::Next;
-use crate::planner::traffic::{Previous, access};
+use crate::planner::traffic::{Previous, access, is_parked};
 use crate::resources::certificate::LiveCertificate;
 use crate::resources::common::elb;
 use crate::resources::discovery::Inhabitants;
@@ -32,6 +34,8 @@ pub struct Users<'a> {
     pub owner: &'a Owner,
     /// The services whose needs the stack covers.
     pub counted: BTreeSet<WorkloadName>,
+    /// Those that have yet to be rolled out, so that what a retained or lost object left may still serve.
+    pub newcomers: Vec<&'a User>,
     pub observed: &'a Observed,
     pub requests: Requests,
     pub mode: Mode,
@@ -44,6 +48,20 @@ impl Users<'_> {
         rule.owner().is_some_and(|owner| {
             owner.shared() == *self.owner && owner.workload.is_some_and(|service| self.counted.contains(&service))
         })
+    }
+
+    /// Whether a newcomer's rule still leads to hosts that only an earlier object asked for.
+    fn is_inherited(&self, rule: &LiveRule) -> bool {
+        let Some(user) = self.newcomer_with(rule) else {
+            return false;
+        };
+        let is_asked_for = |host: &String| user.needs.iter().flat_map(|needs| needs.hosts()).contains(host);
+        !is_parked(rule) && !rule.hosts.iter().all(is_asked_for)
+    }
+
+    fn newcomer_with(&self, rule: &LiveRule) -> Option<&User> {
+        let service = rule.owner()?.workload?;
+        self.newcomers.iter().copied().find(|user| user.workload == service)
     }
 
     pub fn next(&self, node: &Node, cx: &PlanContext) -> Eventually<Next> {
@@ -104,7 +122,7 @@ impl Users<'_> {
         }
         // A retained service may rely on a certificate that no object asks for.
         let rules = Rules::on(&cx.snapshot, [live.balancer.clone()])?;
-        if rules.iter().any(|rule| rule.listener == live.arn && !self.counts(rule)) {
+        if rules.iter().any(|rule| rule.listener == live.arn && (!self.counts(rule) || self.is_inherited(rule))) {
             return Ok(unwanted);
         }
         if !listener.awaits_certificate {
@@ -162,12 +180,14 @@ impl Users<'_> {
 
     fn keep_record(&self, record: &LiveRecord, going: &BTreeSet<String>, cx: &PlanContext) -> Eventually<Option<Keep>> {
         let rules = Rules::on(&watching(cx), cx.scope.balancers.clone()?)?;
-        let uncounted =
-            rules.iter().filter(|rule| rule.is_for(&record.host) && !going.contains(&rule.arn) && !self.counts(rule));
+        let uncounted = rules
+            .iter()
+            .filter(|rule| rule.is_for(&record.host) && !going.contains(&rule.arn))
+            .filter(|rule| !self.counts(rule) || self.newcomer_with(rule).is_some());
         let retained = uncounted
             .filter_map(|rule| rule.owner())
             .find(|owner| owner.workload.is_some() && owner.shared() == *self.owner);
-        Ok(retained.map(|owner| Keep::Needed(format!("the retained service {owner} has a rule for it"))))
+        Ok(retained.map(|owner| Keep::Needed(format!("the service {owner} still has a rule for it"))))
     }
 
     fn keep_namespace(&self, arn: &str, going: &BTreeSet<String>, cx: &PlanContext) -> Eventually<Option<Keep>> {

@@ -221,6 +221,7 @@ impl Planner<'_> {
         let users = Users {
             owner: &resolved.owner,
             counted,
+            newcomers: allowed.iter().filter(|user| !user.is_rolled_out).collect(),
             observed: &observed,
             requests,
             mode: graph.mode,

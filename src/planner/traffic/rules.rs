@@ -9,7 +9,7 @@ use super::addresses::{asks_for, incumbent};
 use super::groups::healthy_targets;
 use super::reuse::Pick;
 use super::weights::{self, Situation};
-use super::{Stage, Traffic, login, preview, redirect, wildcards};
+use super::{Previous, Stage, Traffic, login, preview, redirect, wildcards};
 use crate::api::{ConditionDetail, Kind, Reason};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::backend::STICKINESS;
@@ -111,6 +111,8 @@ impl Traffic<'_> {
             self.put_off(&listing, &mut wanted, cx);
             wanted.pending = Some(why);
         }
+        // The environment knows the hosts of an unknown revision only from the listener.
+        wanted.keeps_hosts = rule.network.is_some() && matches!(self.previous, Previous::Unknown) && self.hold_back();
         wildcards::order(&listing, &mut wanted, cx)?;
         self.keep_login(&mut wanted);
         self.keep_rewrite(&mut wanted);

@@ -42,6 +42,8 @@ pub struct WantedRule {
     pub conditions: Conditions,
     pub actions: RuleActions,
     pub rewrite: Option<Rewrite>,
+    /// Whether a network listener goes on listing the hosts that it has, so that their records stay.
+    pub keeps_hosts: bool,
     /// Why that is not the end yet.
     pub pending: Option<String>,
 }
@@ -63,6 +65,7 @@ impl WantedRule {
             conditions: Conditions::of(rule),
             actions: RuleActions { login: rule.login.clone(), client_secret, effect, is_sticky: false },
             rewrite: rule.rewrite.clone(),
+            keeps_hosts: false,
             pending: None,
         }
     }
@@ -181,6 +184,12 @@ impl Resource for WantedRule {
         }
         if let Some(listener) = self.rule.network.as_ref().filter(|listener| !listener.hosts.is_empty()) {
             extra.insert(tags::HOSTS.into(), tags::digest_list(&listener.hosts));
+        }
+        if self.keeps_hosts
+            && let Some(old) = live.and_then(|live| live.tags.get(tags::HOSTS))
+        {
+            let list = extra.entry(tags::HOSTS.into()).or_default();
+            *list = tags::merge_lists(list, old);
         }
         extra
     }

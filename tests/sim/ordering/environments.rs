@@ -146,6 +146,20 @@ async fn a_retained_service_that_comes_back_on_another_load_balancer_drops_no_re
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_retained_service_that_comes_back_with_another_host_keeps_its_record_until_the_new_tasks_serve() {
+    let sim = Simulation::start().await;
+    let retained = merged(spec("example/web:1", 8080, ROUTE), json!({"deletionPolicy": "Retain"}));
+    sim.deploy(WEB, retained).await.start_deleting().await;
+    sim.disturb();
+    sim.rest().await;
+
+    sim.deploy(WEB, spec("example/web:2", 8080, "hosts: [new.example.com]")).await;
+
+    assert_eq!(sim.answer("new.example.com", "/"), format!("{WEB} example/web:2"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_retained_service_that_comes_back_in_conflict_can_still_be_removed() {
     let sim = Simulation::start().await;
     let retained = |route| merged(spec("example/web:1", 8080, route), json!({"deletionPolicy": "Retain"}));
