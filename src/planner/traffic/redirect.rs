@@ -56,6 +56,13 @@ pub(super) fn next(redirect: &SharedRedirect, cx: &PlanContext) -> Eventually<Ne
     Ok(Next::Later(ConditionDetail::new(Reason::Pending, message)))
 }
 
+/// Whether a live rule has an address of this redirect. A revision whose certificate is issued while a later one rolls
+/// out gets no rule for HTTPS, so it is still served by its plain one.
+pub(super) fn is_to_replace(redirect: &SharedRedirect, live: &LiveRule) -> bool {
+    redirect.load_balancer.name == elb::name_in(&live.balancer)
+        && live.claim().addresses.iter().any(|address| redirect.addresses.contains(address))
+}
+
 /// Whether a live rule answers plain HTTP for an address that is not yet redirected to a rule that serves it.
 pub(super) fn stands_in(live: &LiveRule, cx: &PlanContext) -> Eventually<bool> {
     let redirects =

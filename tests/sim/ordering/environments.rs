@@ -250,3 +250,18 @@ async fn a_login_that_is_refused_on_an_existing_listener_promises_nothing_there(
     assert_eq!(sim.outcome(WEB).await, "InvalidSpec");
     sim.delete_everything().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_host_stays_served_when_its_certificate_is_issued_during_a_release_that_drops_it() {
+    let sim = Simulation::start().await;
+    sim.deploy(WEB, spec("example/web:1", 8080, ROUTE)).await;
+    sim.environment("default", "dns: {issueCertificates: true}").await;
+    sim.pass(Duration::from_secs(10)).await;
+
+    sim.service(WEB, spec("example/unhealthy:1", 8080, "{}")).await;
+    sim.pass(Duration::from_mins(4)).await;
+
+    assert_eq!(sim.answer("web.example.com", "/"), format!("{WEB} example/web:1"));
+    sim.deploy(WEB, spec("example/web:2", 8080, ROUTE)).await;
+    sim.finish().await;
+}
