@@ -8,7 +8,7 @@ use ipnet::Ipv4Net;
 use itertools::{Itertools, iproduct};
 use sandbox::aws::audit::{Delivery, Request, View};
 
-use super::history::History;
+use super::history::{History, Service};
 use super::{Deliveries, declared_ports, owner, shifts_traffic, texts};
 use crate::harness::*;
 
@@ -270,7 +270,44 @@ pub fn matches(spec: &Value, request: &Request) -> bool {
     routes.any(|route| has_port(&route) || closeness(&route, request).is_some())
 }
 
-/// Sends a request to every address of every spec in force.
+/// The load balancer and the precedence of each route of a service that matches a request.
+fn contenders(aws: &View, service: &Service, request: &Request) -> Vec<(Option<Balancer>, (usize, usize, bool))> {
+    let mut found = Vec::new();
+    for version in service.in_force() {
+        for route in items(&version.spec["routes"]) {
+            if let Some((host, path, has_match)) = closeness(route, request) {
+                // A `match` counts for more than the width of a wildcard.
+                let kind_of_host = if host == usize::MAX { host } else { host.min(1) };
+                found.push((balancer_of(aws, route, &version.environment), (kind_of_host, path, has_match)));
+            }
+        }
+    }
+    found
+}
+
+/// Whether the `match` of one of `rivals` wins a request, as `docs/routes.md` says that it does.
+fn is_outranked(aws: &View, service: &Service, rivals: &[&Service], request: &Request) -> bool {
+    let namespace = &service.state["metadata"]["namespace"];
+    // A host belongs to one namespace.
+    let may_share = |rival: &Service| request.host == NO_HOST || rival.state["metadata"]["namespace"] == *namespace;
+    let theirs = rivals.iter().filter(|rival| may_share(rival)).flat_map(|rival| contenders(aws, rival, request));
+    theirs.filter(|(_, (_, _, has_match))| *has_match).any(|(balancer, rank)| {
+        contenders(aws, service, request).iter().any(|(own, own_rank)| *own == balancer && *own_rank < rank)
+    })
+}
+
+/// The other services of its environment that have a route with a `match`.
+fn rivals_of<'a>(service: &Service, history: &'a History) -> Vec<&'a Service> {
+    let has_match = |spec: &Value| items(&spec["routes"]).iter().any(|route| route["match"].is_object());
+    let is_rival = |other: &&Service| {
+        other.name != service.name
+            && other.environment_name() == service.environment_name()
+            && other.in_force().any(|version| has_match(&version.spec))
+    };
+    history.services.values().filter(is_rival).collect()
+}
+
+/// Sends a request to every address of every spec in force, in order, but for those that another service wins.
 pub fn probe(aws: &View, history: &History) -> Deliveries {
     let mut deliveries = Deliveries::new();
     let all_services = aws.services();
@@ -298,7 +335,10 @@ pub fn probe(aws: &View, history: &History) -> Deliveries {
             Address::Port(client, port) => aws.connect(*client, &tasks, *port),
         };
         let addresses = service.in_force().map(|version| &version.addresses).kmerge().dedup();
-        deliveries.insert(service.name.clone(), addresses.map(|it| (it.clone(), send(it))).collect());
+        let rivals = rivals_of(service, history);
+        let own =
+            addresses.filter(|it| it.request().is_none_or(|request| !is_outranked(aws, service, &rivals, request)));
+        deliveries.insert(service.name.clone(), own.map(|it| (it.clone(), send(it))).collect());
     }
     deliveries
 }

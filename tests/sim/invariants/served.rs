@@ -61,8 +61,11 @@ impl Promises {
                     && !is_closed()
             };
             let promises = self.0.entry(service.name.clone()).or_default();
-            promises.retain(|address, _| is_promised(address));
-            for (address, delivery) in moment.deliveries_of(service) {
+            let deliveries = moment.deliveries_of(service);
+            // What another service's `match` wins is not probed.
+            let is_probed = |address: &Arc<Address>| deliveries.binary_search_by(|(it, _)| it.cmp(address)).is_ok();
+            promises.retain(|address, _| is_probed(address) && is_promised(address));
+            for (address, delivery) in deliveries {
                 let capacity = if reaches(moment.aws, delivery, service) { delivery.capacity } else { 0 };
                 if capacity > 0 && !promises.contains_key(address) && is_promised(address) {
                     promises.insert(address.clone(), Promise::default());

@@ -148,8 +148,8 @@ fn unavailable(moment: &Moment, service: &Service) -> Option<String> {
         return Some("it has no healthy task".to_owned());
     }
     let is_routed = service.in_force().all(|it| it.addresses.iter().any(|address| address.request().is_some()));
-    let mut routes = moment.deliveries_of(service).iter().filter(|(address, _)| address.request().is_some());
-    let is_reached = routes.any(|(_, delivery)| reaches(moment.aws, delivery, service));
+    let mut routes = moment.deliveries_of(service).iter().filter(|(address, _)| address.request().is_some()).peekable();
+    let is_reached = routes.peek().is_none() || routes.any(|(_, delivery)| reaches(moment.aws, delivery, service));
     (is_routed && !is_reached).then(|| "none of its routes reaches it".to_owned())
 }
 

@@ -29,6 +29,18 @@ async fn the_narrower_wildcard_wins_though_it_comes_later() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_match_wins_over_a_narrower_wildcard() {
+    let sim = Simulation::start().await;
+    sim.deploy("shop/api", spec(IMAGE, 8080, "hosts: ['*.eu.example.com']")).await;
+
+    let route = "{hosts: ['*.example.com'], match: {sourceCidrs: [203.0.113.0/24]}}";
+    sim.deploy("shop/cart", spec(IMAGE, 8080, route)).await;
+
+    assert_eq!(sim.answer("a.eu.example.com", "/"), format!("shop/cart {IMAGE}"));
+    sim.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn nested_wildcards_keep_their_requests_in_whatever_order_they_come() {
     let all = [("shop/cart", "example.com"), ("shop/api", "eu.example.com"), ("shop/pay", "west.eu.example.com")];
     for order in itertools::Itertools::permutations(all.into_iter(), all.len()) {
