@@ -6,7 +6,7 @@ use super::rules::listener_of;
 use crate::api::{ConditionDetail, Reason};
 use crate::inventory::Eventually;
 use crate::model::needs::Address;
-use crate::model::precedence::{Rank, WHOLE_RANGE, band, includes_host, includes_path};
+use crate::model::precedence::{Rank, WHOLE_RANGE, band, common_hosts, common_path, includes_host, includes_path};
 use crate::model::wanted::{Rule, RuleAction, SharedRedirect};
 use crate::planner::graph::Next;
 use crate::resources::common::elb;
@@ -75,7 +75,30 @@ pub(super) fn stands_in(live: &LiveRule, cx: &PlanContext) -> Eventually<bool> {
     }
     let own = Rules::of(&cx.snapshot, cx.owner(), [live.balancer.clone()])?;
     let has_https = |address: &Address| own.iter().any(|rule| rule.includes(&Address { port: 443, ..address.clone() }));
-    Ok(!addresses.iter().all(has_https) || !awaited(&addresses, Some(live.balancer.clone()), cx)?.is_empty())
+    Ok(!addresses.iter().all(has_https)
+        || !awaited(&addresses, Some(live.balancer.clone()), cx)?.is_empty()
+        || would_be_intercepted(&addresses, live, cx)?)
+}
+
+/// Whether another service's wider rule stands between `live` and the redirect of one of its addresses. That rule is
+/// about to go too, or else the environment adds a narrower redirect ahead of it.
+fn would_be_intercepted(addresses: &[Address], live: &LiveRule, cx: &PlanContext) -> Eventually<bool> {
+    let shared = Rules::of(&cx.snapshot, &cx.owner().shared(), [live.balancer.clone()])?;
+    let mut behind = Rules::on(&cx.snapshot.every(cx.timing.status), [live.balancer.clone()])?;
+    behind.retain(|rule| {
+        let is_anothers = !is_shared(rule) && rule.owner().is_some_and(|owner| owner != *cx.owner());
+        is_anothers && rule.listener == live.listener && rule.priority > live.priority && !leads_to_https(rule)
+    });
+    Ok(addresses.iter().any(|address| {
+        let redirect = first_of_environment(address, &shared);
+        behind.iter().any(|rule| {
+            redirect.is_some_and(|redirect| rule.priority < redirect.priority)
+                && common_hosts(&rule.hosts, address.host.as_slice()).is_some()
+                && rule.prefixes().iter().any(|prefix| common_path(prefix, &address.path).is_some())
+                // A rule for the very same address is taking it over.
+                && !rule.claim().addresses.contains(address)
+        })
+    }))
 }
 
 /// Plain HTTP keeps serving until HTTPS can, and is then redirected without a gap.

@@ -103,3 +103,18 @@ async fn the_redirects_that_plain_routes_need_on_their_way_to_https_all_go_again
     assert_eq!(sim.owned("ListenerRule").iter().filter(|it| it.name.contains(":80 ")).count(), 1);
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn on_the_way_to_https_a_wildcard_gets_no_request_of_a_narrower_route() {
+    let sim = start("").await;
+    sim.service("shop/cart", routes("{hosts: ['*.example.com']}")).await;
+    sim.service("blog/wiki", routes("{hosts: [wiki.example.com]}")).await;
+    sim.deploy("shop/api", routes("{hosts: [api.example.com]}")).await;
+    let seen = sim.follow_url("http://wiki.example.com");
+
+    sim.environment("default", CERTIFIED).await;
+    sim.rest().await;
+
+    assert_eq!(seen.all(), ["blog/wiki", "blog/wiki over TLS"]);
+    sim.finish().await;
+}
