@@ -8,7 +8,7 @@ use super::release::report;
 use super::target::{SERVICES, TargetFlags};
 use crate::api::{Metadata, annotation};
 use crate::controller::revisions;
-use crate::planner::service::requested_revision;
+use crate::planner::service::{requested_revision, rollback_request};
 use crate::rollout::history::Entry;
 
 /// Serve an earlier revision in place of the spec
@@ -44,7 +44,8 @@ pub async fn run(args: &Args, host: &dyn Host) -> Result<ExitCode> {
         return report(host, &target, &format!("returns to its spec{}", retry.unwrap_or_default()));
     }
     let entry = choose(&entries, args.to, requested_revision(meta))?;
-    target.annotate(annotation::ROLLBACK_TO, Some(entry.number().to_string())).await?;
+    let request = rollback_request(entry.number(), meta, &target.service()?.spec);
+    target.annotate(annotation::ROLLBACK_TO, Some(request)).await?;
     let verb = if serving(&entries).is_some_and(|it| it.order == entry.order) { "stays on" } else { "returns to" };
     report(host, &target, &format!("{verb} revision {} ({})", entry.number(), images(entry).join(", ")))
 }

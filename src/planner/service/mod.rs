@@ -23,7 +23,7 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use tokio::time::Instant;
 
-pub use self::pin::requested_revision;
+pub use self::pin::{requested_revision, rollback_request};
 use self::status::Findings;
 use super::status::Readiness;
 use super::workload::{self, PassResult, Workload, WorkloadContext, WorkloadInputs, WorkloadPlanner};

@@ -3,7 +3,7 @@
 use kube::api::ObjectMeta;
 
 use super::Planner;
-use crate::api::{ConditionDetail, Metadata, Reason, annotation};
+use crate::api::{ConditionDetail, EcsServiceSpec, Metadata, Reason, annotation};
 use crate::inventory::Eventually;
 use crate::model::names::digest;
 use crate::model::revision::{Config, without_live_fields};
@@ -15,7 +15,28 @@ use crate::rollout::history::{Attempt, Pin, Stored};
 
 /// The number that the annotation gives, if it is one.
 pub fn requested_revision(meta: &ObjectMeta) -> Option<i64> {
-    meta.annotation(annotation::ROLLBACK_TO)?.trim().parse().ok()
+    number_in(&meta.annotation(annotation::ROLLBACK_TO)?).trim().parse().ok()
+}
+
+fn number_in(request: &str) -> &str {
+    request.split_once('@').map_or(request, |(number, _)| number)
+}
+
+/// A value for the annotation that also names the spec, which may be edited before the operator sees the request.
+pub fn rollback_request(number: i64, meta: &ObjectMeta, spec: &EcsServiceSpec) -> String {
+    format!("{number}@{}-{}", meta.generation(), digest_of(spec))
+}
+
+/// Whether the spec has changed since the request. Another release of the command may digest a spec differently, so
+/// the generation has to differ too.
+fn is_outdated(meta: &ObjectMeta, spec: &EcsServiceSpec) -> bool {
+    let request = meta.annotation(annotation::ROLLBACK_TO);
+    let named = request.as_deref().and_then(|text| text.split_once('@')?.1.split_once('-'));
+    named.is_some_and(|(generation, then)| generation.parse::<i64>().ok() != meta.generation && then != digest_of(spec))
+}
+
+fn digest_of(spec: &EcsServiceSpec) -> String {
+    digest(&without_live_fields(spec), 10)
 }
 
 /// For a service whose earlier revision serves as it should.
@@ -38,9 +59,10 @@ impl<'a> Planner<'a> {
     /// The revision that the annotation names.
     pub(super) fn pinned(&self, context: &WorkloadContext) -> Eventually<Option<&'a Stored>> {
         let meta = self.inputs.common.meta;
-        let Some(text) = meta.annotation(annotation::ROLLBACK_TO) else {
+        let Some(request) = meta.annotation(annotation::ROLLBACK_TO) else {
             return Ok(None);
         };
+        let text = number_in(&request);
         let entry = requested_revision(meta).and_then(|number| context.history.numbered(number));
         let problem = match entry.zip(self.object.requested) {
             None => format!("there is no revision {text:?}"),
@@ -60,7 +82,7 @@ impl<'a> Planner<'a> {
         let sources = self.inputs.sources.as_ref().ok();
         let resolved = sources.and_then(|sources| config::resolve(&context.owner, context.spec, sources).ok());
         let values = resolved.map(|(config, _)| digest(&config.values, 10));
-        Some(Box::new(Pin { number, spec: digest(&without_live_fields(context.spec), 10), values }))
+        Some(Box::new(Pin { number, spec: digest_of(context.spec), values }))
     }
 
     /// Records that a pin has begun or ended. It says whether one has.
@@ -75,8 +97,10 @@ impl<'a> Planner<'a> {
                 if !pin.has_ended(wanted) {
                     return false;
                 }
-                self.decision.updates.push(Update::Annotate(annotation::ROLLBACK_TO, None));
-                self.event(false, "Unpinned", format!("The spec has changed, so revision {} is let go", pin.number));
+                self.unpin(pin.number);
+            }
+            (_, Some(wanted)) if self.inputs.spec.is_ok_and(|spec| is_outdated(self.inputs.common.meta, spec)) => {
+                self.unpin(wanted.number);
             }
             _ => {
                 let mut attempt = Attempt { pin: wanted, ..newest.attempt.clone() };
@@ -89,6 +113,11 @@ impl<'a> Planner<'a> {
             }
         }
         true
+    }
+
+    fn unpin(&mut self, number: i64) {
+        self.decision.updates.push(Update::Annotate(annotation::ROLLBACK_TO, None));
+        self.event(false, "Unpinned", format!("The spec has changed, so revision {number} is let go"));
     }
 
     /// The earlier revision in today's environment. Its Secrets have today's values, if those can still be read.

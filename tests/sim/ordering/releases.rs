@@ -269,3 +269,20 @@ async fn a_release_with_files_may_drop_a_path() {
     assert_eq!(sim.answer(HOST, "/new"), format!("{WEB} {NEW_IMAGE}"));
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_ends_a_rollback_that_the_operator_has_not_seen() {
+    let sim = Simulation::start().await;
+    let route = "hosts: [web.example.com]";
+    sim.deploy(WEB, spec(OLD_IMAGE, 8080, route)).await;
+    sim.deploy(WEB, spec(NEW_IMAGE, 8080, route)).await;
+
+    sim.kill_operator();
+    sim.command("rollback --to 1", WEB).await.success();
+    sim.service(WEB, spec("example/web:3", 8080, route)).await;
+    sim.start_operator().await;
+    sim.rest().await;
+
+    assert_eq!(sim.answer(HOST, "/"), format!("{WEB} example/web:3"));
+    sim.finish().await;
+}
