@@ -69,6 +69,8 @@ pub struct Release {
     pub client_secrets: BTreeMap<SecretKey, ClientSecret>,
     /// Whether its deployment has been judged, so that another would be no part of it.
     pub is_judged: bool,
+    /// Whether any revision has been rolled out to the end.
+    pub has_fallback: bool,
     /// How often this revision has been tried before.
     pub tries: u32,
     /// Tells this try from all others, also from those of other revisions.

@@ -167,6 +167,7 @@ impl<'a> WorkloadContext<'a> {
                 environment: self.environment.spec.clone(),
                 client_secrets: keys.filter_map(secret_of).collect(),
                 is_judged: newest.is_some_and(|attempt| attempt.outcome != Outcome::Running),
+                has_fallback: fallback.is_some(),
                 ..Release::default()
             },
             retention: Retention {

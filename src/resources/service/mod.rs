@@ -79,6 +79,8 @@ impl WantedService {
     fn next_config(&self, live: &LiveService, cx: &PlanContext) -> ServiceConfig {
         let mut wanted = cx.resolve_config(&self.service.config);
         wanted.rollout = settings::keeping_foreign(&wanted.rollout, live);
+        // A task definition that has never served may be unable to start, and has no traffic to shift.
+        let has_never_served = !cx.release.has_fallback && live.state.running == 0;
         let live = &live.config;
         if !self.prepares_shift {
             return wanted;
@@ -88,7 +90,7 @@ impl WantedService {
         };
         // Routes come and go with the new task definition, and not before it.
         let attachments = live.attachments.iter().map(|old| Attachment { shift: shift_of(old), ..old.clone() });
-        if attachments.clone().all(|it| it.shift.is_none()) {
+        if has_never_served || attachments.clone().all(|it| it.shift.is_none()) {
             return ServiceConfig { rollout: live.rollout.clone(), ..wanted };
         }
         ServiceConfig { attachments: attachments.collect(), ..live.clone() }

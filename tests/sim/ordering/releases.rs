@@ -286,3 +286,16 @@ async fn an_edit_ends_a_rollback_that_the_operator_has_not_seen() {
     assert_eq!(sim.answer(HOST, "/"), format!("{WEB} example/web:3"));
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_first_image_that_is_missing_is_corrected_together_with_the_strategy() {
+    let sim = Simulation::start().await;
+    sim.service(WEB, spec(MISSING_IMAGE, 8080, NEW_ROUTE)).await;
+    assert_eq!(sim.outcome(WEB).await, "RolloutFailed");
+    let blue_green = json!({"deployment": {"strategy": "BlueGreen", "bakeTimeMinutes": 0}});
+
+    sim.deploy(WEB, merged(spec(NEW_IMAGE, 8080, NEW_ROUTE), blue_green)).await;
+
+    assert_eq!(sim.answer(HOST, "/new"), format!("{WEB} {NEW_IMAGE}"));
+    sim.finish().await;
+}
