@@ -1,5 +1,7 @@
 //! Renaming a service, or moving it to another namespace. The invariants see to it that no request is dropped.
 
+use std::time::Duration;
+
 use crate::harness::*;
 use crate::simulation::Simulation;
 
@@ -93,6 +95,24 @@ async fn a_host_keeps_its_load_balancer_through_a_move() {
 
     simulation.service("shop/basket", spec("movedFrom", "shop/cart")).await;
     simulation.rest().await;
+    assert_eq!(simulation.state("shop/cart").condition("Stalled").reason, "Moved");
+    simulation.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_move_waits_until_the_old_service_has_followed_its_load_balancer() {
+    let simulation = Simulation::start().await;
+    simulation.deploy("shop/cart", SPEC).await;
+    let balancers = "loadBalancers: [{name: public, existing: {listenerArns: [$LISTENER]}}]";
+    simulation.environment("default", format!("{{suspend: true, {balancers}}}")).await;
+    simulation.service("shop/cart", spec("movedTo", "shop/basket")).await;
+    simulation.service("shop/basket", spec("movedFrom", "shop/cart")).await;
+    simulation.rest().await;
+
+    simulation.environment("default", balancers).await;
+    simulation.pass(Duration::from_mins(15)).await;
+
+    assert_eq!(simulation.outcome("shop/basket").await, "Ready");
     assert_eq!(simulation.state("shop/cart").condition("Stalled").reason, "Moved");
     simulation.finish().await;
 }

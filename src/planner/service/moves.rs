@@ -12,6 +12,8 @@ use super::{PassResult, Planner};
 use crate::api::{ConditionDetail, DeletionPolicy, EcsServiceSpec, Kind, Metadata, Reason};
 use crate::inventory::{Eventually, NotYet};
 use crate::model::names::WorkloadName;
+use crate::model::needs::Needs;
+use crate::model::revision::Revision;
 use crate::model::tags::Retag;
 use crate::planner::prune::Pruning;
 use crate::planner::status::Readiness;
@@ -41,6 +43,20 @@ fn rerouted_host<'a>(served: &'a EcsServiceSpec, new: &EcsServiceSpec) -> Option
             new.routes.iter().any(|route| route.hosts.contains(host) && route.load_balancer() != old.load_balancer())
         };
         Some((old.hosts.iter().find(is_elsewhere)?.as_str(), old.load_balancer()?))
+    })
+}
+
+/// What to do if the old service has a host on another load balancer in AWS than `revision` would. Their specs do not
+/// show that if the environment has given a name to another one, or if the old service has yet to finish leaving.
+fn unfinished_rerouting(old: &Peer, revision: &Revision) -> Option<String> {
+    let needs = Needs::of(revision);
+    let working = old.history.active().into_iter().filter(|(attempt, _)| attempt.failed().is_none());
+    working.cartesian_product(needs.records.keys()).find_map(|((_, content), host)| {
+        let (from, to) = (content.needs.target_of(host)?, needs.target_of(host)?);
+        (from != to).then(|| {
+            let advice = format!("let it finish changing to {to}, or keep the host there until after the move");
+            format!("the EcsService {} still has {host} on the load balancer {from}; {advice}", old.name())
+        })
     })
 }
 
@@ -147,7 +163,7 @@ impl WorkloadContext<'_> {
 
 impl Planner<'_> {
     /// Holds up a revision until the service that it replaces, and those that this calls, are ready for it.
-    pub(super) fn check_predecessor(&mut self, context: &WorkloadContext) -> Eventually<()> {
+    pub(super) fn check_predecessor(&mut self, context: &WorkloadContext, revision: &Revision) -> Eventually<()> {
         let is_moving = context.history.fallback().is_none()
             || context.predecessor().is_some_and(|old| old.history.newest().is_some());
         if !is_moving {
@@ -156,7 +172,10 @@ impl Planner<'_> {
         let (Some(old), Some(new)) = (context.moved_from(), context.own_peer()) else {
             return Ok(());
         };
-        let objection = context.objection(&old, &new).or_else(|| context.refused_calls(&old, &new));
+        let objection = context
+            .objection(&old, &new)
+            .or_else(|| context.refused_calls(&old, &new))
+            .or_else(|| unfinished_rerouting(&old, revision));
         let Some(objection) = objection else {
             self.found(Reason::Conflict);
             return Ok(());

@@ -92,7 +92,7 @@ impl Planner<'_> {
             context.check_no_cycle()?;
             let hash = candidate.revision.hash();
             if context.choose(&hash) == RolloutAction::Begin {
-                self.check_predecessor(context)?;
+                self.check_predecessor(context, &candidate.revision)?;
                 self.await_dependencies(context, &hash)?;
                 self.admit(context, &candidate, overrides)?;
                 return Ok(None);
