@@ -139,6 +139,26 @@ async fn a_successor_that_already_exists_has_to_serve_the_routes_and_keep_the_di
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_move_may_drop_a_path_by_an_edit_that_the_old_service_never_rolls_out() {
+    let simulation = Simulation::start().await;
+    simulation.deploy("shop/cart", SPEC).await;
+    let edit = json!({
+        "containers": [{"name": "web", "image": "example/web:2", "ports": [{"containerPort": 8080}]}],
+        "routes": [{"hosts": ["shop.example.com"], "paths": ["/new"]}],
+    });
+    let old = merged(spec("movedTo", "shop/basket"), edit.clone());
+    simulation.service("shop/cart", merged(old.clone(), json!({"suspend": true}))).await;
+    simulation.service("shop/basket", merged(spec("movedFrom", "shop/cart"), edit)).await;
+    simulation.pass(Duration::from_mins(3)).await;
+
+    simulation.service("shop/cart", old).await;
+    simulation.rest().await;
+
+    assert_eq!(simulation.state("shop/cart").condition("Stalled").reason, "Moved");
+    simulation.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn plan_shows_both_halves_of_a_move() {
     let t = Test::start().await;
     t.service("web", "").await.ready().await;

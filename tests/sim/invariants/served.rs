@@ -45,10 +45,19 @@ impl Promises {
         for service in moment.history.services.values() {
             let serving = Vec::from_iter(service.in_force().filter(|it| it.has_served));
             let required = required(service);
+            let successor = service.successor().and_then(|name| moment.history.services.get(&name));
             let is_promised = |address: &Arc<Address>| {
                 // A successor has tasks of its own, and takes only routes and names.
                 let is_left_behind =
                     service.successor().is_some() && matches!(**address, Address::Port(..) | Address::Connect(..));
+                // An edit that drops it may be rolled out by the successor alone.
+                let is_dropped_in_move = successor.is_some_and(|successor| {
+                    let latest = successor.latest();
+                    latest.has_served
+                        && latest.spec["movedFrom"].is_object()
+                        && !latest.addresses.contains(address)
+                        && !service.latest().addresses.contains(address)
+                });
                 // A login does not wait for the tasks of its edit.
                 let is_closed = || {
                     let mut guarded = service.in_force().filter(|it| logins::has_any(&it.spec));
@@ -56,6 +65,7 @@ impl Promises {
                 };
                 required > 0
                     && !is_left_behind
+                    && !is_dropped_in_move
                     && !serving.is_empty()
                     && serving.iter().all(|it| it.addresses.contains(address) && !it.withdrawn.contains(address))
                     && !is_closed()
