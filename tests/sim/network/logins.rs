@@ -417,8 +417,9 @@ async fn a_plain_route_gets_https_and_a_login_together_but_not_with_new_tasks() 
 async fn a_deletion_opens_no_way_round_a_login_to_a_standby() {
     let sim = start_with_secret(CERTIFIED).await;
     let spec = |path: &str, image: &str| {
-        let main = format!("{{name: main, hosts: [www.example.com], tls: Disabled, healthCheck: {{path: {path}}}}}");
-        with_image(routes(&format!("{main}, {}", admin(&format!("tls: Only, {OIDC}")))), image)
+        let check = format!("healthCheck: {{path: {path}}}");
+        let main = format!("{{name: main, hosts: [www.example.com], tls: Disabled, {check}}}");
+        with_image(routes(&format!("{main}, {}", admin(&format!("tls: Only, {check}, {OIDC}")))), image)
     };
     sim.deploy(WEB, spec("/old", TRUSTING_IMAGE)).await;
     let exposure = follow_exposure(&sim);

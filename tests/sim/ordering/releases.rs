@@ -252,7 +252,8 @@ async fn a_first_canary_with_a_new_health_check_is_aborted_while_it_has_traffic(
 
     assert!(sim.t.writes_since(&mark).action("CreateService").is_empty());
     assert_eq!(sim.answer(HOST, "/old"), format!("{WEB} {OLD_IMAGE}"));
-    sim.finish().await;
+    assert_eq!(sim.outcome(WEB).await, "RolledBack");
+    sim.delete_everything().await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -274,8 +275,8 @@ async fn a_release_with_files_may_drop_a_path() {
 async fn an_edit_ends_a_rollback_that_the_operator_has_not_seen() {
     let sim = Simulation::start().await;
     let route = "hosts: [web.example.com]";
-    sim.deploy(WEB, spec(OLD_IMAGE, 8080, route)).await;
-    sim.deploy(WEB, spec(NEW_IMAGE, 8080, route)).await;
+    sim.deploy(WEB, spec("example/web:1", 8080, route)).await;
+    sim.deploy(WEB, spec("example/web:2", 8080, route)).await;
 
     sim.kill_operator();
     sim.command("rollback --to 1", WEB).await.success();
