@@ -13,13 +13,27 @@ use crate::planner::workload::{Candidate, WorkloadContext};
 use crate::planner::{Update, invalid};
 use crate::rollout::history::{Attempt, Pin, Stored};
 
-/// The number that the annotation gives, if it is one.
-pub fn requested_revision(meta: &ObjectMeta) -> Option<i64> {
-    number_in(&meta.annotation(annotation::ROLLBACK_TO)?).trim().parse().ok()
+/// The annotation's value, which is `NUMBER` or `NUMBER@GENERATION-DIGEST`.
+struct Request {
+    /// The number as it was written.
+    text: String,
+    number: Option<i64>,
+    /// The generation and the digest of the spec for which it was made.
+    made_for: Option<(Option<i64>, String)>,
 }
 
-fn number_in(request: &str) -> &str {
-    request.split_once('@').map_or(request, |(number, _)| number)
+impl Request {
+    fn of(meta: &ObjectMeta) -> Option<Self> {
+        let value = meta.annotation(annotation::ROLLBACK_TO)?;
+        let (text, rest) = value.split_once('@').unwrap_or((value.as_str(), ""));
+        let made_for = rest.split_once('-').map(|(generation, spec)| (generation.parse::<i64>().ok(), spec.to_owned()));
+        Some(Self { text: text.into(), number: text.trim().parse().ok(), made_for })
+    }
+}
+
+/// The number that the annotation gives, if it is one.
+pub fn requested_revision(meta: &ObjectMeta) -> Option<i64> {
+    Request::of(meta)?.number
 }
 
 /// A value for the annotation that also names the spec, which may be edited before the operator sees the request.
@@ -30,9 +44,8 @@ pub fn rollback_request(number: i64, meta: &ObjectMeta, spec: &EcsServiceSpec) -
 /// Whether the spec has changed since the request. Another release of the command may digest a spec differently, so
 /// the generation has to differ too.
 fn is_outdated(meta: &ObjectMeta, spec: &EcsServiceSpec) -> bool {
-    let request = meta.annotation(annotation::ROLLBACK_TO);
-    let named = request.as_deref().and_then(|text| text.split_once('@')?.1.split_once('-'));
-    named.is_some_and(|(generation, then)| generation.parse::<i64>().ok() != meta.generation && then != digest_of(spec))
+    let made_for = Request::of(meta).and_then(|request| request.made_for);
+    made_for.is_some_and(|(generation, then)| generation != meta.generation && then != digest_of(spec))
 }
 
 fn digest_of(spec: &EcsServiceSpec) -> String {
@@ -58,12 +71,10 @@ impl Pin {
 impl<'a> Planner<'a> {
     /// The revision that the annotation names.
     pub(super) fn pinned(&self, context: &WorkloadContext) -> Eventually<Option<&'a Stored>> {
-        let meta = self.inputs.common.meta;
-        let Some(request) = meta.annotation(annotation::ROLLBACK_TO) else {
+        let Some(Request { text, number, .. }) = Request::of(self.inputs.common.meta) else {
             return Ok(None);
         };
-        let text = number_in(&request);
-        let entry = requested_revision(meta).and_then(|number| context.history.numbered(number));
+        let entry = number.and_then(|number| context.history.numbered(number));
         let problem = match entry.zip(self.object.requested) {
             None => format!("there is no revision {text:?}"),
             Some((_, stored)) if stored.found.is_some() => format!("revision {text} was found, and has no spec"),
