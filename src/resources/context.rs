@@ -71,6 +71,8 @@ pub struct Release {
     pub is_judged: bool,
     /// Whether any revision has been rolled out to the end.
     pub has_fallback: bool,
+    /// Whether the service could be given the task definition of any revision in use, with no other change.
+    pub can_swap_tasks: bool,
     /// How often this revision has been tried before.
     pub tries: u32,
     /// Tells this try from all others, also from those of other revisions.

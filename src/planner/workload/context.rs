@@ -16,7 +16,7 @@ use crate::model::references;
 use crate::model::revision::{Overrides, service_name};
 use crate::model::service::{self, Steps};
 use crate::model::stack::Stack;
-use crate::model::wanted::{Namespace, Rule};
+use crate::model::wanted::{Namespace, Rule, Service};
 use crate::planner::graph::Graph;
 use crate::planner::prune::USED_BY_TASKS;
 use crate::planner::traffic::{self, Earlier, Previous};
@@ -168,6 +168,7 @@ impl<'a> WorkloadContext<'a> {
                 client_secrets: keys.filter_map(secret_of).collect(),
                 is_judged: newest.is_some_and(|attempt| attempt.outcome != Outcome::Running),
                 has_fallback: fallback.is_some(),
+                can_swap_tasks: can_swap_tasks(&stack, &previous),
                 ..Release::default()
             },
             retention: Retention {
@@ -246,4 +247,17 @@ impl<'a> WorkloadContext<'a> {
     pub fn observe(&self, target: &Target) -> Report {
         traffic::Traffic::observe(&self.graph(target), &target.previous, self.inputs.common.peers)
     }
+}
+
+/// Whether there are earlier revisions, all still permitted, whose services ask the same of a task definition as this one.
+fn can_swap_tasks(stack: &Stack, previous: &Previous) -> bool {
+    let Previous::Known(revisions) = previous else {
+        return false;
+    };
+    let earlier_services = revisions.iter().flat_map(|earlier| earlier.stack.wants::<Service>());
+    let mut demands = earlier_services.chain(stack.wants::<Service>()).map(|Service { config, .. }| {
+        let targets = config.attachments.iter().map(|it| (&it.target_group, &it.container, it.port)).collect_vec();
+        (targets, &config.registration, &config.connect, &config.volume)
+    });
+    !revisions.is_empty() && revisions.iter().all(|earlier| earlier.is_permitted) && demands.all_equal()
 }

@@ -79,12 +79,14 @@ impl WantedService {
     fn next_config(&self, live: &LiveService, cx: &PlanContext) -> ServiceConfig {
         let mut wanted = cx.resolve_config(&self.service.config);
         wanted.rollout = settings::keeping_foreign(&wanted.rollout, live);
-        // A task definition that has never served may be unable to start, and has no traffic to shift.
-        let has_never_served = !cx.release.has_fallback && live.state.running == 0;
-        let live = &live.config;
         if !self.prepares_shift {
             return wanted;
         }
+        let LiveService { config: live, state, .. } = live;
+        let is_failing = state.primary().is_some_and(|it| it.state == DeploymentState::Failed || it.failed_tasks > 0);
+        let serving = state.serving(None);
+        // A task definition that has never served may be unable to start, and has no traffic to shift.
+        let has_never_served = !cx.release.has_fallback && (state.running == 0 || (is_failing && serving.is_none()));
         let shift_of = |old: &Attachment| {
             wanted.attachments.iter().find(|new| new.target_group == old.target_group)?.shift.clone()
         };
@@ -93,7 +95,13 @@ impl WantedService {
         if has_never_served || attachments.clone().all(|it| it.shift.is_none()) {
             return ServiceConfig { rollout: live.rollout.clone(), ..wanted };
         }
-        ServiceConfig { attachments: attachments.collect(), ..live.clone() }
+        // An earlier revision whose tasks fail would take down the edit that mends it.
+        let goes_back = is_failing && live.task_definition != wanted.task_definition && cx.release.can_swap_tasks;
+        let task_definition = match serving {
+            Some(good) if goes_back && good.state == DeploymentState::Completed => good.task_definition.clone(),
+            _ => live.task_definition.clone(),
+        };
+        ServiceConfig { task_definition, attachments: attachments.collect(), ..live.clone() }
     }
 
     /// The `restart` tag holds the annotation's digest once that is done, and until then also the

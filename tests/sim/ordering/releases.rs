@@ -300,3 +300,18 @@ async fn a_first_image_that_is_missing_is_corrected_together_with_the_strategy()
     assert_eq!(sim.answer(HOST, "/new"), format!("{WEB} {NEW_IMAGE}"));
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_release_that_was_kept_is_corrected_together_with_the_strategy() {
+    let sim = Simulation::start().await;
+    let route = "hosts: [web.example.com]";
+    sim.deploy(WEB, spec("example/web:1", 8080, route)).await;
+    sim.service(WEB, merged(spec(CRASHING_IMAGE, 8080, route), json!({"deployment": {"onFailure": "Keep"}}))).await;
+    assert_eq!(sim.outcome(WEB).await, "RolloutFailed");
+    let blue_green = json!({"deployment": {"strategy": "BlueGreen", "bakeTimeMinutes": 0}});
+
+    sim.deploy(WEB, merged(spec("example/web:2", 8080, route), blue_green)).await;
+
+    assert_eq!(sim.answer(HOST, "/"), format!("{WEB} example/web:2"));
+    sim.finish().await;
+}
