@@ -6,6 +6,7 @@ mod certificates;
 mod connect;
 mod logins;
 mod redirects;
+mod returns;
 mod routes;
 mod streams;
 
