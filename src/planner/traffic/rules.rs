@@ -116,6 +116,7 @@ impl Traffic<'_> {
         wildcards::order(&listing, &mut wanted, cx)?;
         self.keep_login(&mut wanted);
         self.keep_rewrite(&mut wanted);
+        self.keep_certificates(&mut wanted);
         let targets = rule.targets().into_iter().map(|id| cx.resolve(id)).collect_vec();
         if matches!(&wanted.actions.effect, Effect::Forward(weights) if weights.keys().any(|arn| !targets.contains(arn)))
         {
@@ -123,6 +124,23 @@ impl Traffic<'_> {
             wanted.pending.get_or_insert("moves its traffic once the new tasks can carry it".into());
         }
         Ok(Next::Instead(Box::new(wanted)))
+    }
+
+    /// A TLS listener keeps the certificates for the hosts of old tasks.
+    fn keep_certificates(&self, wanted: &mut WantedRule) {
+        let listener = wanted.rule.network.as_ref().filter(|listener| listener.protocol.is_secure());
+        let Some((listener, live)) = listener.zip(wanted.live.as_ref().and_then(|live| live.network.as_ref())) else {
+            return;
+        };
+        let was_wanted = |arn: &String| {
+            self.previous.may_want(|old: &Rule| old.network.as_ref().is_some_and(|it| it.certificates.contains(arn)))
+        };
+        let mut kept = live.certificates();
+        kept.retain(|arn| !listener.certificates.contains(arn) && was_wanted(arn));
+        if !kept.is_empty() && self.hold_back() {
+            wanted.kept_certificates = kept;
+            wanted.pending.get_or_insert("keeps its old certificates until the new tasks have been rolled out".into());
+        }
     }
 
     /// Old tasks get their requests with the paths that they are used to.

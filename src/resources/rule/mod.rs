@@ -8,6 +8,7 @@ mod operation;
 mod priorities;
 mod read;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -44,6 +45,8 @@ pub struct WantedRule {
     pub rewrite: Option<Rewrite>,
     /// Whether a network listener goes on listing the hosts that it has, so that their records stay.
     pub keeps_hosts: bool,
+    /// Those that a network listener has, and keeps for now although they are not wanted.
+    pub kept_certificates: BTreeSet<String>,
     /// Why that is not the end yet.
     pub pending: Option<String>,
 }
@@ -66,6 +69,7 @@ impl WantedRule {
             actions: RuleActions { login: rule.login.clone(), client_secret, effect, is_sticky: false },
             rewrite: rule.rewrite.clone(),
             keeps_hosts: false,
+            kept_certificates: BTreeSet::new(),
             pending: None,
         }
     }
@@ -87,8 +91,10 @@ impl WantedRule {
 }
 
 impl NetworkListener {
-    fn settings(&self, live: Option<&Settings>) -> Settings {
-        let certificates = (self.certificates.first(), self.certificates.iter().cloned().collect());
+    fn settings(&self, live: Option<&Settings>, kept: &BTreeSet<String>) -> Settings {
+        // The default changes only once the old certificates go.
+        let default = if kept.is_empty() { self.certificates.first() } else { None };
+        let certificates = (default, self.certificates.iter().chain(kept).cloned().collect());
         Settings::wanted(self.protocol, self.ssl_policy.clone(), certificates, live)
     }
 }
@@ -106,7 +112,8 @@ impl Resource for WantedRule {
         let actions = Box::new(self.actions.clone());
         let (listener, step) = match &self.rule.network {
             Some(it) => {
-                let step = Step::CreateListener { port: it.port, settings: it.settings(None), actions, tags };
+                let settings = it.settings(None, &BTreeSet::new());
+                let step = Step::CreateListener { port: it.port, settings, actions, tags };
                 (listener_key(&balancer, it.port), step)
             }
             None => {
@@ -132,7 +139,7 @@ impl Resource for WantedRule {
         }
         let actions = acts_otherwise.then(|| Box::new(self.actions.clone()));
         if let Some((wanted, now)) = self.rule.network.as_ref().zip(live.network.as_ref()) {
-            let settings = wanted.settings(Some(now));
+            let settings = wanted.settings(Some(now), &self.kept_certificates);
             now.compare(&settings, diff);
             let steps = now.steps(&settings, actions.map(|actions| actions.to_request()));
             return Ok(Some(live.operation(cx, Step::UpdateListener { live: Box::new(live.clone()), steps })));

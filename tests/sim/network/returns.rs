@@ -50,3 +50,16 @@ async fn a_dropped_host_of_a_network_listener_keeps_its_record() {
 
     release(sim, &route("new.example.com"), "tcp://old.example.com:5672", WEB).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_tls_listener_keeps_its_old_certificate_through_a_return_and_through_an_edit() {
+    const URL: &str = "tcp://a.eu.example.com:443";
+    let route = |host: &str| format!("{{name: main, loadBalancer: edge, protocol: TLS, {host}}}");
+
+    let sim = start_with_retained(&route(OLD_HOST)).await;
+    release(sim, &route(NEW_HOST), URL, OVER_TLS).await;
+
+    let sim = start("").await;
+    sim.deploy(WEB, with_image(routes(&route(OLD_HOST)), "example/web:1")).await;
+    release(sim, &route(NEW_HOST), URL, OVER_TLS).await;
+}
