@@ -244,6 +244,8 @@ pub struct User {
     pub needs: Vec<Arc<Needs>>,
     /// False until a revision has been rolled out. What a retained or lost object left may serve meanwhile.
     pub is_rolled_out: bool,
+    /// Whether it is known to have such tasks, whose needs no revision records.
+    pub has_unknown_tasks: bool,
     /// Whether the routes of that revision answer, with their certificates.
     pub is_serving: bool,
 }

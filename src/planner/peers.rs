@@ -223,6 +223,8 @@ impl Peer {
             workload: self.name(),
             needs,
             is_rolled_out: self.history.fallback().is_some(),
+            has_unknown_tasks: self.history.fallback().is_none()
+                && self.history.newest().is_some_and(|entry| !entry.attempt.first),
             is_serving: self.history.fallback().is_some() && self.answers_requests(),
         })
     }

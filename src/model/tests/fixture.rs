@@ -198,6 +198,7 @@ pub fn user(service: &str, revisions: &[&str], resolved_environment: &ResolvedEn
     User {
         workload: owner(service).workload.unwrap(),
         needs: revisions.iter().map(needs).collect(),
+        has_unknown_tasks: false,
         is_rolled_out: true,
         is_serving: true,
     }

@@ -50,13 +50,13 @@ impl Users<'_> {
         })
     }
 
-    /// Whether a newcomer's rule still leads to hosts that only an earlier object asked for.
+    /// Whether a newcomer's rule may rely on a certificate that only an earlier object asked for.
     fn is_inherited(&self, rule: &LiveRule) -> bool {
         let Some(user) = self.newcomer_with(rule) else {
             return false;
         };
         let is_asked_for = |host: &String| user.needs.iter().flat_map(|needs| needs.hosts()).contains(host);
-        !is_parked(rule) && !rule.hosts.iter().all(is_asked_for)
+        !is_parked(rule) && (user.has_unknown_tasks || !rule.hosts.iter().all(is_asked_for))
     }
 
     fn newcomer_with(&self, rule: &LiveRule) -> Option<&User> {

@@ -63,3 +63,12 @@ async fn a_tls_listener_keeps_its_old_certificate_through_a_return_and_through_a
     sim.deploy(WEB, with_image(routes(&route(OLD_HOST)), "example/web:1")).await;
     release(sim, &route(NEW_HOST), URL, OVER_TLS).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_host_that_moves_to_another_port_keeps_its_certificate_on_the_old_one() {
+    let sim = start_with_retained(&format!("{{name: main, tls: Only, {OLD_HOST}}}")).await;
+    let moved =
+        format!("{{name: main, tls: Only, listenerPort: 8443, {OLD_HOST}}}, {{name: shop, tls: Only, {NEW_HOST}}}");
+
+    release(sim, &moved, "https://a.eu.example.com", OVER_TLS).await;
+}
