@@ -14,12 +14,16 @@ const IDENTITY: &str = "<GetCallerIdentityResponse><GetCallerIdentityResult>\
 /// Without `scalable_targets`, asking for them is denied.
 async fn import(services: &str, scalable_targets: Option<usize>) -> Outcome {
     let services = services.to_owned();
-    let answer = move |headers: HeaderMap| async move {
+    let answer = move |headers: HeaderMap, request: String| async move {
         let target = headers.get("x-amz-target").map(|it| it.to_str().unwrap());
         let body = match (target.and_then(|it| it.rsplit('.').next()), scalable_targets) {
             (None, _) => IDENTITY.into(),
             (Some("DescribeServices"), _) => services,
             (Some("DescribeTaskDefinition"), _) => include_str!("fixtures/describe-task-definition.json").into(),
+            // AWS may leave a page empty although more follow.
+            (Some("DescribeScalableTargets"), Some(_)) if !request.contains("second-page") => {
+                json!({"ScalableTargets": [], "NextToken": "second-page"}).to_string()
+            }
             (Some("DescribeScalableTargets"), Some(count)) => {
                 json!({"ScalableTargets": vec![json!({"MinCapacity": 1}); count]}).to_string()
             }
@@ -58,7 +62,7 @@ async fn a_live_service_is_adopted() {
 }
 
 #[tokio::test]
-async fn an_autoscaler_keeps_the_count() {
+async fn an_autoscaler_keeps_the_count_even_from_a_second_page() {
     for (targets, why) in [(Some(1), "Auto Scaling sets it"), (None, "may be autoscaled")] {
         let outcome = import(SERVICE, targets).await.exits(0).remarks(why);
         assert_eq!(outcome.spec().get("replicas"), None);
