@@ -233,10 +233,10 @@ impl Planner<'_> {
     ) -> Report {
         let in_use = |live: &dyn AnyLive, going: &BTreeSet<String>, cx: &PlanContext| {
             let is_applied = context.inputs.common.mode != Mode::Preview;
+            if is_applied && let Some(keep) = traffic::login::keep_in_teardown(live, cx)? {
+                return Ok(Some(keep));
+            }
             if is_applied && let Some(rule) = (live as &dyn Any).downcast_ref::<LiveRule>() {
-                if let Some(keep) = traffic::login::keep_in_teardown(rule, cx)? {
-                    return Ok(Some(keep));
-                }
                 let heir = traffic::heir(rule, context.inputs.common.peers, cx)?;
                 return Ok(heir.map(|heir| Keep::Until(format!("the EcsService {heir} has taken its requests"))));
             }

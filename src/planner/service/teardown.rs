@@ -1,6 +1,5 @@
 //! Deleting a service.
 
-use std::any::Any;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
@@ -13,7 +12,6 @@ use crate::planner::traffic::login;
 use crate::planner::workload::{Target, WorkloadContext};
 use crate::resources::PlanContext;
 use crate::resources::registry::AnyLive;
-use crate::resources::rule::LiveRule;
 
 impl Planner<'_> {
     pub(super) fn tear_down(&mut self, snapshot: Eventually<Snapshot>, retries: &RefCell<RetryTracker>) -> PassResult {
@@ -22,10 +20,7 @@ impl Planner<'_> {
         };
         target.scope.has_loose_tasks |= self.may_have_running_step();
         // A standby's tasks outlast the rules.
-        let in_use = |live: &dyn AnyLive, _: &BTreeSet<String>, cx: &PlanContext| {
-            let rule = (live as &dyn Any).downcast_ref::<LiveRule>();
-            rule.map_or(Ok(None), |rule| login::keep_in_teardown(rule, cx))
-        };
+        let in_use = |live: &dyn AnyLive, _: &BTreeSet<String>, cx: &PlanContext| login::keep_in_teardown(live, cx);
         let report = match self.successor_to_wait_for(&context)? {
             Some(successor) => self.remove_in_favour_of(&successor, &context, &target),
             None => self.remove_all(&context, &target, Pruning { in_use: &in_use, ..Pruning::default() }),

@@ -1,5 +1,6 @@
 //! The order of a change to a login. It comes before the first task that may rely on it, and goes after the last.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::{Previous, Traffic, shifts_traffic};
@@ -12,6 +13,7 @@ use crate::model::revision::Revision;
 use crate::model::stack::Stack;
 use crate::model::task::TaskDefinition;
 use crate::model::wanted::{Rule, RuleAction, Service, TargetGroup};
+use crate::resources::registry::AnyLive;
 use crate::resources::rule::{LiveRule, Rules, WantedRule};
 use crate::resources::{Keep, PlanContext};
 
@@ -56,8 +58,11 @@ pub(super) fn shields<'a>(live: &LiveRule, mut open: impl Iterator<Item = &'a Ar
 }
 
 /// When all of a service's rules go, those that guard a login go last.
-pub fn keep_in_teardown(live: &LiveRule, cx: &PlanContext) -> Eventually<Option<Keep>> {
-    let is_needed = shields(live, Rules::own(cx)?.iter());
+pub fn keep_in_teardown(live: &dyn AnyLive, cx: &PlanContext) -> Eventually<Option<Keep>> {
+    let Some(rule) = (live as &dyn Any).downcast_ref::<LiveRule>() else {
+        return Ok(None);
+    };
+    let is_needed = shields(rule, Rules::own(cx)?.iter());
     Ok(is_needed.then(|| Keep::Until("the rules that lead round its login have gone".into())))
 }
 
