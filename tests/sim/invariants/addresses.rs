@@ -164,18 +164,22 @@ pub fn is_internal(balancer: &Value) -> bool {
 
 /// The load balancer that a route's name for it stands for in an environment.
 pub fn balancer_of(aws: &View, route: &Value, environment: &Value) -> Option<Balancer> {
+    balancer_with_spec(aws, route, environment).map(|(balancer, _)| balancer)
+}
+
+fn balancer_with_spec(aws: &View, route: &Value, environment: &Value) -> Option<(Balancer, Value)> {
     let name = route["loadBalancer"].as_str().unwrap_or("public");
     let spec = balancer_spec(environment, name)?;
     let existing = texts(&spec["existing"]["listenerArns"]).find_map(|arn| aws.listener(arn));
-    Some(match existing {
+    let balancer = match existing {
         Some(listener) => Balancer::Existing(listener.balancer_dns_name.to_owned()),
         None => Balancer::Own(name.to_owned()),
-    })
+    };
+    Some((balancer, spec))
 }
 
 pub fn of_route(aws: &View, route: &Value, environment: &Value) -> Vec<Address> {
-    let name = route["loadBalancer"].as_str().unwrap_or("public");
-    let Some((spec, balancer)) = balancer_spec(environment, name).zip(balancer_of(aws, route, environment)) else {
+    let Some((balancer, spec)) = balancer_with_spec(aws, route, environment) else {
         return Vec::new();
     };
     let existing = texts(&spec["existing"]["listenerArns"]).filter_map(|arn| aws.listener(arn)).collect_vec();
