@@ -13,7 +13,7 @@ use crate::model::redirects::Demand;
 use crate::model::shared::Observed;
 use crate::model::wanted::{DnsRecord, Listener, Rule, listener_id};
 use crate::planner::graph::Next;
-use crate::planner::traffic::redirect::{is_redirected, is_shared};
+use crate::planner::traffic::redirect::{is_redirected, is_shared, plain_counterparts};
 use crate::planner::traffic::{is_parked, listener_of};
 use crate::resources::certificate::names_in;
 use crate::resources::common::elb;
@@ -149,13 +149,6 @@ pub fn holds_up(record: &DnsRecord, demands: &BTreeMap<String, Demand>, cx: &Pla
             && !is_redirected(address, &rules)
     };
     Ok(plain_counterparts(&rules).any(|address| lacks_redirect(&address)))
-}
-
-/// The addresses on port 80 that match what routes serve over HTTPS.
-fn plain_counterparts(rules: &[Arc<LiveRule>]) -> impl Iterator<Item = Address> {
-    let served =
-        rules.iter().filter(|rule| rule.port == 443 && rule.owner().is_some()).flat_map(|rule| rule.claim().addresses);
-    served.filter(|it| it.filter.is_empty()).map(|it| Address::plain(it.host, &it.path))
 }
 
 /// Why a rule of the environment that is not wanted has to stay. In a plan, all wanted rules count as made.

@@ -113,6 +113,13 @@ pub(super) fn keep(live: &LiveRule, cx: &PlanContext) -> Eventually<Option<Keep>
     Ok((is_plain && lacks_certificate && !is_served_anew).then(|| Keep::Until("its hosts have a certificate".into())))
 }
 
+/// The addresses on port 80 that match what routes serve over HTTPS.
+pub fn plain_counterparts(rules: &[Arc<LiveRule>]) -> impl Iterator<Item = Address> {
+    let served =
+        rules.iter().filter(|rule| rule.port == 443 && rule.owner().is_some()).flat_map(|rule| rule.claim().addresses);
+    served.filter(|it| it.filter.is_empty()).map(|it| Address::plain(it.host, &it.path))
+}
+
 /// A route that would lose its redirect to a plain rule, since a wide rule of the environment has it today and
 /// stands behind that one. The environment is about to give it a narrower one.
 pub(super) fn overtaken(rule: &Rule, everyones: &[Arc<LiveRule>]) -> Option<Address> {
@@ -120,10 +127,7 @@ pub(super) fn overtaken(rule: &Rule, everyones: &[Arc<LiveRule>]) -> Option<Addr
     if matches!(rule.action, RuleAction::RedirectToHttps { port: 443 }) {
         return None;
     }
-    let secure =
-        everyones.iter().filter(|other| other.port == 443 && other.filter.is_empty() && other.owner().is_some());
-    let mut addresses = secure.flat_map(|other| other.claim().addresses).map(|it| Address::plain(it.host, &it.path));
-    addresses.find(|address| {
+    plain_counterparts(everyones).find(|address| {
         let own_place = band(WHOLE_RANGE, address.host.as_ref(), &address.path, Rank::Plain);
         let first = everyones.iter().filter(|other| other.includes(address)).min_by_key(|other| other.priority);
         includes_host(&rule.hosts, address.host.as_ref())
