@@ -9,7 +9,7 @@ use super::environment::{Balancer, ExistingBalancer, Placement};
 use super::filter::Filter;
 use super::names::WorkloadName;
 use super::precedence::{Rank, is_narrower_wildcard};
-use super::redirects::Scope;
+use super::redirects::{Scope, has_address};
 use super::revision::Revision;
 use super::routing::Served;
 use super::{references, service};
@@ -134,10 +134,7 @@ impl BalancerNeeds {
 
     /// Whether it leaves this address to the environment's redirects, and so gets no rule of its own for it.
     pub fn shares_redirect(&self, address: &Address) -> bool {
-        let has_it = |(hosts, path): &Scope| {
-            Address::all(80, hosts, std::slice::from_ref(path), &Filter::default()).any(|it| it == *address)
-        };
-        self.redirected.iter().any(has_it)
+        self.redirected.iter().any(|scope| has_address(scope, address))
     }
 
     pub fn has_tie_with(&self, other: &Address) -> bool {

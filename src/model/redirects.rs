@@ -16,6 +16,14 @@ use super::wanted::{Response, Rule, RuleAction, listener_id};
 /// The hosts of a rule, in order, and its path.
 pub type Scope = (Vec<String>, String);
 
+/// Whether an address on port 80 is one of a scope's own, and not just among those that it matches.
+pub(super) fn has_address((hosts, path): &Scope, address: &Address) -> bool {
+    address.port == 80
+        && address.filter.is_empty()
+        && address.path == *path
+        && address.host.as_ref().map_or(hosts.is_empty(), |host| hosts.contains(host))
+}
+
 /// What is asked of port 80 of one load balancer.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Demand {
@@ -38,16 +46,12 @@ impl Demand {
     }
 
     pub fn asks_for(&self, address: &Address) -> bool {
-        let has_host = |hosts: &[String]| address.host.as_ref().map_or(hosts.is_empty(), |host| hosts.contains(host));
-        address.filter.is_empty()
-            && self.redirected.keys().any(|(hosts, path)| *path == address.path && has_host(hosts))
+        self.redirected.keys().any(|scope| has_address(scope, address))
     }
 
-    /// Whether this host and path are to be redirected, and that waits for no rollout.
-    pub fn is_due(&self, host: &String, path: &str) -> bool {
-        self.redirected
-            .iter()
-            .any(|((hosts, prefix), is_serving)| *is_serving && prefix == path && hosts.contains(host))
+    /// Whether this address is to be redirected, and that waits for no rollout.
+    pub fn is_due(&self, address: &Address) -> bool {
+        self.redirected.iter().any(|(scope, is_serving)| *is_serving && has_address(scope, address))
     }
 
     /// Whether all requests for these hosts may be redirected, whatever their path.

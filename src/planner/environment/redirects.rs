@@ -144,7 +144,7 @@ pub fn holds_up(record: &DnsRecord, demands: &BTreeMap<String, Demand>, cx: &Pla
     let demand = demands.get(&record.load_balancer.name);
     let lacks_redirect = |address: &Address| {
         address.host.as_ref() == Some(&record.host)
-            && demand.is_none_or(|demand| demand.is_due(&record.host, &address.path))
+            && demand.is_none_or(|demand| demand.is_due(address))
             && !has_own_rule(address, &rules)
             && !is_redirected(address, &rules)
     };
