@@ -9,7 +9,7 @@ use super::redirect::is_redirected;
 use super::rules::{Listing, listener_of};
 use crate::inventory::Eventually;
 use crate::model::names::WorkloadName;
-use crate::model::needs::Address;
+use crate::model::needs::{Address, BalancerNeeds};
 use crate::model::wanted::Rule;
 use crate::planner::{Peer, Peers};
 use crate::resources::PlanContext;
@@ -63,9 +63,7 @@ pub fn heir(live: &LiveRule, peers: &dyn Peers, cx: &PlanContext) -> Eventually<
 
 /// Whether a service wants no more of an address than the environment's redirect, and HTTPS answers what that sends on.
 fn is_redirected_for(peer: &Peer, address: &Address, live: &LiveRule, cx: &PlanContext) -> Eventually<bool> {
-    let needs = peer.history.lasting_needs();
-    let balancers = needs.iter().filter_map(|needs| needs.of_balancer(elb::name_in(&live.balancer)));
-    if balancers.filter(|it| it.addresses.contains(address)).any(|it| !it.shares_redirect(address)) {
+    if any_need(peer, live, |it| it.addresses.contains(address) && !it.shares_redirect(address)) {
         return Ok(false);
     }
     let everyones = Rules::on(&cx.snapshot.every(cx.timing.status), [live.balancer.clone()])?;
@@ -75,11 +73,13 @@ fn is_redirected_for(peer: &Peer, address: &Address, live: &LiveRule, cx: &PlanC
 
 /// Whether a service may end up with this address on the load balancer of `live`.
 fn needs(peer: &Peer, live: &LiveRule, address: &Address) -> bool {
+    any_need(peer, live, |balancer| balancer.addresses.contains(address))
+}
+
+/// Whether something holds for what a service may end up needing of the load balancer of `live`.
+fn any_need(peer: &Peer, live: &LiveRule, holds: impl Fn(&BalancerNeeds) -> bool) -> bool {
     let needs = peer.history.lasting_needs();
-    needs
-        .iter()
-        .filter_map(|needs| needs.of_balancer(elb::name_in(&live.balancer)))
-        .any(|balancer| balancer.addresses.contains(address))
+    needs.iter().filter_map(|needs| needs.of_balancer(elb::name_in(&live.balancer))).any(holds)
 }
 
 /// Whether another rule on the load balancer of `live` has this address.
