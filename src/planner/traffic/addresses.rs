@@ -10,6 +10,7 @@ use super::rules::{Listing, listener_of};
 use crate::inventory::Eventually;
 use crate::model::names::WorkloadName;
 use crate::model::needs::{Address, BalancerNeeds};
+use crate::model::precedence::{common_hosts, common_path};
 use crate::model::wanted::Rule;
 use crate::planner::{Peer, Peers};
 use crate::resources::PlanContext;
@@ -23,6 +24,12 @@ pub(super) fn asks_for(rule: &Rule, address: &Address) -> bool {
     }
     (&rule.path, &rule.filter) == (&address.path, &address.filter)
         && address.host.as_ref().map_or(rule.hosts.is_empty(), |host| rule.hosts.contains(host))
+}
+
+/// Whether a live rule matches any request for these hosts under this path.
+pub(super) fn matches_some(live: &LiveRule, hosts: &[String], path: &str) -> bool {
+    common_hosts(&live.hosts, hosts).is_some()
+        && live.prefixes().iter().any(|prefix| common_path(prefix, path).is_some())
 }
 
 /// The addresses of a live rule that are still wanted on its listener, and that no other of `own` has.

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use super::addresses::matches_some;
 use super::{Previous, Traffic, shifts_traffic};
 use crate::api::Route;
 use crate::inventory::Eventually;
@@ -42,11 +43,7 @@ pub(super) fn would_expose(rule: &Rule, own: &[Arc<LiveRule>]) -> bool {
 
 /// Whether an old rule has to stay for as long as one of the `open` ones does.
 pub(super) fn shields<'a>(live: &LiveRule, mut open: impl Iterator<Item = &'a Arc<LiveRule>>) -> bool {
-    let overlaps = |other: &LiveRule| {
-        let mut paths = itertools::iproduct!(live.prefixes(), other.prefixes());
-        common_hosts(&live.hosts, &other.hosts).is_some()
-            && paths.any(|(ours, theirs)| common_path(&ours, &theirs).is_some())
-    };
+    let overlaps = |other: &LiveRule| other.prefixes().iter().any(|path| matches_some(live, &other.hosts, path));
     // Of two rules with a login, the one that stands ahead goes last.
     let leads_round = |other: &LiveRule| {
         other.leads_round(live.login.as_ref()) && (other.is_open() || live.priority < other.priority)

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::addresses::matches_some;
 use super::rules::listener_of;
 use crate::api::{ConditionDetail, Reason};
 use crate::inventory::Eventually;
 use crate::model::needs::Address;
-use crate::model::precedence::{Rank, WHOLE_RANGE, band, common_hosts, common_path, includes_host, includes_path};
+use crate::model::precedence::{Rank, WHOLE_RANGE, band, includes_host, includes_path};
 use crate::model::wanted::{Rule, RuleAction, SharedRedirect};
 use crate::planner::graph::Next;
 use crate::resources::common::elb;
@@ -93,8 +94,7 @@ fn would_be_intercepted(addresses: &[Address], live: &LiveRule, cx: &PlanContext
         let redirect = first_of_environment(address, &shared);
         behind.iter().any(|rule| {
             redirect.is_some_and(|redirect| rule.priority < redirect.priority)
-                && common_hosts(&rule.hosts, address.host.as_slice()).is_some()
-                && rule.prefixes().iter().any(|prefix| common_path(prefix, &address.path).is_some())
+                && matches_some(rule, address.host.as_slice(), &address.path)
                 // A rule for the very same address is taking it over.
                 && !rule.claim().addresses.contains(address)
         })
