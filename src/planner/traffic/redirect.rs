@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::addresses::matches_some;
+use super::addresses::{asks_for, matches_some};
 use super::rules::listener_of;
 use crate::api::{ConditionDetail, Reason};
 use crate::inventory::Eventually;
@@ -62,6 +62,14 @@ pub(super) fn next(redirect: &SharedRedirect, cx: &PlanContext) -> Eventually<Ne
 pub(super) fn is_to_replace(redirect: &SharedRedirect, live: &LiveRule) -> bool {
     redirect.load_balancer.name == elb::name_in(&live.balancer)
         && live.claim().addresses.iter().any(|address| redirect.addresses.contains(address))
+}
+
+/// The same for a route's own redirect, whose hosts need not be split among rules as they were without a certificate.
+pub(super) fn own_is_to_replace(rule: &Rule, live: &LiveRule) -> bool {
+    matches!(rule.action, RuleAction::RedirectToHttps { .. })
+        && !matches!(live.effect, Effect::RedirectToHttps(_))
+        && rule.listener == listener_of(live)
+        && live.claim().addresses.iter().any(|address| asks_for(rule, address))
 }
 
 /// Whether a live rule answers plain HTTP for an address that is not yet redirected to a rule that serves it.

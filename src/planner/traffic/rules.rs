@@ -200,6 +200,7 @@ impl Traffic<'_> {
         let was_wanted = |live: &LiveRule| {
             self.previous.may_want(|old: &Rule| old.listener == rule.listener && Conditions::of(old).are_those_of(live))
                 || self.previous.may_want(|old: &wanted::SharedRedirect| redirect::is_to_replace(old, live))
+                || self.previous.may_want(|old: &Rule| redirect::own_is_to_replace(old, live))
         };
         let old = self.previous.wants::<Rule>().find(|old| (&old.listener, &old.name) == (&rule.listener, &rule.name));
         match (&wanted.live, old) {

@@ -118,3 +118,20 @@ async fn on_the_way_to_https_a_wildcard_gets_no_request_of_a_narrower_route() {
     assert_eq!(seen.all(), ["blog/wiki", "blog/wiki over TLS"]);
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_route_with_its_own_redirect_keeps_a_host_whose_certificate_is_issued_during_a_release() {
+    let route = |host: &str| routes(&format!("{{hosts: [www.example.com, {host}], match: {{methods: [GET]}}}}"));
+    let sim = start(CERTIFIED).await;
+    sim.deploy(WEB, route("www.old.example.com")).await;
+    let seen = sim.follow_url("http://www.old.example.com");
+    sim.environment("default", format!("{CERTIFIED}\n{ISSUING}").as_str()).await;
+    sim.pass(Duration::from_mins(1)).await;
+
+    sim.service(WEB, with_image(route("www.new.example.com"), "example/unhealthy:1")).await;
+    sim.pass(Duration::from_mins(4)).await;
+
+    assert!(seen.all().iter().all(|answer| answer.starts_with(WEB)), "{:?}", seen.all());
+    sim.deploy(WEB, with_image(route("www.old.example.com"), "example/web:2")).await;
+    sim.finish().await;
+}
