@@ -104,6 +104,11 @@ pub fn is_narrower_wildcard(narrow: &str, wide: &str) -> bool {
     narrow != wide && narrow.starts_with('*') && covers(wide, narrow)
 }
 
+/// Whether a host is a wildcard below a subdomain, such as `*.eu.example.com`.
+pub fn may_have_wider_wildcard(host: &str) -> bool {
+    host.starts_with('*') && host.matches('.').count() > 2
+}
+
 /// Whether a rule for `patterns` gets every request for `host`. No patterns, and no host, stand for any.
 pub fn includes_host(patterns: &[String], host: Option<&String>) -> bool {
     patterns.is_empty() || host.is_some_and(|host| patterns.iter().any(|pattern| covers(pattern, host)))

@@ -179,11 +179,13 @@ fn serve(spec: &EcsServiceSpec, route: &Route, balancer: &Balancer) -> Result<Se
     Ok(Served {
         name: route.name().to_owned(),
         balancer: route.load_balancer().unwrap_or_default().to_owned(),
-        // A login's redirect is what keeps plain HTTP from it, so that is never left to anyone else.
+        // A login's redirect is what keeps plain HTTP from it, so that is never left to anyone else. And the
+        // environment's redirects stand behind all plain wildcards, the wider ones too.
         shares_redirect: (tls, port) == (Tls::Redirect, 443)
             && matches!(balancer, Balancer::Shared { .. })
             && route.auth.is_none()
-            && filter.is_empty(),
+            && filter.is_empty()
+            && !hosts.iter().any(|host| precedence::may_have_wider_wildcard(host)),
         answer,
         hosts,
         paths: paths(route),
