@@ -73,15 +73,16 @@ impl Traffic<'_> {
         if redirect::stands_in(live, cx)? {
             return Ok(false);
         }
+        let mut lost = only_answered_by(live, &listing.own, cx);
+        lost.retain(|address| !asks_for(listing.rule, address));
         if self.previous.is_none() {
-            return Ok(true);
+            // When only some of a route's hosts get a certificate, the others still need their plain rule.
+            return Ok(lost.is_empty() || !redirect::own_is_to_replace(listing.rule, live));
         }
         // The old tasks need the old address protected for as long as the new ones need the new one.
         if live.protects() || listing.rule.protects {
             return Ok(false);
         }
-        let mut lost = only_answered_by(live, &listing.own, cx);
-        lost.retain(|address| !asks_for(listing.rule, address));
         Ok(lost.is_empty() && heir(live, self.peers, cx)?.is_none() && incumbent(listing, self.peers, cx)?.is_none())
     }
 }

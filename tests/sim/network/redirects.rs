@@ -135,3 +135,34 @@ async fn a_route_with_its_own_redirect_keeps_a_host_whose_certificate_is_issued_
     sim.deploy(WEB, with_image(route("www.old.example.com"), "example/web:2")).await;
     sim.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_nested_wildcard_is_redirected_although_a_wider_one_stays_plain() {
+    for starts_plain in [false, true] {
+        let sim = start(ISSUING).await;
+        sim.deploy("shop/cart", routes("{hosts: ['*.example.com'], tls: Disabled}")).await;
+        if starts_plain {
+            sim.deploy("shop/api", routes("{hosts: ['*.eu.example.com'], tls: Disabled}")).await;
+        }
+
+        sim.deploy("shop/api", routes("{hosts: ['*.eu.example.com']}")).await;
+
+        assert_eq!(sim.fetch("http://a.eu.example.com"), "shop/api over TLS");
+        assert_eq!(sim.fetch("http://a.example.com"), "shop/cart");
+        sim.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_route_with_its_own_redirect_keeps_the_hosts_that_get_no_certificate() {
+    let sim = start("").await;
+    sim.deploy(WEB, routes("{hosts: [www.example.com, www.old.example.com], match: {methods: [GET]}}")).await;
+    let seen = sim.follow_url("http://www.old.example.com");
+
+    sim.environment("default", CERTIFIED).await;
+    sim.rest().await;
+
+    assert_eq!(seen.all(), [WEB]);
+    assert_eq!(sim.fetch("http://www.example.com"), "default/web over TLS");
+    sim.finish().await;
+}
