@@ -174,8 +174,9 @@ impl WorkloadContext<'_> {
             self.history.entries().iter().filter_map(|entry| Some(&entry.content.as_ref()?.stored.revision));
         let specs = revisions.clone().map(|revision| &revision.spec).chain([self.spec]).collect_vec();
         let mut target = self.target(placement, Stack::empty(self.owner.clone()), self.previous(self.history.active()));
-        // A rule that someone has pointed elsewhere is found only by searching every load balancer.
-        if specs.iter().any(|spec| !spec.routes.is_empty()) {
+        // A redirect, or a rule that someone has pointed elsewhere, is found only by searching every load balancer.
+        let has_target_groups = target.scope.target_groups.as_ref().is_ok_and(|groups| !groups.is_empty());
+        if has_target_groups || specs.iter().any(|spec| !spec.routes.is_empty()) {
             let prefix = self.owner.shared().names(&placement.location.region).balancing_prefix();
             let shared = LiveBalancer::of_environment(&self.snapshot, prefix, &BTreeSet::new())?;
             let existing = environment
