@@ -213,7 +213,8 @@ async fn its_pod_is_admitted_under_the_restricted_profile() {
 async fn the_service_account_may_do_no_more_than_it_needs() {
     let t = Test::setup().without_operator().start().await;
 
-    assert!(may(&t, "patch ecsservices --subresource=status -n shop").await);
+    // Helm returns before the API server knows the new kinds and roles, and until then it refuses everything.
+    t.eventually("the roles to apply", async || may(&t, "patch ecsservices --subresource=status -n shop").await).await;
     for request in [
         "get secrets",
         "create ecsservices",
